@@ -1,0 +1,1 @@
+"""Sort text into large taxonomies, with a model that you can query, explain and correct."""

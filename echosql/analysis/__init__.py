@@ -1,0 +1,1 @@
+"""Measures of rankings against true labels, for any method."""

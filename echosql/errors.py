@@ -1,0 +1,31 @@
+"""One family of exceptions. Each message names the cause and the remedy."""
+
+
+class EchoError(Exception):
+    """A failure that the user can act on."""
+
+
+class InputError(EchoError, ValueError):
+    """Documents, names or a hierarchy that cannot be used as they are."""
+
+
+class SettingError(EchoError, ValueError):
+    """An option or setting that is unknown or out of range."""
+
+
+class ModelError(EchoError):
+    """A model file that is missing, damaged, foreign or cannot be written."""
+
+
+class LimitError(EchoError):
+    """A job past a stated limit, or too large for the memory allowed."""
+
+
+class MissingExtraError(EchoError, ImportError):
+    """A feature whose optional packages are not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs the '{extra}' extra. "
+            f'In the echosql folder, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,34 @@
+"""The methods by name. Each is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from echosql.errors import SettingError
+
+if TYPE_CHECKING:
+    from echosql.methods.protocol import Method
+
+DEFAULT = "ranked"
+METHODS = {
+    "ranked": ("echo", "ranked", "Ranked"),
+    "classic": ("echo", "classic", "Classic"),
+    "hin": ("hin", "similarity", "Hin"),
+    "link-nb": ("hin", "link", "LinkNaiveBayes"),
+    "link-svm": ("hin", "link", "LinkSvm"),
+    "knowsim-svm": ("hin", "similarity", "KnowSimSvm"),
+    "indefinite-svm": ("hin", "similarity", "IndefiniteSvm"),
+}
+
+
+def family(name: str) -> str:
+    """The family whose tables and views a method's models hold."""
+    if name not in METHODS:
+        raise SettingError(f"There is no method '{name}'. Choose from: {', '.join(METHODS)}.")
+    return METHODS[name][0]
+
+
+def find(name: str) -> "type[Method]":
+    """The class of a method."""
+    package = family(name)
+    _, module, attribute = METHODS[name]
+    return getattr(import_module(f"echosql.methods.{package}.{module}"), attribute)

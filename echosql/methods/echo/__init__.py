@@ -1,0 +1,1 @@
+"""Brouard's ECHO: the classic method and the ranked one, over one network."""

@@ -1,0 +1,1 @@
+"""Classifiers on a heterogeneous information network, after Wang et al."""

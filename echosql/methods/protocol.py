@@ -1,0 +1,80 @@
+"""What the layers above may ask of a method. They never branch on its name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from echosql.corpus import Corpus
+from echosql.runtime.runner import Runner
+from echosql.settings import Settings
+from echosql.types import Block, Change, Evidence, Ranking
+
+
+class Method(ABC):
+    """A classifier whose whole state is in the tables of a model file.
+
+    Its family's tables are declared in ``sql/FAMILY/schema.sql``, and its views and macros in
+    ``sql/public/FAMILY.sql``. After ``load``, ``score`` runs no query and is safe across threads.
+    """
+
+    settings_type: ClassVar[type[Settings]]
+    kept_tables: ClassVar[tuple[str, ...]] = ()
+    """Tables that ``prepare`` fills and that are copied whenever the model is refitted."""
+    uses_unlabelled: ClassVar[bool] = False
+    probabilistic: ClassVar[bool] = False
+    """Whether the scores are probabilities."""
+
+    def __init__(self, corpus: Corpus, settings: Any) -> None:
+        self.corpus = corpus
+        self.store = corpus.store
+        self.settings = settings
+
+    def prepare(self) -> None:  # noqa: B027
+        """Fill ``kept_tables`` in a new model, before any document is read."""
+
+    def annotate(self, texts: pa.Array) -> pa.Array | None:
+        """What the method needs from each text besides its term counts, as list<string>.
+
+        It is stored with the document, so that refitting needs no text. Called from any thread.
+        """
+        return None
+
+    @abstractmethod
+    def fit(self, runner: Runner) -> None:
+        """Fill the method's empty tables, and put the tuned values into ``self.settings``."""
+
+    def update(self, change: Change, runner: Runner) -> bool:
+        """Bring the tables in line with a change that the corpus already holds.
+
+        Returns False if there is no shortcut, and the model must be fitted afresh.
+        """
+        return False
+
+    @abstractmethod
+    def load(self, runner: Runner) -> None:
+        """Read and check the arrays that scoring needs."""
+
+    @abstractmethod
+    def score(self, block: Block, k: int) -> Ranking:
+        """The best k classes (or all, if fewer), and more where the predicted set needs them.
+
+        The width depends on k and the model alone.
+        """
+
+    @abstractmethod
+    def held_out(self, k: int, runner: Runner) -> Ranking:
+        """As ``score``, for every stored document, by parts that never saw it."""
+
+    @abstractmethod
+    def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
+        """The evidence behind ``score`` for these classes, for a block of one document."""
+
+    @abstractmethod
+    def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Any] | None:
+        """Fill the method's tables in a model that has terms and classes but no documents.
+
+        Returns None if its predictions stay the same. Otherwise: held-out rankings by the whole
+        model and by the exported one, and the numbers of the documents ranked.
+        """

@@ -1,0 +1,1 @@
+"""Threads, memory, compilation and the passage from Arrow to NumPy."""

@@ -1,0 +1,52 @@
+"""Compiles kernels on first use, keeps them on disk where it can, and says when it is at work."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numba
+from numba.core import event
+
+from echosql.notices import inform
+
+
+@cache
+def _announce() -> None:
+    inform("Compiling kernels for this machine. This takes some seconds, on first use only.")
+
+
+class _FirstRun(event.Listener):
+    def on_start(self, compilation: event.Event) -> None:
+        if compilation.data["dispatcher"].py_func.__module__.startswith("echosql."):
+            _announce()
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRun())
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """A serial kernel that releases the GIL, so that a thread pool can run it over blocks.
+
+    numba's own parallel loops survive neither forks nor two calling threads.
+    """
+    if function is None:
+        return lambda function: kernel(function, **options)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
+    with suppress(RuntimeError):  # No folder is writable: compile on every run.
+        compiled.enable_caching()
+    return compiled
+
+
+def helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """A function that only kernels of its own file call, and that is cached as part of them."""
+    if function is None:
+        return lambda function: helper(function, **options)
+    return numba.njit(
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )(function)

@@ -1,0 +1,1 @@
+"""The model file: opening, checking, replacing, and running SQL on it."""

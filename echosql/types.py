@@ -1,0 +1,131 @@
+"""What flows between the layers: documents in, blocks through, rankings out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+Documents: TypeAlias = pa.RecordBatch
+"""A batch of documents, in which every format ends. Its columns:
+
+``id``       the user's id in the input's own type; null where the user gave none
+``labels``   list<string>: trimmed, composed (NFC), without repeats; empty, never null
+``text``     large_string, composed (NFC); null where the row has none
+``indices``  large_list<int64> and ``values`` large_list<float32>, in place of ``text``, for
+             numbered features: indices distinct in a row, values finite and positive
+
+A batch of corrections has neither text nor features. Columns to keep follow, as ``keep:NAME``.
+"""
+
+
+@dataclass(frozen=True)
+class Taxonomy:
+    """What is known of the classes apart from their documents."""
+
+    edges: Sequence[tuple[str, str]] = ()
+    """(parent, child)"""
+    names: Sequence[tuple[str, str]] = ()
+    """(label, name); a label's first name is the one shown."""
+    retired: Sequence[tuple[str, str | None]] = ()
+    """(label, the label that replaces it, if any)"""
+
+
+@dataclass
+class DocumentStream:
+    """Batches of documents, to be read once."""
+
+    batches: Iterator[Documents]
+    total: int | None = None
+    """The number of documents, where it is known in advance."""
+    paths: Sequence[Path] = ()
+    """The files read, which no output may overwrite."""
+    edges: list[tuple[str, str]] = field(default_factory=list)
+    """The hierarchy that folders or path labels imply; whole once the batches are read."""
+
+    def __iter__(self) -> Iterator[Documents]:
+        return self.batches
+
+
+@dataclass(frozen=True)
+class Block:
+    """Documents as flat arrays, in Arrow's list layout.
+
+    A document's terms are distinct and stand in order of first appearance.
+    """
+
+    offsets: Array
+    """int64: document i has ``terms[offsets[i]:offsets[i + 1]]``."""
+    terms: Array
+    """int32. With n terms in the model, n + j stands for ``unknown[j]``."""
+    counts: Array
+    """float32"""
+    lengths: Array
+    """float64: all of a document's tokens, known to the model or not."""
+    heads: Array
+    """int32: how many of the terms are in the first line; 0 if there is no second line."""
+    class_offsets: Array
+    """int64: document i has ``classes[class_offsets[i]:class_offsets[i + 1]]``."""
+    classes: Array
+    """int32, ascending in each document."""
+    unknown: tuple[Array, Array] = (np.zeros(1, np.int64), np.zeros(0, np.uint8))
+    """The words that the model lacks: offsets and UTF-8 bytes."""
+    annotations: pa.Array | None = None
+    """list<string>: what the method's ``annotate`` found in each text."""
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Each document's classes, best first."""
+
+    classes: Array
+    """int32 (documents, width), padded with -1."""
+    scores: Array
+    """float64 (documents, width), padded with 0."""
+    decided: Array
+    """int32: how many of the leading classes make up the predicted set."""
+
+    @staticmethod
+    def join(parts: "Sequence[Ranking]") -> "Ranking":
+        """Rankings of one width, end to end."""
+        return Ranking(
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.decided for part in parts]),
+        )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why one class got its score for one document. Every value is plain JSON."""
+
+    class_id: int
+    score: float
+    rank: int | None
+    """From 1; None where the class was not among those ranked."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Single figures, by name."""
+    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """Lists of like rows, by name, most telling row first."""
+    highlights: dict[str, float] = field(default_factory=dict)
+    """Each of the document's terms that spoke for the class, with its share, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """What ``learn`` did to the stored documents."""
+
+    removed: Block
+    """The earlier versions of the documents that were replaced."""
+    added: Block
+    """The new documents, and the new versions of those replaced."""
+    document_ids: Array
+    """int32: the numbers of ``added``."""

@@ -1,0 +1,1 @@
+"""The SQL steps, one to a file."""
