@@ -1,0 +1,148 @@
+"""The documents, terms and classes that a model holds, as arrays."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from echosql import blocks
+from echosql.errors import InputError, ModelError
+from echosql.runtime import arrays
+from echosql.store.steps import Store
+from echosql.text import Tokeniser, Vocabulary, take_words, word_keys
+from echosql.types import Array, Block, Documents
+
+Annotate = Callable[[pa.Array], pa.Array | None]
+
+
+class Corpus:
+    """Reads each part from the store when it is first wanted, and checks it."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def _numbered(self, table: str, key: str) -> pa.Table:
+        rows = self.store.select(f"FROM {table}")
+        numbers = arrays.flat(rows[key], np.int64)
+        expected = np.arange(len(rows))
+        if np.array_equal(numbers, expected):
+            return rows
+        order = np.argsort(numbers)
+        if not np.array_equal(numbers[order], expected):
+            raise ModelError(f"The model is damaged: {table} has gaps. Train it again.")
+        return rows.take(arrays.arrow(order))
+
+    @cached_property
+    def has_text(self) -> bool:
+        """Whether the model was trained on text rather than on numbered features."""
+        return self.store.fact("input") != "features"
+
+    @cached_property
+    def tokeniser(self) -> Tokeniser:
+        return Tokeniser(self.store.select("FROM stored_characters"))
+
+    @cached_property
+    def _terms(self) -> pa.Table:
+        return self._numbered("stored_terms", "term_id")
+
+    @cached_property
+    def terms(self) -> pa.Array:
+        """Each term's spelling."""
+        return arrays.whole(self._terms["term"])
+
+    @cached_property
+    def term_documents(self) -> Array:
+        """How many documents have each term."""
+        return arrays.flat(self._terms["n_documents"], np.int32)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        vocabulary = Vocabulary(len(self.terms) + 1)
+        vocabulary.add(word_keys(arrays.utf8(self.terms)))
+        if vocabulary.size != len(self.terms):
+            raise ModelError("The model is damaged: it repeats a term. Train it again.")
+        return vocabulary
+
+    @cached_property
+    def _classes(self) -> pa.Table:
+        return self._numbered("stored_classes", "class_id")
+
+    @cached_property
+    def labels(self) -> pa.Array:
+        """Each class's label. A class that has a name may have no documents."""
+        return arrays.whole(self._classes["label"])
+
+    @cached_property
+    def class_sizes(self) -> Array:
+        """How many documents each class has."""
+        return arrays.flat(self._classes["n_documents"], np.int32)
+
+    @cached_property
+    def label_order(self) -> Array:
+        """Each class's place among the sorted labels, which settles ties."""
+        return np.argsort(arrays.flat(pc.sort_indices(self.labels), np.int64)).astype(np.int32)
+
+    @cached_property
+    def names(self) -> pa.Table:
+        """``label`` and ``name``; a label's first name is the one shown."""
+        return self.store.select("SELECT label, name FROM stored_names ORDER BY position")
+
+    @cached_property
+    def edges(self) -> pa.Table:
+        """``parent`` and ``child``."""
+        return self.store.select("SELECT parent, child FROM stored_hierarchy ORDER BY position")
+
+    @cached_property
+    def _documents(self) -> pa.Table:
+        return self._numbered("stored_documents", "document_id")
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        """Each stored document's id."""
+        return arrays.whole(self._documents["id"])
+
+    @cached_property
+    def documents(self) -> Block:
+        """Every stored document."""
+        rows = self._documents
+        offsets, terms = arrays.lists(rows["terms"], np.int32)
+        count_offsets, counts = arrays.lists(rows["counts"], np.float32)
+        class_offsets, classes = arrays.lists(rows["classes"], np.int32)
+        if not np.array_equal(offsets, count_offsets):
+            raise ModelError("The model is damaged: terms and counts differ. Train it again.")
+        annotations = arrays.whole(rows["annotations"])
+        return Block(
+            offsets,
+            arrays.within(terms, len(self.terms), "the documents' terms"),
+            counts,
+            arrays.flat(rows["length"], np.float64),
+            arrays.flat(rows["head"], np.int32),
+            class_offsets,
+            arrays.within(classes, len(self.labels), "the documents' classes"),
+            annotations=None if annotations.null_count else annotations,
+        )
+
+    def take(self, rows: Array) -> Block:
+        """Some of the stored documents."""
+        return blocks.take(self.documents, rows)
+
+    def block(self, documents: Documents, annotate: Annotate) -> Block:
+        """New documents in the model's terms, without their labels. Runs no query once warm."""
+        has_text = "indices" not in documents.schema.names
+        if has_text != self.has_text:
+            given, wanted = ("text", "numbered features")[:: 1 if has_text else -1]
+            raise InputError(f"The model was trained on {wanted}, and cannot read {given}.")
+        block = self.translate(*self.tokeniser.count(documents))
+        annotations = annotate(documents.column("text")) if has_text else None
+        return block if annotations is None else replace(block, annotations=annotations)
+
+    def translate(self, block: Block, keys: Array) -> Block:
+        """A block fresh from the tokeniser, in the model's terms."""
+        numbers = self.vocabulary.find(keys)
+        unknown = np.flatnonzero(numbers < 0)
+        numbers[unknown] = np.arange(len(self.terms), len(self.terms) + len(unknown))
+        words = take_words(block.unknown, unknown)
+        return replace(block, terms=numbers[block.terms], unknown=words)

@@ -1,0 +1,188 @@
+"""Splits UTF-8 into terms, counts them, and finds them in a vocabulary.
+
+A word is known by a 64-bit hash of its characters. Among ten million distinct words, the odds
+that any two share one are about 1 in 400,000.
+"""
+
+import numpy as np
+
+from echosql.runtime.jit import helper, kernel
+from echosql.types import Array
+
+UNSPACED = 1 << 24
+"""Marks a character of a script that is written without spaces."""
+SEED = np.uint64(0x243F6A8885A308D3)
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+NEWLINE = 10
+
+
+@helper
+def _mix(state: np.uint64, character: int) -> np.uint64:
+    state = (state ^ np.uint64(character)) * MULTIPLIER
+    return state ^ (state >> np.uint64(29))
+
+
+@helper
+def _decode(data: Array, at: int, end: int) -> tuple[int, int]:
+    """The character at a position, and the next position."""
+    lead = np.int64(data[np.uint64(at)])
+    if lead < 0x80:
+        return int(lead), at + 1
+    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    if at + size > end:
+        return 0, end
+    character = lead & (0x7F >> size)
+    for step in range(1, size):
+        character = (character << 6) | (data[at + step] & 0x3F)
+    return int(character), at + size
+
+
+@helper
+def _encode(character: int, out: Array, at: int) -> int:
+    if character < 0x80:
+        out[at] = character
+        return at + 1
+    size = 2 if character < 0x800 else 3 if character < 0x10000 else 4
+    out[at] = ((0xFF00 >> size) & 0xFF) | (character >> (6 * (size - 1)))
+    for step in range(1, size):
+        out[at + step] = 0x80 | ((character >> (6 * (size - 1 - step))) & 0x3F)
+    return at + size
+
+
+@kernel
+def scan(
+    text_offsets: Array,
+    data: Array,
+    table: Array,
+    offsets: Array,
+    first_line: Array,
+    keys: Array,
+    starts: Array,
+    ends: Array,
+) -> int:
+    """Write each token's hash and span, and return how many there are.
+
+    ``table`` gives a letter's lower case, or 0 for what separates words; its last entry stands
+    for all later characters. An unspaced script yields each character and each adjacent pair.
+    """
+    n = np.uint64(0)
+    one = np.uint64(1)
+    top = len(table) - 1
+    for document in range(len(text_offsets) - 1):
+        at, end = text_offsets[document], text_offsets[document + 1]
+        first, line, previous, previous_at = np.int64(n), 0, 0, 0
+        while at < end:
+            start = at
+            character, at = _decode(data, at, end)
+            letter = table[np.uint64(min(character, top))]
+            if letter == 0:
+                previous = 0
+                if character == NEWLINE and line == 0:
+                    line = np.int64(n) - first
+                continue
+            key = _mix(SEED, letter & (UNSPACED - 1))
+            if letter >= UNSPACED:
+                if previous:
+                    keys[n] = _mix(_mix(SEED, previous), letter - UNSPACED)
+                    starts[n], ends[n] = previous_at, at
+                    n += one
+                previous, previous_at = letter - UNSPACED, start
+            else:
+                previous = 0
+                while at < end:
+                    character, after = _decode(data, at, end)
+                    letter = table[np.uint64(min(character, top))]
+                    if letter == 0 or letter >= UNSPACED:
+                        break
+                    key, at = _mix(key, letter), after
+            keys[n], starts[n], ends[n] = key, start, at
+            n += one
+        offsets[document + 1] = n
+        first_line[document] = line if line < np.int64(n) - first else 0
+    return int(n)
+
+
+@kernel
+def number(keys: Array, slots: Array, known: Array, size: int, add: bool, numbers: Array) -> int:
+    """Find each key among the first ``size`` of ``known``, through the hash table ``slots``.
+
+    A new key is appended if ``add``, and otherwise numbered -1. Returns the new size, or -1 if
+    ``known`` is full.
+    """
+    mask = np.uint64(len(slots) - 1)
+    for i in range(len(keys)):
+        key = keys[i]
+        slot = key & mask
+        found = slots[slot]
+        while found >= 0 and known[np.uint32(found)] != key:
+            slot = (slot + np.uint64(1)) & mask
+            found = slots[slot]
+        if found < 0 and add:
+            if size == len(known):
+                return -1
+            found = slots[slot] = size
+            known[size] = key
+            size += 1
+        numbers[i] = found
+    return size
+
+
+@kernel
+def spell(
+    data: Array, table: Array, words: Array, starts: Array, ends: Array, offsets: Array, out: Array
+) -> int:
+    """Write the lower-case spelling of words that are numbered by first appearance."""
+    size, written = 0, 0
+    for token in range(len(words)):
+        if words[token] == size:
+            at, end = np.int64(starts[token]), np.int64(ends[token])
+            while at < end:
+                character, at = _decode(data, at, end)
+                written = _encode(table[character] & (UNSPACED - 1), out, written)
+            size += 1
+            offsets[size] = written
+    return written
+
+
+@kernel
+def count(
+    token_offsets: Array,
+    words: Array,
+    first_line: Array,
+    place: Array,
+    offsets: Array,
+    terms: Array,
+    counts: Array,
+    heads: Array,
+) -> int:
+    """Reduce tokens to distinct terms with counts. ``place`` starts as -1 for every word."""
+    n = 0
+    for document in range(len(first_line)):
+        first, start = n, token_offsets[document]
+        for token in range(start, token_offsets[document + 1]):
+            word = np.uint32(words[token])
+            if place[word] < first:
+                place[word], terms[n], counts[n] = n, word, 0
+                n += 1
+            counts[np.uint32(place[word])] += 1
+            if token + 1 - start == first_line[document]:
+                heads[document] = n - first
+        offsets[document + 1] = n
+    return n
+
+
+@kernel
+def hash_slices(offsets: Array, data: Array, start: int, stop: int, least: int, keys: Array) -> None:
+    """Hash ``word[start:stop]``, in characters, for each word; 0 if it has under ``least``."""
+    for word in range(len(keys)):
+        end = offsets[word + 1]
+        length = 0
+        for at in range(offsets[word], end):
+            length += (data[at] & 0xC0) != 0x80
+        first = start if start >= 0 else max(0, length + start)
+        key, at = SEED, offsets[word]
+        for position in range(min(length, stop)):
+            character, at = _decode(data, at, end)
+            if position >= first:
+                key = _mix(key, character)
+        keys[word] = key if length >= least else np.uint64(0)

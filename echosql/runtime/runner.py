@@ -1,0 +1,57 @@
+"""Maps a function over blocks of work on a pool of threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from echosql.notices import progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Results never depend on the number of threads or the size of blocks."""
+
+    threads: int = field(default_factory=cores)
+    block_size: int = 1024
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """The results in order, reading only a few items ahead."""
+        if self.threads == 1:
+            yield from map(function, items)
+            return
+        pending: deque[Future[R]] = deque()
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * self.threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def spans(
+        self, function: Callable[[int, int], R], total: int, doing: str, size: int | None = None
+    ) -> list[R]:
+        """``function(start, stop)`` over spans that cover ``total`` items, with a progress bar."""
+        size = size or self.block_size
+        spans = [(start, min(start + size, total)) for start in range(0, max(total, 1), size)]
+        results = []
+        with progress(doing, total) as advance:
+            done = self.map(lambda span: function(*span), spans)
+            for (start, stop), result in zip(spans, done, strict=True):
+                results.append(result)
+                advance(stop - start)
+        return results
