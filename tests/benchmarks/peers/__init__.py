@@ -1,0 +1,1 @@
+"""Other classifiers, each installed and run apart from the package, behind one command line."""
