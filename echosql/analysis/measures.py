@@ -1,0 +1,143 @@
+"""Measures of rankings, of predicted sets and of scores. Rates run from 0 to 1; 0/0 is 0."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from echosql.analysis.outcome import Outcome
+from echosql.errors import SettingError
+from echosql.types import Array
+
+PROPENSITY = (0.55, 1.5)
+"""A and B of the propensity model."""
+BINS = 10
+
+
+def ratio(part: Any, whole: Any) -> Array:
+    return np.divide(part, whole, out=np.zeros(np.broadcast(part, whole).shape), where=whole != 0)
+
+
+def harmonic(precision: Any, recall: Any) -> Array:
+    return ratio(2 * precision * recall, precision + recall)
+
+
+def inverse_propensities(sizes: Array, n_training: int, a: float, b: float) -> Array:
+    """q = 1 + (ln N - 1)(B + 1)^A (N_l + B)^-A"""
+    if not (0 <= a <= 10 and 1e-6 <= b <= 1e6):
+        raise SettingError(
+            f"The propensity constants A = {a} and B = {b} are out of range. "
+            "Give A from 0 to 10 and a positive B, such as 0.55 and 1.5."
+        )
+    # Under three documents the formula would weigh rare labels least.
+    return 1 + (np.log(max(n_training, np.e)) - 1) * ((b + 1) / (sizes + b)) ** a
+
+
+def of_rankings(
+    outcome: Outcome, cutoffs: Iterable[int], propensity: tuple[float, float] = PROPENSITY
+) -> dict[str, float]:
+    """P, R, F1, nDCG and PSP at each cutoff."""
+    truth, classes = outcome.truth, outcome.classes
+    wanted = np.diff(truth.indptr)
+    weights = inverse_propensities(classes.sizes, classes.n_training, *propensity)[truth.indices]
+    heaviest_first = weights[np.lexsort((-weights, outcome.owners))]
+    ideal_places = np.arange(truth.nnz) - truth.indptr[outcome.owners]
+    gains = 1 / np.log2(np.arange(max(wanted.max(), outcome.hits.shape[1])) + 2)
+    measures = {}
+    for k in cutoffs:
+        hits = outcome.hits[:, :k]
+        found = hits.sum(axis=1)
+        ideal = np.cumsum(gains)[np.minimum(wanted, k) - 1]
+        within = (outcome.true_places >= 0) & (outcome.true_places < k)
+        measures |= {
+            f"p@{k}": found.mean() / k,
+            f"r@{k}": np.mean(found / wanted),
+            f"f1@{k}": np.mean(2 * found / (wanted + float(k))),
+            f"ndcg@{k}": np.mean((hits * gains[: hits.shape[1]]).sum(axis=1) / ideal),
+            f"psp@{k}": weights[within].sum() / heaviest_first[ideal_places < k].sum(),
+        }
+    # Sums taken in two orders can put a perfect score a rounding error above 1.
+    return {name: min(float(value), 1.0) for name, value in measures.items()}
+
+
+def counts(outcome: Outcome, axis: int) -> tuple[Array, Array, Array]:
+    """Correct, predicted and true labels, for each class (axis 0) or document (axis 1)."""
+    sets: tuple[csr_array, ...] = outcome.correct, outcome.predicted, outcome.truth
+    correct, predicted, true = (matrix.sum(axis=axis) for matrix in sets)
+    return correct, predicted, true
+
+
+def rates(correct: Any, predicted: Any, true: Any) -> dict[str, Array]:
+    return {
+        "precision": ratio(correct, predicted),
+        "recall": ratio(correct, true),
+        "f1": ratio(2 * correct, predicted + true),
+    }
+
+
+def mean_rates(prefix: str, correct: Any, predicted: Any, true: Any) -> dict[str, float]:
+    found = rates(correct, predicted, true)
+    return {f"{prefix}_{name}": float(values.mean()) for name, values in found.items()}
+
+
+def of_sets(outcome: Outcome) -> dict[str, float]:
+    """Macro averages are over the classes that are true or predicted at least once."""
+    correct, predicted, true = counts(outcome, axis=1)
+    by_class = np.array(counts(outcome, axis=0))
+    macro = mean_rates("macro", *by_class[:, by_class.any(axis=0)])
+    return {
+        "accuracy": float(np.mean(correct / (predicted + true - correct))),
+        **mean_rates("example", correct, predicted, true),
+        **mean_rates("micro", correct.sum(), predicted.sum(), true.sum()),
+        **macro,
+        "lshtc_macro_f1": float(harmonic(macro["macro_precision"], macro["macro_recall"])),
+    }
+
+
+def reliability(probabilities: Array, right: Array) -> tuple[Array, Array, Array]:
+    """For each of the equal bins: its documents, their mean probability and the share right."""
+    bins = np.clip((probabilities * BINS).astype(np.int64), 0, BINS - 1)
+    sizes = np.bincount(bins, minlength=BINS)
+    stated, observed = (np.bincount(bins, values, BINS) for values in (probabilities, right))
+    return sizes, ratio(stated, sizes), ratio(observed, sizes)
+
+
+def calibration_error(probabilities: Array, right: Array) -> float:
+    sizes, stated, observed = reliability(probabilities, right)
+    return float(np.average(np.abs(stated - observed), weights=sizes))
+
+
+def precision_by_threshold(outcome: Outcome) -> tuple[Array, Array, Array]:
+    """Falling thresholds, with the precision and the share of documents that each accepts.
+
+    A user may accept every label that reaches a threshold, or only a document's best. The
+    precision is the lower of the two, so that it holds either way.
+    """
+    if outcome.scores is None or not (outcome.ranked >= 0).any():
+        return np.zeros(0), np.zeros(0), np.zeros(0)
+    offered = outcome.ranked >= 0
+    scores, right = outcome.scores[offered], outcome.hits[offered]
+    order = np.argsort(-scores)
+    scores, right, best = scores[order], right[order], np.nonzero(offered)[1][order] == 0
+    # A threshold cannot part equal scores.
+    ends = np.flatnonzero(np.append(scores[1:] < scores[:-1], True))
+    accepted = np.cumsum(best)[ends]
+    of_all, of_best = np.cumsum(right)[ends] / (ends + 1), np.cumsum(right & best)[ends]
+    return scores[ends], np.minimum(of_all, ratio(of_best, accepted)), accepted / len(outcome)
+
+
+def of_scores(outcome: Outcome) -> dict[str, float]:
+    """The calibration error of probabilities, and the thresholds for 90% and 95% precision."""
+    measures: dict[str, float] = {}
+    if outcome.scores is None:
+        return measures
+    if outcome.probabilistic:
+        measures["ece"] = calibration_error(outcome.scores[:, 0], outcome.hits[:, 0])
+    thresholds, precisions, shares = precision_by_threshold(outcome)
+    for percent in (90, 95):
+        reached = np.flatnonzero(precisions >= percent / 100)
+        if len(reached):
+            measures[f"threshold_{percent}"] = float(thresholds[reached[-1]])
+        measures[f"coverage_{percent}"] = float(shares[reached].max(initial=0))
+    return measures

@@ -1,0 +1,150 @@
+"""What a classifier said of some documents, beside what is true of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from echosql.errors import InputError
+from echosql.runtime import arrays
+from echosql.taxonomy import Hierarchy
+from echosql.types import Array, Ranking
+
+Lists = tuple[Array, Array]
+"""Each document's classes, as offsets and values."""
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The classes as training saw them, by number."""
+
+    labels: pa.Array
+    sizes: Array
+    """Training documents of each class."""
+    n_training: int
+    """Labelled training documents."""
+    hierarchy: Hierarchy = field(default_factory=Hierarchy)
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def spelled(self) -> list[str]:
+        return self.labels.to_pylist()
+
+    def including(self, *columns: arrays.Column) -> "Classes":
+        """With any further labels in these lists, as classes without training documents."""
+        known = self.labels.cast(pa.large_string())
+        found = [pc.list_flatten(arrays.whole(lists)).cast(known.type) for lists in columns]
+        labels = pc.unique(pa.concat_arrays([known, *found]))
+        return replace(self, labels=labels, sizes=np.pad(self.sizes, (0, len(labels) - len(self))))
+
+    def number(self, column: arrays.Column) -> Lists:
+        """Lists of labels, all of which must be among the classes, as lists of numbers."""
+        lists = arrays.whole(column)
+        places = pc.index_in(pc.list_flatten(lists).cast(self.labels.type), self.labels)
+        sizes = arrays.flat(pc.list_value_length(lists).fill_null(0), np.int64)
+        return arrays.offsets_of(sizes), arrays.flat(places, np.int32)
+
+    def columns(self, numbers: Array, label: str = "label", name: str = "name") -> dict:
+        """Table columns with the labels of some classes and, if any have one, their names.
+
+        The number -1 gives nulls.
+        """
+        places = pa.array(numbers, mask=numbers < 0)
+        columns = {label: self.labels.take(places).cast(pa.string())}
+        if self.names:
+            columns[name] = self._shown.take(places)
+        return columns
+
+    @cached_property
+    def _shown(self) -> pa.Array:
+        return pa.array([self.names.get(label) for label in self.spelled], pa.string())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Only labelled documents are here. The sets are 0/1 matrices of documents by classes."""
+
+    classes: Classes
+    ranked: Array
+    """(documents, width), best first, padded with -1."""
+    scores: Array | None
+    probabilistic: bool
+    truth: csr_array
+    predicted: csr_array
+    rows: Array
+    """Each document's place among all those given."""
+
+    @staticmethod
+    def of(
+        ranking: Ranking,
+        truth: Lists,
+        classes: Classes,
+        probabilistic: bool = False,
+        predicted: Lists | None = None,
+    ) -> "Outcome":
+        """``predicted`` is for sets that are not the leading classes of the ranking."""
+        rows = np.flatnonzero(np.diff(truth[0]))
+        if not len(rows):
+            raise InputError(
+                "No document has a label, so there is nothing to measure against. "
+                "Give labelled documents, naming the column of labels if need be."
+            )
+        ranked, scores = ranking.classes, ranking.scores
+        if not ranked.shape[1]:
+            ranked, scores = np.full((len(ranked), 1), -1, np.int32), np.zeros((len(ranked), 1))
+        if predicted is None:
+            chosen = (np.arange(ranked.shape[1]) < ranking.decided[:, None]) & (ranked >= 0)
+            predicted = arrays.offsets_of(chosen.sum(axis=1)), ranked[chosen]
+        true_sets, predicted_sets = (_sets(own, len(classes))[rows] for own in (truth, predicted))
+        return Outcome(
+            classes, ranked[rows], scores[rows], probabilistic, true_sets, predicted_sets, rows
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def hits(self) -> Array:
+        """Whether each ranked class is a true one."""
+        true_keys = self._keys(self.owners, self.truth.indices)
+        keys = self._keys(np.arange(len(self))[:, None], self.ranked)
+        return true_keys[np.searchsorted(true_keys[:-1], keys)] == keys
+
+    def _keys(self, documents: Array, classes: Array) -> Array:
+        # One more than the classes, so that the padding matches nothing.
+        return documents.astype(np.int64) * (len(self.classes) + 1) + classes
+
+    @cached_property
+    def owners(self) -> Array:
+        """The document of each true label, in the order of ``truth.indices``."""
+        return arrays.rows_of(self.truth.indptr)
+
+    @cached_property
+    def true_places(self) -> Array:
+        """Each true label's place in its document's ranking, from 0; -1 if it is absent."""
+        documents, places = np.nonzero(self.hits)
+        keys = self._keys(documents, self.ranked[documents, places])
+        found = np.full(self.truth.nnz, -1)
+        found[np.searchsorted(self._keys(self.owners, self.truth.indices), keys)] = places
+        return found
+
+    @cached_property
+    def correct(self) -> csr_array:
+        """The classes that are both true and predicted."""
+        return self.truth * self.predicted
+
+
+def _sets(lists: Lists, n_classes: int) -> csr_array:
+    offsets, values = lists
+    shape = (len(offsets) - 1, n_classes)
+    matrix = csr_array((np.ones(len(values), np.int32), values, offsets), shape, copy=True)
+    matrix.sum_duplicates()
+    matrix.data[:] = 1
+    return matrix
