@@ -53,7 +53,9 @@ class Vocabulary:
     def add(self, keys: Array) -> Array:
         """Each key's number, new keys taking the next ones."""
         numbers = np.empty(len(keys), np.int32)
-        while (size := kernels.number(keys, self._slots, self._known, self.size, True, numbers)) < 0:
+        while (
+            size := kernels.number(keys, self._slots, self._known, self.size, True, numbers)
+        ) < 0:
             held, self.size = self._known, 0
             self._allocate(4 * len(held) + 1)
             self.add(held)

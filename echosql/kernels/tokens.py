@@ -6,7 +6,7 @@ that any two share one are about 1 in 400,000.
 
 import numpy as np
 
-from echosql.runtime.jit import helper, kernel
+from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
 UNSPACED = 1 << 24
@@ -16,13 +16,13 @@ MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 NEWLINE = 10
 
 
-@helper
+@bare_helper
 def _mix(state: np.uint64, character: int) -> np.uint64:
     state = (state ^ np.uint64(character)) * MULTIPLIER
     return state ^ (state >> np.uint64(29))
 
 
-@helper
+@bare_helper
 def _decode(data: Array, at: int, end: int) -> tuple[int, int]:
     """The character at a position, and the next position."""
     lead = np.int64(data[np.uint64(at)])
@@ -37,7 +37,7 @@ def _decode(data: Array, at: int, end: int) -> tuple[int, int]:
     return int(character), at + size
 
 
-@helper
+@bare_helper
 def _encode(character: int, out: Array, at: int) -> int:
     if character < 0x80:
         out[at] = character
@@ -49,7 +49,7 @@ def _encode(character: int, out: Array, at: int) -> int:
     return at + size
 
 
-@kernel
+@bare_kernel
 def scan(
     text_offsets: Array,
     data: Array,
@@ -102,7 +102,7 @@ def scan(
     return int(n)
 
 
-@kernel
+@bare_kernel
 def number(keys: Array, slots: Array, known: Array, size: int, add: bool, numbers: Array) -> int:
     """Find each key among the first ``size`` of ``known``, through the hash table ``slots``.
 
@@ -127,7 +127,7 @@ def number(keys: Array, slots: Array, known: Array, size: int, add: bool, number
     return size
 
 
-@kernel
+@bare_kernel
 def spell(
     data: Array, table: Array, words: Array, starts: Array, ends: Array, offsets: Array, out: Array
 ) -> int:
@@ -144,7 +144,7 @@ def spell(
     return written
 
 
-@kernel
+@bare_kernel
 def count(
     token_offsets: Array,
     words: Array,
@@ -171,8 +171,10 @@ def count(
     return n
 
 
-@kernel
-def hash_slices(offsets: Array, data: Array, start: int, stop: int, least: int, keys: Array) -> None:
+@bare_kernel
+def hash_slices(
+    offsets: Array, data: Array, start: int, stop: int, least: int, keys: Array
+) -> None:
     """Hash ``word[start:stop]``, in characters, for each word; 0 if it has under ``least``."""
     for word in range(len(keys)):
         end = offsets[word + 1]

@@ -50,3 +50,16 @@ def helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return numba.njit(
         error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
     )(function)
+
+
+def bare_kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """A kernel that allocates nothing, and so is spared numba's counting of references.
+
+    The counts are atomic, and land in inner loops wherever a helper takes an array.
+    """
+    return kernel(function, _nrt=False, **options)
+
+
+def bare_helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """A helper of a bare kernel."""
+    return helper(function, _nrt=False, **options)

@@ -1,2 +1,16 @@
--- The network: the mass of a term in a class is the sum of its memberships, in units of 2^-22.
-CREATE TABLE stored_connections (term_id INTEGER, class_id INTEGER, mass BIGINT);
+-- The network. A term's mass in a class is the sum of its memberships, in units of 2^-22.
+-- Each class's rows stand together.
+CREATE TABLE stored_connections (class_id INTEGER, term_id INTEGER, mass BIGINT);
+CREATE TABLE stored_term_totals (term_id INTEGER, mass BIGINT);
+CREATE TABLE stored_class_totals (class_id INTEGER, mass BIGINT);
+
+-- The exponent p of equation 10 for each class, and its subset of the hierarchy.
+CREATE TABLE stored_exponents (class_id INTEGER, subset INTEGER, p DOUBLE);
+
+-- Leave-one-out scores, sorted by class and score.
+CREATE TABLE stored_distributions (
+    class_id INTEGER,
+    score FLOAT,
+    member BOOLEAN,
+    document_id INTEGER
+);

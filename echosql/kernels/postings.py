@@ -1,0 +1,48 @@
+"""Builds postings: for each term, a list of (class or document, weight)."""
+
+import numpy as np
+
+from echosql.runtime.jit import bare_kernel
+from echosql.types import Array
+
+
+@bare_kernel
+def tally(keys: Array, sizes: Array) -> None:
+    """Count each key."""
+    for key in keys:
+        sizes[np.uint32(key)] += 1
+
+
+@bare_kernel
+def transpose(
+    starts: Array,
+    stops: Array,
+    owners: Array,
+    terms: Array,
+    weights: Array,
+    low: int,
+    high: int,
+    cursor: Array,
+    out: Array,
+) -> None:
+    """Deal runs of (term, weight) to the postings of the terms from ``low`` up to ``high``.
+
+    ``out`` holds (owner, bits of the weight) pairs, and ``cursor`` each term's next free place.
+    """
+    for run in range(len(owners)):
+        for i in range(np.uint64(starts[run]), np.uint64(stops[run])):
+            term = np.uint32(terms[i])
+            if low <= term < high:
+                at = np.uint64(cursor[term])
+                cursor[term] += 1
+                out[at, 0], out[at, 1] = owners[run], weights[i]
+
+
+@bare_kernel
+def spread_rows(offsets: Array, rows: Array, values: Array, out: Array) -> None:
+    """Copy some of the lists, end to end."""
+    at = np.uint64(0)
+    for row in rows:
+        for i in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            out[at] = values[i]
+            at += np.uint64(1)

@@ -1,0 +1,123 @@
+"""Section 3.4: each class's distribution of leave-one-out scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from echosql import blocks
+from echosql.corpus import Corpus
+from echosql.kernels import echo as kernels
+from echosql.kernels.echo import Calibration, Entries, Query
+from echosql.methods.echo.network import Network, no_entries
+from echosql.runtime import arrays
+from echosql.runtime.runner import Runner
+from echosql.store.steps import Store, as_table
+from echosql.types import Array, Block
+
+Ask = Callable[[Block, Array], Query]
+"""Makes the query that leaves out a block of stored documents, given with their numbers."""
+
+
+def leave_one_out(
+    network: Network, documents: Block, numbers: Array, ask: Ask, best_n: int, runner: Runner
+) -> pa.Table:
+    """Entries for each document's best classes and its own, scored without it."""
+
+    def score(start: int, stop: int) -> pa.Table:
+        block, ids = blocks.cut(documents, start, stop), numbers[start:stop]
+        found = network.echo(ask(block, ids), best_n, (block.class_offsets, block.classes))
+        owners = arrays.rows_of(block.class_offsets)
+        others = found.classes >= 0
+        which, place = np.nonzero(found.classes[owners] == block.classes[:, None])
+        others[owners[which], place] = False
+        scores = np.concatenate([found.wanted[:, 2], found.values[:, :, 2][others]])
+        return as_table(
+            class_id=np.concatenate([block.classes, found.classes[others]]),
+            score=scores.astype(np.float32),
+            member=np.arange(len(scores)) < len(owners),
+            document_id=np.concatenate([ids[owners], np.repeat(ids, others.sum(axis=1))]),
+        )
+
+    best_n = min(best_n, len(network.p))
+    return pa.concat_tables(runner.spans(score, len(documents), "Leaving each document out"))
+
+
+def store(into: Store, entries: pa.Table, replacing: Array | None = None) -> None:
+    """Write the entries: in place of all, or in place of those of some documents."""
+    if replacing is not None:
+        kept = into.select(
+            "FROM stored_distributions WHERE document_id NOT IN (FROM changed)",
+            changed=as_table(document_id=replacing),
+        )
+        entries = pa.concat_tables([kept, entries.cast(kept.schema)])
+    into.run("echo/distributions", entries=entries)
+
+
+@dataclass(frozen=True, eq=False)
+class Distributions:
+    """Class c has the entries ``offsets[c]:offsets[c + 1]``, by ascending score."""
+
+    offsets: Array
+    scores: Array
+    members: Array
+    documents: Array
+
+    @staticmethod
+    def of(entries: pa.Table, n_classes: int) -> "Distributions":
+        """From entries in any order."""
+        classes = arrays.flat(entries["class_id"], np.int32)
+        arrays.within(classes, n_classes, "the distributions' classes")
+        columns = [
+            arrays.flat(entries[name], kind)
+            for name, kind in (("score", np.float32), ("member", bool), ("document_id", np.int32))
+        ]
+        keys = (classes.astype(np.int64) << 32) | columns[0].view(np.uint32)
+        if (keys[1:] < keys[:-1]).any():
+            order = np.argsort(keys)
+            columns = [column[order] for column in columns]
+        return Distributions(arrays.offsets_of(np.bincount(classes, minlength=n_classes)), *columns)
+
+    @staticmethod
+    def load(corpus: Corpus) -> "Distributions":
+        """The stored distributions."""
+        entries = corpus.store.select("FROM stored_distributions")
+        return Distributions.of(entries, len(corpus.labels))
+
+    @cached_property
+    def _members_before(self) -> Array:
+        return arrays.offsets_of(self.members)
+
+    def calibration(self, cn: float, cl: float) -> Calibration:
+        """What the kernel needs for equation 6."""
+        return Calibration(self.offsets, self.scores, self._members_before, float(cn), float(cl))
+
+    @cached_property
+    def _by_document(self) -> tuple[Array, Array]:
+        order = np.argsort(self.documents)
+        return self.documents[order], order
+
+    def entries(self, numbers: Array) -> Entries:
+        """The entries of some stored documents, found by number and never by score."""
+        documents, order = self._by_document
+        starts, stops = (np.searchsorted(documents, numbers, side) for side in ("left", "right"))
+        offsets = arrays.offsets_of(stops - starts)
+        rows = order[np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])]
+        classes = (np.searchsorted(self.offsets, rows, "right") - 1).astype(np.int32)
+        return Entries(offsets, classes, self.scores[rows], self.members[rows])
+
+
+def calibrate(
+    calibration: Calibration,
+    offsets: Array,
+    classes: Array,
+    echoes: Array,
+    entries: Entries | None = None,
+) -> Array:
+    """nb, bs, bl and F, a row for each class of each document."""
+    out = np.empty((len(classes), 4))
+    entries = entries or no_entries(len(offsets) - 1)
+    kernels.calibrate(calibration, entries, offsets, classes, np.ascontiguousarray(echoes), out)
+    return out
