@@ -1,0 +1,165 @@
+"""Operations on columns of text that the readers and writers share.
+
+None of them passes a Python value to Arrow, which would import pandas.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from echosql.errors import InputError
+from echosql.runtime.arrays import arrow, arrow_lists, flat, list_offsets, offsets_of, strings
+from echosql.types import Array
+
+TEXT = pa.large_string()
+
+# The complement of ranges in which no character changes, or joins its neighbour, under NFC.
+MAY_COMPOSE = (
+    r"[^\x00-\x{2ff}\x{388}-\x{482}\x{620}-\x{64a}\x{1e00}-\x{1eff}\x{2002}-\x{20cf}"
+    r"\x{3000}-\x{3029}\x{3041}-\x{3096}\x{30a0}-\x{9fff}\x{ac00}-\x{d7a3}\x{ff00}-\x{ffef}]"
+)
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@cache
+def constant(text: str) -> pa.Scalar:
+    return strings([text])[0]
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), TEXT, pa.string_view())
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def text_column(values: Sequence[str | None]) -> pa.Array:
+    """Python strings as a column. Half of a surrogate pair becomes a replacement character."""
+    if None in values:
+        filled = text_column([value or "" for value in values])
+        return null_where(filled, np.array([value is None for value in values]))
+    texts: Any = values
+    try:
+        return strings(texts)
+    except UnicodeEncodeError:
+        return strings([SURROGATE.sub("\ufffd", text) for text in texts])
+
+
+def value_column(values: Sequence[Any]) -> pa.Array:
+    """Python values as a column: in their own type if all share a simple one, else as text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        return text_column(values)
+    if kinds in ({bool}, {float}) or (
+        kinds == {int} and all(abs(value or 0) < 2**63 for value in values)
+    ):
+        numbers = arrow(np.array([value or 0 for value in values], kinds.pop()))
+        return null_where(numbers, np.array([value is None for value in values]))
+    if any(issubclass(kind, list | tuple | set | frozenset | np.ndarray) for kind in kinds):
+        rows = [_items(value) for value in values]
+        items = text_column([spelled(item) for row in rows for item in row])
+        return arrow_lists(offsets_of(np.array([len(row) for row in rows])), items)
+    return text_column([spelled(value) for value in values])
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value if isinstance(value, list | tuple | np.ndarray) else [value]
+
+
+def spelled(value: Any) -> str | None:
+    """A value as a label or a cell would show it: 3.0 is "3", and NaN is nothing."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, dict) and (value.get("uri") or value.get("label")):  # Annif's subjects
+        return str(value.get("uri") or value["label"])
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, float) and (value != value or value.is_integer()):
+        return str(int(value)) if value == value else None
+    return str(value)
+
+
+def as_text(column: pa.Array, what: str) -> pa.Array:
+    """Single values of any type as valid text: 3.0 is "3", and NaN is null."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_floating(column.type):
+        column = null_where(column, truths(pc.is_nan(column)))
+    try:
+        text = column.cast(TEXT)
+        text.validate(full=True)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{what} holds {column.type} that is not UTF-8 text. Convert it, or name another."
+        ) from error
+    return text
+
+
+def null_where(column: pa.Array, mask: Array) -> pa.Array:
+    if not mask.any():
+        return column
+    return pc.if_else(arrow(mask), pa.nulls(len(column), column.type), column)
+
+
+def truths(column: pa.Array) -> Array:
+    """A boolean column as a mask, in which null is false."""
+    return flat(pc.and_kleene(column, column.is_valid()), bool)
+
+
+def matching(column: pa.Array, pattern: str) -> Array:
+    return truths(pc.match_substring_regex(column, pattern))
+
+
+def byte_lengths(column: pa.Array) -> Array:
+    lengths = np.diff(list_offsets(column))
+    return lengths * truths(column.is_valid()) if column.null_count else lengths
+
+
+def example(column: pa.Array, mask: Array) -> Any:
+    return column[int(mask.argmax())].as_py()
+
+
+def patched(column: pa.Array, mask: Array, change: Callable[[str], str]) -> pa.Array:
+    """A column with a Python function applied to the few cells that need it."""
+    if not mask.any():
+        return column
+    chosen = arrow(mask)
+    changed = text_column([change(cell) for cell in column.filter(chosen).to_pylist()])
+    return pc.replace_with_mask(column, chosen, changed)
+
+
+def compose(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def composed(column: pa.Array) -> pa.Array:
+    return patched(column, matching(column, MAY_COMPOSE), compose)
+
+
+def joined(*parts: pa.Array | str, separator: str = "", nulls: str = "emit_null") -> pa.Array:
+    """Columns and constants, end to end in each row."""
+    columns = [constant(part) if isinstance(part, str) else part for part in parts]
+    return pc.binary_join_element_wise(*columns, constant(separator), null_handling=nulls)
+
+
+def list_items(column: pa.Array) -> tuple[Array, pa.Array]:
+    """Lists as offsets from 0 and items. A null list is empty."""
+    sizes = pc.list_value_length(column)
+    if sizes.null_count:
+        sizes = sizes.fill_null(arrow(np.zeros(1, np.int32))[0])
+    return offsets_of(flat(sizes, np.int64)), column.flatten()
+
+
+def filtered(offsets: Array, keep: Array) -> Array:
+    """The offsets of lists once only some of their items are kept."""
+    return offsets_of(keep)[offsets]

@@ -1,0 +1,185 @@
+"""Reads CSV, TSV and worksheets: every cell as text, and no row dropped or merged in silence.
+
+Python's parser is used for its strict mode. Arrow's and DuckDB's let a stray quote swallow rows.
+"""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from operator import add
+
+import pyarrow as pa
+
+from echosql.errors import InputError, LimitError
+from echosql.formats import spreadsheet
+from echosql.formats.cells import byte_lengths, null_where, text_column
+from echosql.formats.columns import key
+from echosql.formats.files import Source
+from echosql.formats.options import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
+from echosql.formats.tally import Tally, quoted
+
+SEPARATORS = (",", ";", "\t", "|")
+TITLE_ROWS = 20
+QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Header:
+    row: int
+    """How many rows stand above it."""
+    names: Row
+    recognised: int
+    separator: str = ""
+
+
+def _filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def header_among(rows: Iterable[Row], known: Collection[str], separator: str = "") -> Header | None:
+    """The first row with a known column name, if the rows above it could only be a title."""
+    widest = 0
+    for number, row in enumerate(islice(rows, TITLE_ROWS)):
+        recognised = len({key(cell) for cell in row if len(cell) < 200}.intersection(known))
+        if recognised > 1 or (recognised and _filled(row) > widest):
+            return Header(number, row, recognised, separator)
+        widest = max(widest, _filled(row))
+    return None
+
+
+def _sample_rows(source: Source, separator: str) -> list[Row]:
+    """The first lines as rows. A title's quotes need not be in order."""
+    rows: list[Row] = []
+    with suppress(csv.Error):
+        lines = (line[:50_000] + "\n" for line in source.sample[:TITLE_ROWS])
+        rows.extend(next(_reader([line], separator, strict=False), []) for line in lines)
+    return rows
+
+
+def find_header(source: Source, known: Collection[str]) -> Header | None:
+    found = [header_among(_sample_rows(source, mark), known, mark) for mark in SEPARATORS]
+    usual = "\t" if source.suffix == ".tsv" else ","
+    return max(
+        filter(None, found),
+        key=lambda it: (it.recognised, len(it.names), -it.row, it.separator == usual),
+        default=None,
+    )
+
+
+def first_row(source: Source) -> Header:
+    """The first row that is not blank, under the separator that gives it most cells."""
+    row = next((number for number, line in enumerate(source.sample) if line.strip()), 0)
+    line = source.sample[row]
+    separator = "\t" if "\t" in line or source.suffix == ".tsv" else max(SEPARATORS, key=line.count)
+    return Header(row, next(_reader([line[:50_000]], separator, strict=False), []), 0, separator)
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
+    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True)
+
+
+def parse(lines: Iterable[str], separator: str, name: str, above: int = 0) -> Iterator[Row]:
+    """Rows from lines. ``above`` lines came before these."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
+    reader = _reader(map(add, lines, repeat("\n")), separator)
+    try:
+        yield from reader
+    except csv.Error as error:
+        place = f"{name}, line {above + reader.line_num:,}"  # type: ignore[attr-defined]
+        if "field limit" in str(error):
+            raise LimitError(
+                f"{place}: a cell is past the limit of {MAX_DOCUMENT_BYTES:,} bytes. "
+                "Shorten it, or close the quote that opens it."
+            ) from error
+        raise InputError(
+            f"{place}: a quote is out of place, here or on a line above. A cell that starts with "
+            'a quote must end with one, and each quote inside it is written twice ("").'
+        ) from error
+
+
+def unquoted(cell: str) -> str:
+    return (
+        cell[1:-1].replace('""', '"') if cell[:1] == '"' and QUOTED_CELL.fullmatch(cell) else cell
+    )
+
+
+def tab_rows(lines: Iterator[str], width: int, name: str, above: int = 0) -> Iterator[Row]:
+    """Rows of a TSV file, whose quotes may be quoting or mere text.
+
+    A line with all its tabs is a row, unless its last cell opens a quote that the next line,
+    lacking its own tabs, goes on with.
+    """
+    line = next(lines, None)
+    while line is not None:
+        following = next(lines, None)
+        row = line.split("\t") if line else []
+        above += 1
+        if '"' in line:
+            quoting = len(row) != width and any(cell[:1] == '"' for cell in row)
+            if row[-1][:1] == '"' and row[-1].count('"') % 2 and following is not None:
+                quoting |= width == 1 or following.count("\t") != width - 1
+            if quoting:
+                rest = chain([line], [] if following is None else [following], lines)
+                yield from parse(rest, "\t", name, above - 1)
+                return
+            row = [unquoted(cell) for cell in row]
+        yield row
+        line = following
+
+
+def read_delimited(source: Source, header: Header, tally: Tally) -> Iterator[pa.RecordBatch]:
+    """The rows under a header. With ``header.row`` at -1, the names are not in the file."""
+    lines = islice(source.lines(), header.row + 1, None)
+    if header.separator == "\t":
+        rows = tab_rows(lines, len(header.names), source.name, header.row + 1)
+    else:
+        rows = parse(lines, header.separator, source.name, header.row + 1)
+    title = [line for line in source.sample[: max(header.row, 0)] if line.strip(" ,;\t")]
+    tally.add("Lines above the header, skipped", len(title), map(quoted, title))
+    return read_rows(rows, header, source.name, tally)
+
+
+def read_rows(
+    rows: Iterator[Row], header: Header, name: str, tally: Tally
+) -> Iterator[pa.RecordBatch]:
+    names = [cell.strip() for cell in header.names]
+    written_by_us = spreadsheet.OWN_COLUMNS.intersection(map(key, names))
+    above, size = header.row + 1, 16
+    while part := list(islice(rows, size)):
+        first, above = above + 1, above + len(part)
+        if set(map(len, part)) != {len(names)} or not all(map(any, part)):
+            part = list(_even(part, names, name, first, tally))
+        if not part:
+            continue
+        columns = [text_column(cells) for cells in zip(*part, strict=True)]
+        size = min(BATCH_ROWS, 1 + BATCH_BYTES * len(part) // sum(c.nbytes for c in columns))
+        columns = [null_where(column, byte_lengths(column) == 0) for column in columns]
+        if written_by_us:
+            columns = [spreadsheet.restore(column) for column in columns]
+        # A nameless column is a data frame's index, or what a spreadsheet left behind.
+        named = [(title, column) for title, column in zip(names, columns, strict=True) if title]
+        yield pa.RecordBatch.from_arrays([c for _, c in named], [title for title, _ in named])
+
+
+def _even(rows: Sequence[Row], names: Row, name: str, first: int, tally: Tally) -> Iterator[Row]:
+    """Rows at the header's width, without the empty ones."""
+    width = len(names)
+    for number, row in enumerate(rows, first):
+        if not _filled(row) and not (width == 1 and len(row) == 1):
+            tally.add("Empty rows, skipped", 1)
+        elif _filled(row[width:]):
+            raise InputError(
+                f"{name}, row {number:,} has {len(row)} cells, where the header has {width}; "
+                f"the first extra one is {quoted(row[width])}. "
+                "Put quotes round any cell that holds the separator."
+            )
+        else:
+            if _filled(names[len(row) :]):
+                kind = "Rows with fewer cells than the header, read with the rest empty"
+                tally.add(kind, 1, [f"row {number:,}"])
+            yield (row + [""] * width)[:width]

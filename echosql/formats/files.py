@@ -1,0 +1,151 @@
+"""Finds input files and opens them, compressed or not, as bytes or as text."""
+
+import glob
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from echosql.errors import EchoError, InputError, LimitError, SettingError
+from echosql.formats.options import MAX_DOCUMENT_BYTES
+from echosql.formats.tally import quoted
+
+STANDARD_INPUT = Path("-")
+CHUNK_CHARACTERS = 2 << 20
+SAMPLE_LINES = 200
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def is_duckdb(magic: bytes) -> bool:
+    """A checksum, the mark, and a version number that no text file would hold."""
+    return magic[8:12] == b"DUCK" and b"\0" in magic[12:20]
+
+
+def expand(pattern: str | os.PathLike[str]) -> list[Path]:
+    """The files that a path or glob names. A name that exists is never taken for a glob."""
+    path = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on an unknown user)
+    if os.fspath(pattern) and (path == STANDARD_INPUT or os.path.exists(path)):  # noqa: PTH110
+        return [path]
+    found = sorted(glob.glob(str(path), recursive=True)) if path.name else []  # noqa: PTH207
+    if not found:
+        raise InputError(f"There is no file {quoted(pattern, 200)}. Check its name and folder.")
+    return [Path(name) for name in found]
+
+
+class Source:
+    """An open input. Its start can be looked at, and then the whole of it read once."""
+
+    def __init__(self, path: Path, stream: Any, encoding: str | None) -> None:
+        self.path = path
+        self.name = _name(path)
+        self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        self._compressed = stream.peek(2)[:2] == b"\x1f\x8b"
+        self.stream: Any = gzip.GzipFile(fileobj=stream) if self._compressed else stream
+        self.magic: bytes = self.stream.peek(20)[:20]
+        self._encoding = encoding or "utf-8"
+
+    def seekable(self) -> Any:
+        """The bytes, for formats that are read from the end. A pipe's are held in memory."""
+        if self._compressed or not self.stream.seekable():
+            return io.BytesIO(self.stream.read())
+        return self.stream
+
+    @cached_property
+    def _text(self) -> io.TextIOWrapper:
+        try:
+            return io.TextIOWrapper(self.stream, encoding=self._encoding)
+        except LookupError:
+            raise SettingError(
+                f"{quoted(self._encoding)} is not an encoding. "
+                "Give --encoding a name such as utf-8, cp1252 or utf-16."
+            ) from None
+
+    @cached_property
+    def _head(self) -> str:
+        head = self._chunk().lstrip("\ufeff")
+        if head[:1000].count("\0") * 5 > len(head[:1000]):
+            raise InputError(
+                f"{self.name} is not {self._encoding} text: it is full of zero bytes. "
+                "If it is UTF-16, give --encoding utf-16-le or utf-16-be."
+            )
+        return head
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first lines."""
+        return self._head.removesuffix("\n").split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+
+    def _chunk(self) -> str:
+        chunk = self._text.read(CHUNK_CHARACTERS)
+        # Escapes can make a line longer than the document in it.
+        rest = self._text.readline(2 * MAX_DOCUMENT_BYTES)
+        if len(rest) == 2 * MAX_DOCUMENT_BYTES:
+            raise LimitError(
+                f"{self.name} has a line past the limit of {MAX_DOCUMENT_BYTES:,} bytes "
+                "a document. Split or shorten it."
+            )
+        return chunk + rest
+
+    def chunks(self) -> Iterator[list[str]]:
+        """All the lines, without their ends, a few megabytes at a time."""
+        for chunk in filter(None, chain([self._head], iter(self._chunk, ""))):
+            yield chunk.removesuffix("\n").split("\n")
+
+    def text(self, most: int) -> str:
+        return self._text.read(most).lstrip("\ufeff")
+
+    def lines(self) -> Iterator[str]:
+        return chain.from_iterable(self.chunks())
+
+
+def _name(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+@contextmanager
+def opened(path: Path, encoding: str | None = None) -> Iterator[Source]:
+    """Open an input. Whatever a library finds wrong with it comes out as an InputError."""
+    with explained(_name(path)), ExitStack() as stack:
+        piped = path == STANDARD_INPUT
+        file = sys.stdin.fileno() if piped else path
+        stream = stack.enter_context(open(file, "rb", closefd=not piped))  # noqa: PTH123
+        yield Source(path, stream, encoding)
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (EchoError, MemoryError):
+        raise
+    except UnicodeError as error:
+        near = ""
+        if isinstance(error, UnicodeDecodeError):
+            near = f" near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
+        raise InputError(
+            f"{name} has the wrong encoding{near}. Save it as UTF-8, or name its encoding, "
+            "as in --encoding cp1252 (Western Windows) or --encoding utf-16."
+        ) from error
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        if getattr(error, "strerror", None):
+            raise InputError(f"Cannot read {name}: {error.strerror}.") from error  # type: ignore[union-attr]
+        raise InputError(
+            f"{name} is damaged, cut short or in another format ({first_line(error)}). "
+            "Check the file, or give --format."
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().split("\n")[0].rstrip(".")[:300]

@@ -1,0 +1,124 @@
+"""Reads what Python holds: Arrow, pandas, Polars, DuckDB relations, SciPy matrices and lists."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from echosql.errors import InputError
+from echosql.formats.cells import value_column
+from echosql.formats.tabular import record_batch
+from echosql.runtime.arrays import arrow, arrow_lists, whole
+
+
+def _library(value: Any) -> str:
+    return next(
+        (
+            name
+            for kind in type(value).__mro__
+            if (name := kind.__module__.split(".")[0]) in ("pandas", "polars", "scipy")
+        ),
+        "",
+    )
+
+
+def is_pair(data: Any) -> bool:
+    """Whether this is (documents, labels), rather than two paths."""
+    return (
+        isinstance(data, tuple)
+        and len(data) == 2
+        and not hasattr(data[0], "__fspath__")
+        and (not isinstance(data[0], str))
+    )
+
+
+def length(data: Any) -> int | None:
+    """The number of rows, where finding it runs no query."""
+    data = data[0] if is_pair(data) else data
+    if _library(data) or isinstance(data, pa.Table | pa.RecordBatch | np.ndarray):
+        return data.shape[0] if hasattr(data, "shape") else None
+    return len(data) if isinstance(data, list | tuple) else None
+
+
+def read_memory(data: Any) -> Iterator[pa.RecordBatch]:
+    if is_pair(data):
+        return iter([_pair(*data)])
+    if _library(data) == "scipy" or isinstance(data, np.ndarray | pa.Array | pa.ChunkedArray):
+        return iter([_pair(data, None)])
+    if _library(data) and not hasattr(data, "collect") and len(data.shape) == 1:
+        return iter([_pair(data, None)])
+    if isinstance(data, list):
+        return iter([record_batch(data, list({name: None for row in data for name in row}))])
+    if isinstance(data, Mapping) or _library(data) == "pandas":
+        if _library(data) and any(data.index.names):
+            data = data.reset_index(allow_duplicates=True)
+        names, columns = [str(name) for name in data], [_column(c) for _, c in data.items()]
+        if len(set(map(len, columns))) > 1:
+            raise InputError("The columns differ in length. Give each a value for every document.")
+        return iter([pa.RecordBatch.from_arrays(columns, names)])
+    if _library(data) == "polars" and hasattr(data, "collect"):
+        data = data.collect()
+    if hasattr(data, "__arrow_c_stream__"):
+        return iter(pa.RecordBatchReader.from_stream(data))
+    raise InputError(
+        f"Cannot read documents from a {type(data).__name__}. Give a path, an Arrow table, a data "
+        "frame, a DuckDB relation, a sparse matrix, or a pair (texts, labels)."
+    )
+
+
+def _column(values: Any) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return whole(values)
+    if _library(values) == "polars":
+        return whole(values.to_arrow())
+    if _library(values) == "pandas":
+        if values.dtype != object:
+            return whole(pa.array(values, from_pandas=True))
+        values = values.where(values.notna(), None)
+    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
+        raise InputError("Give a list with a value for each document, not a single value.")
+    return value_column(values.tolist() if hasattr(values, "tolist") else list(values))
+
+
+def _is_matrix(values: Any) -> bool:
+    numeric = isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf"
+    return numeric or _library(values) == "scipy"
+
+
+def _rows(matrix: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    if matrix.ndim != 2:
+        raise InputError("A matrix of features needs two dimensions: a row for each document.")
+    return csr_array(matrix)
+
+
+def _pair(documents: Any, labels: Any) -> pa.RecordBatch:
+    if _is_matrix(documents):
+        matrix = _rows(documents)
+        columns = {
+            "indices": arrow_lists(matrix.indptr, matrix.indices),
+            "values": arrow_lists(matrix.indptr, matrix.data.astype(np.float64)),
+        }
+    else:
+        columns = {"text": _column(documents)}
+    if labels is not None:
+        columns["labels"] = _labels(labels)
+    sizes = [len(column) for column in columns.values()]
+    if sizes[0] != sizes[-1]:
+        raise InputError(
+            f"There are {sizes[0]:,} documents and labels for {sizes[-1]:,}. Give as many of each."
+        )
+    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _labels(labels: Any) -> pa.Array:
+    """Lists, so that nothing splits them. A matrix of ones and zeros gives its column numbers."""
+    if _is_matrix(labels) and labels.shape[-1] > 1 and ((labels != 0) != labels).sum() == 0:
+        matrix = _rows(labels != 0)
+        return arrow_lists(matrix.indptr, arrow(matrix.indices))
+    column = _column(labels.toarray() if _library(labels) == "scipy" else labels)
+    if pa.types.is_nested(column.type):
+        return column
+    return arrow_lists(np.arange(len(column) + 1), column)

@@ -1,0 +1,42 @@
+"""What the user can tell the readers, and the limits that they keep to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Purpose: TypeAlias = Literal["train", "predict", "evaluate", "learn"]
+
+BATCH_ROWS = 4096
+BATCH_BYTES = 4 << 20
+
+MAX_DOCUMENT_BYTES = 100_000_000
+MAX_LABEL_BYTES = 4096
+MAX_FEATURE_VALUE = 1e9
+
+FORMATS = (
+    *("parquet", "arrow", "csv", "tsv", "jsonl", "xlsx", "duckdb"),
+    *("fasttext", "annif", "libmultilabel", "lines", "libsvm", "lshtc", "lshtc1", "folders"),
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is left out comes from the file, or from the columns' usual names."""
+
+    format: str | None = None
+    text_column: str | Sequence[str] | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    label_separator: str | None = None
+    """What stands between labels in one cell; ``"none"`` where each cell is one label."""
+    encoding: str | None = None
+    query: str | None = None
+    """A table or query of a DuckDB database, or a sheet of a workbook."""
+    path_separator: str | None = None
+    """What stands between the levels of labels that are paths."""
+    keep_column: str | Sequence[str] | None = None
+
+
+def listed(names: str | Sequence[str] | None) -> list[str]:
+    """An option that takes one name or several, as a list."""
+    return [names] if isinstance(names, str) else list(names or ())

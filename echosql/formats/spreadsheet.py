@@ -1,0 +1,34 @@
+"""Keeps text from being run or retyped by a spreadsheet, with an apostrophe that reading removes.
+
+A cell that starts with apostrophes of its own gets one more exactly when it would lose one.
+"""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from echosql.formats.cells import joined, matching
+from echosql.runtime.arrays import arrow
+
+FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
+MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+# Whole numbers of up to 11 digits come back as they went; other numbers and dates may not.
+RETYPED = (
+    rf"(?i:0\d+|\d{{12,}}|[(.$€£]\s*\d[\d.,)]*|\d+[\s.,:/%$€£e+\-][\d\s.,:/%$€£e+\-]*(?:[ap]m)?"
+    rf"|\d+\s*[ap]m|{MONTH}[\s/\-]*\d[\d\s,/\-]*|\d+[\s./\-]*{MONTH}[\d\s/\-]*|true|false)$"
+)
+MARKED = f"^'+(?:{FORMULA}|{RETYPED})"
+OWN_COLUMNS = {"accepted", "predicted", "suggested"}
+"""A table with one of these columns was written through ``protect``."""
+
+
+def protect(column: pa.Array, exact: bool) -> pa.Array:
+    """``exact`` also protects what only looks like a number or a date, such as 007 and 1.10."""
+    risky = matching(column, f"{MARKED}|^(?:{FORMULA})" + (f"|^{RETYPED}" if exact else ""))
+    return pc.if_else(arrow(risky), joined("'", column), column) if risky.any() else column
+
+
+def restore(column: pa.Array) -> pa.Array:
+    marked = matching(column, MARKED)
+    if not marked.any():
+        return column
+    return pc.if_else(arrow(marked), pc.utf8_slice_codeunits(column, 1), column)

@@ -1,0 +1,227 @@
+"""Finds the format of an input, and opens it with that format's reader."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import pyarrow as pa
+
+from echosql.errors import InputError, SettingError
+from echosql.formats import delimited, folders, lines, memory, sparse, tabular
+from echosql.formats.columns import choose, known_keys
+from echosql.formats.files import Source, expand, explained, is_duckdb, is_path, opened
+from echosql.formats.options import FORMATS, Purpose, ReadOptions, listed
+from echosql.formats.tally import Tally, quoted
+
+ALIASES = {"json": "jsonl", "ndjson": "jsonl", "feather": "arrow", "svmlight": "libsvm"}
+ALIASES |= {"xmc": "libsvm", "text": "lines", "txt": "lines", "excel": "xlsx", "folder": "folders"}
+SUFFIXES = {
+    ".parquet": "parquet",
+    ".arrow": "arrow",
+    ".feather": "arrow",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".xlsx": "xlsx",
+    ".duckdb": "duckdb",
+}
+MAGIC = {
+    b"PAR1": "parquet",
+    b"ARROW1": "arrow",
+    b"\xff\xff\xff\xff": "arrow",
+    b"PK\x03\x04": "xlsx",
+    b"\xd0\xcf\x11\xe0": "xlsx",
+}
+WITH_COLUMNS = ("parquet", "arrow", "csv", "tsv", "jsonl", "xlsx", "duckdb", "a table")
+
+
+@dataclass(frozen=True)
+class Table:
+    """An input's rows, in its own columns."""
+
+    name: str
+    kind: str
+    batches: Iterator[pa.RecordBatch]
+
+    @property
+    def named(self) -> bool:
+        """Whether the columns' names are the user's."""
+        return self.kind in WITH_COLUMNS
+
+
+def find_inputs(inputs: Any, options: ReadOptions) -> list[Any]:
+    """Each input by itself: the path of a file or of a folder of classes, or data in memory."""
+    if inputs is None:
+        return []
+    several = isinstance(inputs, list | tuple) and not memory.is_pair(inputs)
+    if several and inputs and all(isinstance(row, dict) for row in inputs):
+        return [list(inputs)]
+    found: list[Any] = []
+    for item in inputs if several else [inputs]:
+        for one in expand(item) if is_path(item) else [item]:
+            found += _parts(one, options) if isinstance(one, Path) and one.is_dir() else [one]
+    return found
+
+
+def _parts(folder: Path, options: ReadOptions) -> list[Path]:
+    """A folder of tables, as Spark writes, stands for its files."""
+    if options.format not in (None, "folders", "folder"):
+        return folders.files_in(folder)
+    if options.format is None and not any(path.is_dir() for path in folder.iterdir()):
+        files = folders.files_in(folder)
+        suffixes = {Path(file.name.removesuffix(".gz")).suffix for file in files}
+        if files and suffixes <= {*SUFFIXES, ".csv", ".tsv"}:
+            return files
+    return [folder]
+
+
+def chosen_format(options: ReadOptions) -> str | None:
+    name = (options.format or "").lower()
+    name = ALIASES.get(name, name)
+    if name and name not in FORMATS:
+        raise SettingError(f"There is no format {quoted(name)}. Give one of: {', '.join(FORMATS)}.")
+    return name or None
+
+
+def binary_format(source: Source) -> str | None:
+    if is_duckdb(source.magic):
+        return "duckdb"
+    marked = (kind for magic, kind in MAGIC.items() if source.magic.startswith(magic))
+    return next(marked, None)
+
+
+def _detect(source: Source, known: Collection[str], purpose: Purpose | None) -> str:
+    kind = binary_format(source) or SUFFIXES.get(source.suffix)
+    if kind:
+        return kind
+    filled = [line for line in source.sample if line.strip()]
+    if filled and re.match(r'\s*(\[\s*)?\{\s*["}]', filled[0]):
+        return "jsonl"
+    header = delimited.find_header(source, known)
+    says_table = source.suffix in (".csv", ".tsv")
+    first = delimited.first_row(source)
+    numbered = sparse.dialect(source.sample) if purpose else None
+    if numbered and (not header or sparse.KAGGLE_HEADER.fullmatch(filled[0])):
+        return numbered
+    if header and (says_table or header.recognised > 1 or _heads_table(header, source)):
+        return "tsv" if header.separator == "\t" else "csv"
+    if purpose and any(re.search(rf"(?:^|\s){lines.LABEL_PREFIX}\S", line) for line in filled):
+        return "fasttext"
+    if purpose and (kind := _headless_tsv(filled)):
+        return kind
+    if says_table or not purpose:
+        return "tsv" if first.separator == "\t" else "csv"
+    if purpose == "predict" or not filled or (first.separator == "," and len(first.names) == 1):
+        return "lines"
+    if len(first.names) > 1 and max(len(name.split()) for name in first.names) < 3:
+        return "csv"
+    return "lines"
+
+
+def _heads_table(header: delimited.Header, source: Source) -> bool:
+    """Whether a first line with one known name is a header, and not a sentence with that word."""
+    above = any(line.strip() for line in source.sample[: header.row])
+    return not above and max(len(name.split()) for name in header.names) < 4
+
+
+def _headless_tsv(sample: Sequence[str]) -> str | None:
+    rows = [line.split("\t") for line in sample]
+    if any(len(row) > 1 and re.match(r" *<[^<>\s]+>", row[1]) for row in rows):
+        return "annif"
+    width = min(map(len, rows), default=0)
+    if width in (2, 3) and len(rows[0][-1].split()) > 2:  # A header's name would be shorter.
+        if mean(len(row[width - 1]) for row in rows) > mean(len(row[width - 2]) for row in rows):
+            return "libmultilabel"
+    return None
+
+
+def _read_delimited(
+    source: Source, options: ReadOptions, known: Collection[str], strict: bool, tally: Tally
+) -> Iterator[pa.RecordBatch]:
+    if not any(line.strip() for line in source.sample):
+        return iter(())
+    named = [*listed(options.text_column), *listed(options.label_column)]
+    header, first = delimited.find_header(source, known), delimited.first_row(source)
+    by_number = bool(named) and all(name.isdecimal() for name in named)
+    if by_number and not (header and set(named) <= set(header.names) and header.recognised > 1):
+        numbers = [str(number + 1) for number in range(len(first.names))]
+        header = replace(first, row=-1, names=numbers)
+    if header is None and strict:
+        raise InputError(
+            f"{source.name} has no header that names a text column: its first row is "
+            f"{', '.join(quoted(cell, 30) for cell in first.names[:20])}. Name the columns with "
+            "--text-column and --label-column (by number, from 1, if there is no header), "
+            "or give --format annif, libmultilabel or lines."
+        )
+    return delimited.read_delimited(source, header or first, tally)
+
+
+@contextmanager
+def open_table(
+    data: Any,
+    options: ReadOptions,
+    purpose: Purpose | None,
+    tally: Tally,
+    *,
+    known: Collection[str] = (),
+    edges: list[tuple[str, str]] | None = None,
+) -> Iterator[Table]:
+    """With no purpose, a table of any columns, whose header may have the ``known`` names."""
+    kind = chosen_format(options)
+    if data is None:
+        yield Table("the query", "duckdb", tabular.read_database(None, options.query))
+    elif not isinstance(data, Path):
+        with explained("the data"):
+            framed = hasattr(data, "columns") or hasattr(data, "schema")
+            named = framed or isinstance(data, dict | list)
+            yield Table("the data", "a table" if named else "arrays", memory.read_memory(data))
+    elif data.is_dir():
+        batches = folders.read_folders(data, options.encoding, [] if edges is None else edges)
+        yield Table(str(data), "folders", batches)
+    else:
+        with opened(data, options.encoding) as source:
+            yield file_table(source, options, purpose, tally, known, kind)
+
+
+def file_table(
+    source: Source,
+    options: ReadOptions,
+    purpose: Purpose | None,
+    tally: Tally,
+    known: Collection[str],
+    kind: str | None = None,
+) -> Table:
+    known = known or known_keys(options)
+    by_number = any(name.isdecimal() for name in listed(options.text_column))
+    kind = kind or _detect(source, known, None if by_number else purpose)
+    if kind == "folders":
+        raise InputError(f"{source.name} is a file, not a folder of classes. Leave --format out.")
+    blanks = purpose == "predict"  # Each line gets its prediction, even an empty one.
+
+    def needed(schema: pa.Schema) -> list[str]:
+        columns = choose(schema, options, purpose, source.name) if purpose else None
+        # With no labels, the message that says so lists every column.
+        return columns.needed if columns and (columns.labels or blanks) else schema.names
+
+    readers: dict[str, Callable[[], Iterator[pa.RecordBatch]]] = {
+        "parquet": lambda: tabular.read_parquet(source, needed),
+        "arrow": lambda: tabular.read_arrow(source),
+        "jsonl": lambda: tabular.read_json(source),
+        "xlsx": lambda: tabular.read_workbook(source, options.query, known, tally),
+        "duckdb": lambda: tabular.read_database(source.path, options.query),
+        "fasttext": lambda: lines.read_fasttext(source, blanks),
+        "annif": lambda: lines.read_annif(source, blanks),
+        "libmultilabel": lambda: lines.read_libmultilabel(source),
+        "lines": lambda: lines.read_lines(source, blanks),
+    }
+    if kind in ("csv", "tsv"):
+        batches = _read_delimited(source, options, known, bool(purpose), tally)
+    elif kind in readers:
+        batches = readers[kind]()
+    else:
+        batches = sparse.read_libsvm(source, kind, blanks, tally)
+    return Table(source.name, kind, batches)

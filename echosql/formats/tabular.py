@@ -1,0 +1,168 @@
+"""Reads the formats whose values have types: Parquet, Arrow, JSON, workbooks and DuckDB."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from echosql.errors import InputError, MissingExtraError
+from echosql.formats import delimited
+from echosql.formats.cells import spelled, value_column
+from echosql.formats.files import Source, first_line
+from echosql.formats.options import BATCH_BYTES, BATCH_ROWS
+from echosql.formats.tally import Tally, quoted
+
+Batches = Iterator[pa.RecordBatch]
+
+
+def read_parquet(source: Source, needed: Callable[[pa.Schema], Sequence[str]]) -> Batches:
+    file = pq.ParquetFile(source.seekable(), buffer_size=1 << 20, pre_buffer=False)
+    wanted = needed(file.schema_arrow)
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    size = sum(group.total_byte_size for group in groups)
+    rows = min(BATCH_ROWS, 1 + 2 * BATCH_BYTES * file.metadata.num_rows // max(size, 1))
+    yield from file.iter_batches(rows, columns=wanted, use_threads=False)
+
+
+def read_arrow(source: Source) -> Batches:
+    if not source.magic.startswith(b"ARROW1"):
+        return iter(pa.ipc.open_stream(source.stream))
+    file = pa.ipc.open_file(source.seekable())
+    return map(file.get_batch, range(file.num_record_batches))
+
+
+# A number's digits are kept as they are written, so that the labels 1.10 and 1.1 stay apart.
+_decode = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False).decode
+
+
+def read_json(source: Source) -> Batches:
+    """One object a line, or one array of objects. Keys may come and go."""
+    names: dict[str, None] = {}
+    for records in _records(source):
+        names.update(dict.fromkeys(chain.from_iterable(records)))
+        if records:
+            yield record_batch(records, list(names))
+
+
+def record_batch(records: Sequence[dict[str, Any]], names: Sequence[str]) -> pa.RecordBatch:
+    columns = [value_column([record.get(name) for record in records]) for name in names]
+    if not columns:
+        return pa.RecordBatch.from_arrays([pa.nulls(len(records))], ["text"])
+    return pa.RecordBatch.from_arrays(
+        columns, [ascii(n) if not n.isprintable() else n for n in names]
+    )
+
+
+def _records(source: Source) -> Iterator[list[dict[str, Any]]]:
+    if "".join(source.sample[:20]).lstrip().startswith("["):
+        yield _objects("\n".join(source.lines()), source.name, 1)
+        return
+    above = 0
+    for lines in source.chunks():
+        filled = list(filter(str.strip, lines))
+        try:
+            records = _objects(f"[{','.join(filled)}]", source.name, 1)
+        except InputError:
+            records = []
+        if len(records) != len(filled):  # Go line by line, to name the one at fault.
+            records = [
+                record
+                for number, line in enumerate(lines, above + 1)
+                for record in _objects(f"[{line}]", source.name, number)
+            ]
+        above += len(lines)
+        yield records
+
+
+def _objects(array: str, name: str, line: int) -> list[dict[str, Any]]:
+    try:
+        records = _decode(array)
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        fault = getattr(error, "msg", "a value is too long or too deep")
+    else:
+        if set(map(type, records)) <= {dict}:
+            return records
+        fault = "not an object"
+    raise InputError(
+        f"{name}, line {line:,} is not valid JSON Lines ({fault}). Each line must be one whole "
+        'object, such as {"text": "…", "labels": ["…"]}.'
+    )
+
+
+def read_workbook(
+    source: Source, sheet: str | None, known: Collection[str], tally: Tally
+) -> Batches:
+    """The named sheet, or the only one that has a header."""
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook
+    except ImportError:
+        raise MissingExtraError("Reading a workbook", "xlsx") from None
+    try:
+        book = CalamineWorkbook.from_filelike(source.seekable())
+        sheets = {
+            name: [
+                [spelled(cell) or "" for cell in row]
+                for row in book.get_sheet_by_name(name).to_python()
+            ]
+            for name in book.sheet_names
+            if sheet in (None, name)
+        }
+    except CalamineError as error:
+        raise InputError(
+            f"{source.name} is not a workbook that can be read ({first_line(error)}). "
+            "Save it again as xlsx or CSV, without a password."
+        ) from error
+    tables = [(rows, delimited.header_among(rows, known)) for rows in sheets.values() if rows]
+    tables = [table for table in tables if table[1]] or tables
+    if len(tables) != 1:
+        raise InputError(
+            f"{source.name} has the sheets {', '.join(map(quoted, book.sheet_names))}. "
+            "Name the one that holds the table with --query."
+        )
+    rows, header = tables[0]
+    header = header or delimited.Header(0, rows[0], 0)
+    title = [" ".join(row).strip() for row in rows[: header.row] if any(row)]
+    tally.add("Lines above the header, skipped", len(title), map(quoted, title))
+    return delimited.read_rows(iter(rows[header.row + 1 :]), header, source.name, tally)
+
+
+def read_database(path: Path | None, query: str | None) -> Batches:
+    """A table or a query, on a connection that can neither change the file nor install anything."""
+    import duckdb
+
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": "",
+    }
+    try:
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            if path is not None:
+                literal = str(path.resolve()).replace("'", "''")
+                connection.execute(f"ATTACH '{literal}' AS input (READ_ONLY, TYPE duckdb)")
+                connection.execute("USE input")
+            tables = [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
+            if query is None and len(tables) != 1:
+                raise InputError(
+                    f"{path} has the tables {', '.join(map(quoted, tables)) or '(none)'}. "
+                    "Give --query one of them, or a SELECT statement."
+                )
+            if query is None:  # The user did not choose this view, so it may read no other file.
+                connection.execute("SET enable_external_access = false")
+            query = query or tables[0]
+            if query in tables or len(query.split()) == 1:
+                query = "FROM " + (
+                    '"' + query.replace('"', '""') + '"' if query in tables else query
+                )
+            yield from connection.execute(query).to_arrow_reader(BATCH_ROWS)
+    except duckdb.Error as error:
+        raise InputError(
+            f"DuckDB cannot read {path or 'the query'}: {first_line(error)}. "
+            "Check --query, and close any program that is writing to the database."
+        ) from error

@@ -1,0 +1,246 @@
+"""Writes results as they come, to a file that appears whole or not at all."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from echosql.errors import EchoError, InputError, SettingError
+from echosql.formats import jsontext, spreadsheet
+from echosql.formats.cells import (
+    TEXT,
+    constant,
+    example,
+    is_list,
+    joined,
+    list_items,
+    matching,
+    text_column,
+)
+from echosql.formats.files import is_duckdb
+from echosql.formats.tally import quoted
+from echosql.runtime.arrays import arrow, arrow_lists, utf8
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Batches: TypeAlias = Iterator[pa.RecordBatch]
+
+SUFFIXES = {
+    ".parquet": "parquet",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+}
+ROW_GROUP_ROWS, ROW_GROUP_BYTES = 122_880, 32 << 20
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before any work is done, a path that must not or cannot be written."""
+    target = Path(path)
+    if target.is_dir():
+        raise SettingError(f"{path} is a folder. Give the name of a file to write.")
+    if not target.resolve().parent.is_dir():
+        raise SettingError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
+    if not target.is_file():
+        return
+    for source in map(Path, inputs):
+        if source.exists() and (
+            target.samefile(source) or target.resolve().is_relative_to(source.resolve())
+        ):
+            raise SettingError(
+                f"{path} is an input, and is never overwritten. Choose another name."
+            )
+    with suppress(OSError), target.open("rb") as file:
+        if is_duckdb(file.read(20)):
+            raise SettingError(f"{path} is a model or database. Write to another name.")
+
+
+@contextmanager
+def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Any]:
+    """A binary file that takes the place of ``path`` once it is whole."""
+    check_output(path, inputs)
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # A pipe or a device cannot be replaced.
+            with target.open("wb") as device:
+                yield device
+        else:
+            yield from _beside(target.resolve())
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise EchoError(
+            f"Cannot write {path}: {error.strerror or error}. Make room, or write elsewhere."
+        ) from error
+
+
+def _beside(target: Path) -> Iterator[Any]:
+    # One name for each target, so that the next run clears what a killed one left.
+    scratch = target.with_name(f".{target.name}.part")
+    scratch.unlink(missing_ok=True)
+    file = scratch.open("xb")
+    mine = os.fstat(file.fileno())
+
+    def still_mine() -> bool:
+        return scratch.exists() and os.path.samestat(scratch.stat(), mine)
+
+    try:
+        with file:
+            if target.exists():
+                scratch.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if not still_mine():
+            raise EchoError(f"Another run is writing {target}. Give each run its own output.")
+        scratch.replace(target)
+    finally:
+        if still_mine():
+            scratch.unlink()
+
+
+def output_format(path: PathLike | None, format: str | None = None) -> str:
+    suffix = Path(path or "").suffix.lower()
+    kind = format.lower() if format else SUFFIXES.get(suffix) if suffix else "jsonl"
+    if kind is None or kind not in WRITERS:
+        raise SettingError(
+            f"Cannot write the format {quoted(format or suffix)}. End the file's name in .parquet, "
+            f".csv, .tsv or .jsonl, or give --output-format one of: {', '.join(WRITERS)}."
+        )
+    return kind
+
+
+def write_batches(
+    batches: Iterable[pa.RecordBatch] | pa.Table,
+    path: PathLike | None,
+    format: str | None = None,
+    inputs: Iterable[PathLike] = (),
+) -> int:
+    """Write to a file or, with no path, to standard output. Returns the number of rows."""
+    writer, rows = WRITERS[output_format(path, format)], 0
+    if isinstance(batches, pa.Table):
+        empty = [pa.nulls(0, field.type) for field in batches.schema]
+        batches = batches.to_batches(65_536) or [pa.record_batch(empty, schema=batches.schema)]
+
+    def counted(batches: Iterable[pa.RecordBatch]) -> Batches:
+        nonlocal rows
+        for batch in batches:
+            rows += len(batch)
+            yield batch
+
+    if path is None or os.fspath(path) == "-":
+        sys.stdout.flush()
+        writer(counted(batches), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(path, inputs) as file:
+            writer(counted(batches), file)
+    return rows
+
+
+def _put(lines: pa.Array, file: Any) -> None:
+    file.write(memoryview(utf8(lines)[1]))  # type: ignore[arg-type]
+
+
+def _write_jsonl(batches: Batches, file: Any) -> None:
+    for batch in batches:
+        if batch.num_columns:
+            _put(jsontext.objects(batch.schema.names, batch.columns, "\n"), file)
+
+
+def _write_parquet(batches: Batches, file: Any) -> None:
+    first = next(batches, None)
+    schema = pa.schema([]) if first is None else first.schema
+    with pq.ParquetWriter(file, schema) as writer:
+        group, rows, size = [], 0, 0
+        for batch in chain([] if first is None else [first], batches):
+            group.append(_conformed(batch, schema))
+            rows, size = rows + len(batch), size + batch.nbytes
+            if rows >= ROW_GROUP_ROWS or size >= ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group, rows, size = [], 0, 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+
+
+def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    try:
+        return batch if batch.schema == schema else batch.cast(schema)
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(
+            f"A kept column changes its type along the input ({error}). Write JSON Lines or CSV."
+        ) from error
+
+
+def _write_delimited(batches: Batches, file: Any, separator: str) -> None:
+    for number, batch in enumerate(batches):
+        names = batch.schema.names
+        sheet = "accepted" in names  # It is to be edited and read back.
+        cells = [_cells(column, sheet) for column in batch.columns]
+        lines = joined(joined(*cells, separator=separator, nulls="replace"), "\n")
+        if number == 0:
+            if sheet and (utf8(lines)[1] > 127).any():  # Excel takes unmarked text for Latin-1.
+                file.write("\ufeff".encode())
+            header = separator.join(_cells(text_column(names), False).to_pylist())
+            file.write(f"{header}\n".encode())
+        _put(lines, file)
+
+
+def _cells(column: pa.Array, exact: bool) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    kind = column.type
+    if pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
+        return jsontext.encode(column)
+    if pa.types.is_integer(kind):  # A spreadsheet rounds long numbers.
+        text = column.cast(TEXT)
+        return pc.replace_substring_regex(text, r"^\d{12,}$", r"'\0") if exact else text
+    if pa.types.is_nested(kind):
+        text = jsontext.encode(column)
+    else:
+        text = spreadsheet.protect(jsontext.plain(column), exact)
+    # Any separator is quoted, as a spreadsheet may split at another than ours.
+    special = matching(text, r'[",;\t\r\n]|^ |^$')
+    if not special.any():
+        return text
+    return pc.if_else(arrow(special), joined('"', pc.replace_substring(text, '"', '""'), '"'), text)
+
+
+def _write_submission(batches: Batches, file: Any) -> None:
+    """LSHTC's ``Id,Predicted``. Documents without an id are numbered from 1."""
+    file.write(b"Id,Predicted\n")
+    above = 0
+    for batch in batches:
+        if "predicted" not in batch.schema.names or not is_list(batch["predicted"].type):
+            raise SettingError("An LSHTC submission holds predictions, a row for each document.")
+        offsets, labels = list_items(batch["predicted"])
+        labels = labels.cast(TEXT)
+        unfit = matching(labels, r'[\s,"]|^[=+@]|^-\D')
+        if unfit.any():
+            raise InputError(
+                f"The label {quoted(example(labels, unfit))} cannot stand in an LSHTC submission, "
+                "whose labels are single words or numbers. Write CSV instead."
+            )
+        numbers = arrow(np.arange(above + 1, above + len(batch) + 1)).cast(TEXT)
+        ids = pc.coalesce(_cells(batch["id"], False), numbers)
+        predicted = pc.binary_join(arrow_lists(offsets, labels), constant(" "))
+        _put(joined(ids, ",", predicted, "\n"), file)
+        above += len(batch)
+
+
+WRITERS: dict[str, Callable[[Batches, Any], None]] = {
+    "parquet": _write_parquet,
+    "csv": lambda batches, file: _write_delimited(batches, file, ","),
+    "tsv": lambda batches, file: _write_delimited(batches, file, "\t"),
+    "jsonl": _write_jsonl,
+    "lshtc": _write_submission,
+}
