@@ -56,3 +56,10 @@ def join(parts: Sequence[Block]) -> Block:
         np.concatenate([part.classes for part in parts]),
         annotations=pa.concat_arrays(annotations) if annotations else None,
     )
+
+
+def frequencies(numbers: Array, n: int) -> Array:
+    """How often each of n terms or classes occurs. ``bincount`` would first copy them all."""
+    counts = np.zeros(n, np.int64)
+    np.add.at(counts, numbers, 1)
+    return counts

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from echosql import blocks
 from echosql.errors import InputError, ModelError
 from echosql.runtime import arrays
-from echosql.store.steps import Store
+from echosql.store.steps import Store, as_table
 from echosql.text import Tokeniser, Vocabulary, take_words, word_keys
-from echosql.types import Array, Block, Documents
+from echosql.types import Array, Block, Documents, Taxonomy
 
 Annotate = Callable[[pa.Array], pa.Array | None]
 
@@ -24,8 +24,8 @@ class Corpus:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def _numbered(self, table: str, key: str) -> pa.Table:
-        rows = self.store.select(f"FROM {table}")
+    def _numbered(self, table: str, key: str, columns: str = "*") -> pa.Table:
+        rows = self.store.select(f"SELECT {columns} FROM {table}")
         numbers = arrays.flat(rows[key], np.int64)
         expected = np.arange(len(rows))
         if np.array_equal(numbers, expected):
@@ -41,6 +41,11 @@ class Corpus:
         return self.store.fact("input") != "features"
 
     @cached_property
+    def n_documents(self) -> int:
+        """The training documents, which an exported model no longer holds."""
+        return self.store.count("documents")
+
+    @cached_property
     def tokeniser(self) -> Tokeniser:
         return Tokeniser(self.store.select("FROM stored_characters"))
 
@@ -51,7 +56,7 @@ class Corpus:
     @cached_property
     def terms(self) -> pa.Array:
         """Each term's spelling."""
-        return arrays.whole(self._terms["term"])
+        return arrays.whole(_complete(self._terms)["term"])
 
     @cached_property
     def term_documents(self) -> Array:
@@ -73,7 +78,7 @@ class Corpus:
     @cached_property
     def labels(self) -> pa.Array:
         """Each class's label. A class that has a name may have no documents."""
-        return arrays.whole(self._classes["label"])
+        return arrays.whole(_complete(self._classes)["label"])
 
     @cached_property
     def class_sizes(self) -> Array:
@@ -88,53 +93,89 @@ class Corpus:
     @cached_property
     def names(self) -> pa.Table:
         """``label`` and ``name``; a label's first name is the one shown."""
-        return self.store.select("SELECT label, name FROM stored_names ORDER BY position")
+        return _complete(self.store.select("SELECT label, name FROM stored_names ORDER BY position"))
+
+    @cached_property
+    def shown_names(self) -> pa.Array:
+        """Each class's first name, or null."""
+        return self.names_of(self.labels)
+
+    def names_of(self, labels: pa.Array) -> pa.Array:
+        """The first name of each label, or null."""
+        first = pc.index_in(labels, arrays.whole(self.names["label"]).cast(labels.type))
+        return arrays.whole(self.names["name"]).take(first)
 
     @cached_property
     def edges(self) -> pa.Table:
         """``parent`` and ``child``."""
-        return self.store.select("SELECT parent, child FROM stored_hierarchy ORDER BY position")
+        query = "SELECT parent, child FROM stored_hierarchy ORDER BY position"
+        return _complete(self.store.select(query))
 
     @cached_property
-    def _documents(self) -> pa.Table:
-        return self._numbered("stored_documents", "document_id")
+    def retired(self) -> list[tuple[str, str | None]]:
+        """Labels that are never predicted, each with the one that replaces it, if any."""
+        return _pairs(self.store.select("FROM stored_retired WHERE label IS NOT NULL"))
+
+    @cached_property
+    def taxonomy(self) -> Taxonomy:
+        """The edges, names and retired classes, as they were given."""
+        return Taxonomy(_pairs(self.edges), _pairs(self.names), self.retired)
 
     @cached_property
     def ids(self) -> pa.Array:
         """Each stored document's id."""
-        return arrays.whole(self._documents["id"])
+        rows = self._numbered("stored_documents", "document_id", "document_id, id")
+        return arrays.whole(_complete(rows)["id"])
 
     @cached_property
     def documents(self) -> Block:
         """Every stored document."""
-        rows = self._documents
+        return self._checked(self._numbered("stored_documents", "document_id", "* EXCLUDE (id)"))
+
+    def take(self, rows: Array) -> Block:
+        """Some of the stored documents, without reading the others."""
+        if "documents" in vars(self):
+            return blocks.take(self.documents, rows)
+        wanted, places = np.unique(rows, return_inverse=True)
+        found = self.store.query("corpus/documents", wanted=as_table(document_id=wanted))
+        if len(found) != len(wanted):
+            raise ModelError("The model is damaged: it lacks documents. Train it again.")
+        return blocks.take(self._checked(found), places)
+
+    def _checked(self, rows: pa.Table) -> Block:
         offsets, terms = arrays.lists(rows["terms"], np.int32)
         count_offsets, counts = arrays.lists(rows["counts"], np.float32)
         class_offsets, classes = arrays.lists(rows["classes"], np.int32)
         if not np.array_equal(offsets, count_offsets):
             raise ModelError("The model is damaged: terms and counts differ. Train it again.")
+        heads = arrays.flat(rows["head"], np.int32)
+        for count in (heads, np.diff(offsets) - heads):
+            arrays.within(count, 2**31, "the documents' first lines")
         annotations = arrays.whole(rows["annotations"])
         return Block(
             offsets,
             arrays.within(terms, len(self.terms), "the documents' terms"),
             counts,
             arrays.flat(rows["length"], np.float64),
-            arrays.flat(rows["head"], np.int32),
+            heads,
             class_offsets,
             arrays.within(classes, len(self.labels), "the documents' classes"),
             annotations=None if annotations.null_count else annotations,
         )
 
-    def take(self, rows: Array) -> Block:
-        """Some of the stored documents."""
-        return blocks.take(self.documents, rows)
+    def check_kind(self, has_text: bool) -> None:
+        """Refuse text for a model of numbered features, and the reverse."""
+        if has_text != self.has_text:
+            given, wanted = ("text", "numbered features")[:: 1 if has_text else -1]
+            raise InputError(
+                f"The model was trained on {wanted}, and cannot read {given}. "
+                f"Give it {wanted}, or train another model on {given}."
+            )
 
     def block(self, documents: Documents, annotate: Annotate) -> Block:
         """New documents in the model's terms, without their labels. Runs no query once warm."""
         has_text = "indices" not in documents.schema.names
-        if has_text != self.has_text:
-            given, wanted = ("text", "numbered features")[:: 1 if has_text else -1]
-            raise InputError(f"The model was trained on {wanted}, and cannot read {given}.")
+        self.check_kind(has_text)
         block = self.translate(*self.tokeniser.count(documents))
         annotations = annotate(documents.column("text")) if has_text else None
         return block if annotations is None else replace(block, annotations=annotations)
@@ -146,3 +187,13 @@ class Corpus:
         numbers[unknown] = np.arange(len(self.terms), len(self.terms) + len(unknown))
         words = take_words(block.unknown, unknown)
         return replace(block, terms=numbers[block.terms], unknown=words)
+
+
+def _complete(table: pa.Table) -> pa.Table:
+    if any(column.null_count for column in table.columns):
+        raise ModelError("The model is damaged: a table lacks values. Train it again.")
+    return table
+
+
+def _pairs(table: pa.Table) -> list[tuple]:
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))

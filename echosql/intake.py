@@ -1,7 +1,8 @@
 """Counts a stream of documents, and stores them in an empty model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +10,17 @@ import pyarrow.compute as pc
 
 from echosql import blocks
 from echosql.corpus import Annotate, Corpus
+from echosql.errors import InputError
 from echosql.notices import progress
 from echosql.runtime import arrays
+from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
 from echosql.text import Tokeniser, Vocabulary
 from echosql.types import Array, Block, Documents, Taxonomy
+
+TEXT = pa.large_string()
+LABELS = pa.large_list(TEXT)
+HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,36 @@ class Intake:
     """In order of first appearance, so the same for any batch size."""
     ids: pa.Array
     labels: pa.Array
-    has_text: bool
+    has_text: bool | None
+    """None where the rows have neither text nor features, as corrections may."""
+    rows_read: int = 0
+    """Rows that the model has ever read, these included."""
+    skipped: int = 0
+    """Unlabelled rows that were left out."""
+
+    def __len__(self) -> int:
+        return len(self.block)
+
+    @property
+    def labelled(self) -> Array:
+        """Whether each document has a label."""
+        return np.diff(arrays.list_offsets(self.labels)) > 0
+
+    @property
+    def size(self) -> Size:
+        return Size(len(self), len(self.terms), len(self.block.terms))
+
+    def select(self, rows: Array) -> "Intake":
+        """As if only these documents had been read, in this order."""
+        block, chosen = blocks.take(self.block, rows), arrays.arrow(rows)
+        encoded = arrays.arrow(block.terms).dictionary_encode()
+        return replace(
+            self,
+            block=replace(block, terms=arrays.flat(encoded.indices, np.int32)),
+            terms=self.terms.take(encoded.dictionary),
+            ids=self.ids.take(chosen),
+            labels=self.labels.take(chosen),
+        )
 
 
 def count(
@@ -34,28 +70,84 @@ def count(
     tokeniser: Tokeniser,
     annotate: Annotate,
     runner: Runner,
+    *,
+    unlabelled: bool = True,
+    rows_read: int = 0,
+    memory: int | None = None,
 ) -> Intake:
-    """Tokenise batches on all threads, and merge their vocabularies in order."""
+    """Tokenise batches on all threads, and merge their vocabularies in order.
 
-    def tokenise(batch: Documents) -> tuple[Documents, Block, Array]:
+    Unless ``unlabelled``, rows without a label are counted and left out.
+    """
+    skipped, has_text = 0, None
+
+    def numbered() -> Iterator[tuple[Documents, Array]]:
+        nonlocal rows_read, skipped, has_text
+        for batch in batches:
+            rows = rows_read + 1 + np.arange(len(batch))
+            rows_read += len(batch)
+            if {"text", "indices"} & set(batch.schema.names):
+                has_text = "text" in batch.schema.names
+            else:
+                batch = batch.append_column("text", pa.nulls(len(batch), TEXT))
+            labelled = np.diff(arrays.list_offsets(batch.column("labels"))) > 0
+            if not (unlabelled or labelled.all()):
+                batch, rows = batch.filter(arrays.arrow(labelled)), rows[labelled]
+                skipped += int((~labelled).sum())
+            advance(len(labelled))
+            yield batch, rows
+        empty = [pa.nulls(0, kind) for kind in (TEXT, LABELS, TEXT)]
+        yield pa.RecordBatch.from_arrays(empty, ["id", "labels", "text"]), np.arange(0)
+
+    def tokenise(item: tuple[Documents, Array]) -> tuple[pa.Array, pa.Array, Block, Array]:
+        batch, rows = item
         block, keys = tokeniser.count(batch)
-        if "text" in batch.schema.names:
+        if len(batch) and "text" in batch.schema.names:
             block = replace(block, annotations=annotate(batch.column("text")))
-        return batch, block, keys
+        ids = batch.column("id").cast(TEXT)
+        if ids.null_count:
+            ids = pc.coalesce(ids, _made_up_ids(rows, block, keys))
+        return ids, batch.column("labels").cast(LABELS), block, keys
 
+    budget, size = Budget(runner.threads, memory), Size(0, 0, 0)
     vocabulary = Vocabulary(1 << 18)
-    parts, terms, ids, labels, has_text = [], [], [], [], True
+    parts, terms, ids, labels = [], [], [], []
     with progress("Reading documents", total) as advance:
-        for batch, block, keys in runner.map(tokenise, batches):
+        for some_ids, some_labels, block, keys in runner.map(tokenise, numbered()):
             known = vocabulary.size
             numbers = vocabulary.add(keys)
-            terms.append(arrays.arrow_strings(*block.unknown).filter(arrays.arrow(numbers >= known)))
+            size = Size(size.documents + len(block), vocabulary.size, size.entries + len(block.terms))
+            size.check()
+            if not budget.allows(size.for_training):
+                continue  # Read on without keeping, to say how much the whole would need.
+            new = arrays.arrow(numbers >= known)
+            terms.append(arrays.arrow_strings(*block.unknown).filter(new))
             parts.append(replace(block, terms=numbers[block.terms], unknown=Block.unknown))
-            ids.append(batch.column("id").cast(pa.large_string()))
-            labels.append(batch.column("labels").cast(pa.large_list(pa.large_string())))
-            has_text = "text" in batch.schema.names
-            advance(len(batch))
-    return Intake(blocks.join(parts), *map(pa.concat_arrays, (terms, ids, labels)), has_text)
+            ids.append(some_ids)
+            labels.append(some_labels)
+    budget.require(size.for_training, f"Training on {size.documents:,} such documents")
+    joined = [pa.concat_arrays(columns) for columns in (terms, ids, labels)]
+    return Intake(blocks.join(parts), joined[0], joined[1], joined[2], has_text, rows_read, skipped)
+
+
+def _made_up_ids(rows: Array, block: Block, keys: Array) -> pa.Array:
+    """``auto-ROW-HASH``. No row number is used twice in a model's life, and the hash of the terms
+    keeps an id from naming another document in a model that was trained again."""
+    sums = np.zeros(len(block.terms) + 1, np.uint64)
+    np.cumsum(keys[block.terms], out=sums[1:])
+    hashes = np.diff(sums[block.offsets])
+    digits = HEX_DIGITS[(hashes[:, None] >> np.arange(32, 64, 4, dtype=np.uint64)) & np.uint64(15)]
+    suffixes = arrays.arrow_strings(8 * np.arange(len(rows) + 1), digits.ravel())
+    prefix, dash = arrays.strings(["auto", "-"])
+    return pc.binary_join_element_wise(prefix, arrays.arrow(rows).cast(TEXT), suffixes, dash)
+
+
+def label_lists(owners: Array, labels: pa.Array, n: int) -> pa.Array:
+    """The labels of n documents, without repeats, from each label and the document that has it."""
+    encoded = labels.dictionary_encode()
+    keys = np.unique((owners.astype(np.int64) << 32) | arrays.flat(encoded.indices, np.int32))
+    offsets = arrays.offsets_of(np.bincount(keys >> 32, minlength=n))
+    return arrays.arrow_lists(offsets, encoded.dictionary.take(arrays.arrow(keys & 0xFFFFFFFF)))
 
 
 def number_classes(block: Block, labels: pa.Array, known: pa.Array) -> Block:
@@ -66,42 +158,69 @@ def number_classes(block: Block, labels: pa.Array, known: pa.Array) -> Block:
     return replace(block, class_offsets=offsets, classes=keys.astype(np.int32))
 
 
+def document_columns(block: Block, numbers: Array, ids: pa.Array) -> dict[str, Any]:
+    """The rows of ``stored_documents``."""
+    return {
+        "document_id": numbers,
+        "id": ids,
+        "length": block.lengths,
+        "head": block.heads,
+        "terms": arrays.arrow_lists(block.offsets, block.terms),
+        "counts": arrays.arrow_lists(block.offsets, block.counts),
+        "classes": arrays.arrow_lists(block.class_offsets, block.classes),
+        **({} if block.annotations is None else {"annotations": block.annotations}),
+    }
+
+
 def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
-    """Write documents, terms, classes, names and hierarchy into an empty model."""
-    named, names, parents, children = (
-        arrays.strings([pair[side] for pair in pairs])
-        for pairs in (taxonomy.names, taxonomy.edges)
+    """Write documents, terms, classes, names and hierarchy into an empty model.
+
+    The corpus keeps what was written, so that fitting need neither wait for it nor read it back.
+    """
+    if not intake.labelled.any():
+        raise InputError(
+            "No labelled document is left, and a model needs at least one. Nothing was changed."
+        )
+    named, names, parents, children, retired, replacements = (
+        arrays.strings([pair[side] or "" for pair in pairs])
+        for pairs in (taxonomy.names, taxonomy.edges, taxonomy.retired)
         for side in (0, 1)
     )
     labels = pc.unique(pa.concat_arrays([intake.labels.flatten(), named])).sort()
+    replace(intake.size, classes=len(labels)).check()
     block = number_classes(intake.block, intake.labels, labels)
+    corpus.documents, corpus.ids = block, intake.ids.cast(pa.string())
+    corpus.terms, corpus.labels = intake.terms.cast(pa.string()), labels.cast(pa.string())
+    corpus.term_documents = blocks.frequencies(block.terms, len(intake.terms)).astype(np.int32)
+    corpus.class_sizes = blocks.frequencies(block.classes, len(labels)).astype(np.int32)
+
     into = corpus.store
-    into.set_fact("input", "text" if intake.has_text else "features")
-    into.insert("stored_names", position=np.arange(len(names)), label=named, name=names)
-    into.insert(
-        "stored_hierarchy", position=np.arange(len(parents)), parent=parents, child=children
+    into.insert_later(
+        "stored_documents", **document_columns(block, np.arange(len(block)), intake.ids)
     )
-    into.insert(
+    into.insert_later(
         "stored_terms",
         term_id=np.arange(len(intake.terms)),
         term=intake.terms,
-        n_documents=np.bincount(block.terms, minlength=len(intake.terms)),
+        n_documents=corpus.term_documents,
     )
     into.insert(
         "stored_classes",
         class_id=np.arange(len(labels)),
         label=labels,
-        n_documents=np.bincount(block.classes, minlength=len(labels)),
+        n_documents=corpus.class_sizes,
     )
+    into.insert("stored_names", position=np.arange(len(names)), label=named, name=names)
     into.insert(
-        "stored_documents",
-        document_id=np.arange(len(block)),
-        id=intake.ids,
-        length=block.lengths,
-        head=block.heads,
-        terms=arrays.arrow_lists(block.offsets, block.terms),
-        counts=arrays.arrow_lists(block.offsets, block.counts),
-        classes=arrays.arrow_lists(block.class_offsets, block.classes),
-        **({} if block.annotations is None else {"annotations": block.annotations}),
+        "stored_hierarchy", position=np.arange(len(parents)), parent=parents, child=children
     )
-    corpus.documents = block
+    into.execute(
+        "INSERT INTO stored_retired SELECT label, nullif(replacement, '') FROM retired",
+        retired=pa.Table.from_arrays([retired, replacements], ["label", "replacement"]),
+    )
+    into.set_facts(
+        input="text" if intake.has_text else "features",
+        documents=len(block),
+        labelled_documents=int(intake.labelled.sum()),
+        rows_read=intake.rows_read,
+    )

@@ -1,48 +1,160 @@
-"""Opens and replaces model files."""
+"""Writes a model beside the old one, and puts it in place in one step."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-import duckdb
+from filelock import FileLock, Timeout
 
-from echosql.store.steps import Store
+from echosql.errors import ModelError
+from echosql.notices import warn
+from echosql.runtime.budget import Budget
+from echosql.store import opening, schema
+from echosql.store.opening import locate, log_of, reading, scratch_of
+from echosql.store.steps import Store, explained
 
+__all__ = ["changing", "creating", "locked", "protect", "reading", "sweep"]
 
-def _attach(path: Path, options: str, threads: int) -> Store:
-    connection = duckdb.connect(
-        config={
-            "threads": threads,
-            "python_enable_replacements": False,
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-        }
-    )
-    literal = str(path).replace("'", "''")
-    connection.execute(f"ATTACH '{literal}' AS model ({options}); USE model")
-    connection.execute("SET enable_progress_bar = false")
-    return Store(connection)
+WRITING = "RECOVERY_MODE no_wal_writes"
+"""A scratch file needs no log: if the writer dies, it is thrown away."""
 
 
 @contextmanager
-def creating(path: Path, family: str, threads: int) -> Iterator[Store]:
-    """An empty model that takes the place of ``path`` if the body ends well."""
-    scratch = path.with_name(f".{path.name}.new")
-    scratch.unlink(missing_ok=True)
-    store = _attach(scratch, "STORAGE_VERSION 'v1.4.0', RECOVERY_MODE no_wal_writes", threads)
+def _on_disk(path: Path) -> Iterator[None]:
     try:
-        store.run("corpus/schema")
-        store.run(f"{family}/schema")
-        yield store
-        store.execute("CHECKPOINT")
-        store.connection.close()
-        os.replace(scratch, path)
+        yield
+    except OSError as error:
+        raise ModelError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Check that its folder is writable and its disk has room."
+        ) from error
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True)
+
+
+def _release(lock: FileLock, path: Path) -> None:
+    try:
+        if lock.lock_counter == 1:
+            shutil.rmtree(scratch_of(path), ignore_errors=True)
+            with suppress(OSError):  # A waiter sees that the file is gone, and makes another.
+                Path(lock.lock_file).unlink()
     finally:
-        store.connection.close()
-        scratch.unlink(missing_ok=True)
+        lock.release()
 
 
-def reading(path: Path, threads: int) -> Store:
-    """A model opened for reading."""
-    return _attach(path, "READ_ONLY", threads)
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One writer of a model at a time. A thread that holds the lock may take it again."""
+    if not (path.name and os.path.isdir(path.parent)):  # noqa: PTH112 - which never raises
+        raise ModelError(f"Cannot write {path}: its folder does not exist. Make it first.")
+    lock = _lock(path)
+    with _on_disk(path):
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            warn(f"Waiting for another writer of {path} to finish.")
+            lock.acquire()
+    try:
+        yield
+    finally:
+        _release(lock, path)
+
+
+def sweep(path: Path) -> None:
+    """Remove what a killed writer left, unless one is at work."""
+    lock = _lock(path)
+    with suppress(OSError):
+        lock.acquire(timeout=0)
+        _release(lock, path)
+
+
+def protect(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse to put a model in place of an input, or of anything but a model or an empty file."""
+    with _on_disk(path):
+        if not path.exists():
+            return
+        if any(source.exists() and path.samefile(source) for source in inputs):
+            raise ModelError(f"{path} is an input, and is never overwritten. Give another path.")
+        if path.is_file() and not path.stat().st_size:
+            return
+    if opening.is_database(path):
+        with closing(opening.attach(path, Budget(1))) as connection, explained():
+            if "format" in schema.stored_facts(connection):
+                return
+    raise ModelError(f"{path} exists and is not a model, so it stays. Give another path.")
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Where to write the file that takes the place of ``path`` if the body ends well."""
+    with locked(path):
+        protect(path)
+        before, folder = opening.identity(path), scratch_of(path)
+        with _on_disk(path):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(mode=0o700)
+        yield (written := folder / "model.duckdb")
+        if opening.identity(path) != before or log_of(path).exists():
+            protect(path)
+        with _on_disk(path):
+            _flush(written)
+            if path.exists():
+                shutil.copymode(path, written)
+            # Another client's log would be replayed into the new file.
+            log_of(path).unlink(missing_ok=True)
+            written.replace(path)
+        with suppress(OSError):  # Not every system can flush a folder.
+            _flush(path.parent, os.O_RDONLY)
+
+
+def _flush(path: Path, mode: int = os.O_RDWR) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _editing(scratch: Path, options: str, budget: Budget) -> Iterator[Store]:
+    with explained():
+        store = Store(opening.connect(scratch, options, budget, scratch.with_name("spill")))
+    with closing(store):
+        store.execute("SET checkpoint_threshold = '1TB'; SET checkpoint_on_detach = 'DISABLED'")
+        yield store
+        store.finish()
+        schema.publish(store)
+        store.execute("CHECKPOINT model")
+
+
+@contextmanager
+def creating(path: Path, family: str, threads: int, memory: int | None = None) -> Iterator[Store]:
+    """An empty model that takes the place of ``path`` if the body ends well."""
+    options = f"STORAGE_VERSION '{schema.STORAGE_VERSION}', {WRITING}"
+    with (
+        _replacing(locate(path)) as scratch,
+        _editing(scratch, options, Budget(threads, memory)) as store,
+    ):
+        store.execute("USE model")
+        schema.create(store, family)
+        yield store
+
+
+@contextmanager
+def changing(path: Path, threads: int, memory: int | None = None) -> Iterator[Store]:
+    """A copy of a model's checked tables, which takes its place if the body ends well."""
+    path = locate(path)
+    with _replacing(path) as scratch:
+        with _on_disk(path):
+            shutil.copyfile(path, scratch)
+            if log_of(path).exists():
+                shutil.copyfile(log_of(path), log_of(scratch))
+        with _editing(scratch, WRITING, Budget(threads, memory)) as store:
+            # Only then USE: until they are gone, the file's macros could stand in for built-ins.
+            extras = store.query("store/extras", tables=schema.check(store.connection, path))
+            store.execute(";".join([*extras["statement"].to_pylist(), "USE model"]))
+            yield store

@@ -1,0 +1,130 @@
+"""Fits a model into a fresh file: from documents, or again from its own stored counts."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echosql import intake, labelling, methods
+from echosql.api import inputs
+from echosql.api.classifier import Classifier, make_method, record_settings
+from echosql.corpus import Corpus
+from echosql.errors import InputError
+from echosql.formats.taxonomy import read_taxonomy
+from echosql.intake import Intake
+from echosql.methods.protocol import Method
+from echosql.notices import inform, warn
+from echosql.runtime.budget import Budget
+from echosql.settings import resolve
+from echosql.store import file
+from echosql.types import DocumentStream, Taxonomy
+
+FEW_LABELS_A_CLASS = 50
+FEW_CLASSES = 100
+MANY_UNLABELLED = 100
+
+
+def train(
+    source: Any,
+    path: Path,
+    name: str,
+    hierarchy: Any,
+    names: Any,
+    options: Mapping[str, Any],
+    budget: Budget,
+) -> None:
+    """``options`` holds both the readers' options and the method's settings."""
+    reading, given = inputs.split(options)
+    given = {setting: value for setting, value in given.items() if value is not None}
+    language = resolve(methods.find(name).settings_type, given, name).language
+    stream = inputs.documents(source, "train", **reading)
+    beside = [Path(item) for item in (hierarchy, names) if isinstance(item, str | Path)]
+    with file.locked(path):
+        file.protect(path, [*stream.paths, *beside])
+        taxonomy = read_taxonomy(hierarchy, names, language, reading.get("encoding"))
+        with file.creating(path, methods.family(name), budget.threads, budget.memory) as store:
+            store.run("corpus/characters")
+            method = make_method(name, Corpus(store), given)
+            method.prepare()
+            counted = read(stream, method, budget)
+            if not counted.labelled.any():
+                raise InputError(
+                    f"No labelled row was read, of {counted.rows_read:,} rows in all. "
+                    "Check that the input has labels, and name their column with --label-column."
+                )
+            _suggest_hin(counted)
+            _fit(name, method, given, counted, with_edges(taxonomy, stream), budget)
+
+
+def read(stream: DocumentStream, method: Method, budget: Budget, rows_read: int = 0) -> Intake:
+    """The documents that a method can use, one for each id."""
+    counted = intake.count(
+        stream,
+        stream.total,
+        method.corpus.tokeniser,
+        method.annotate,
+        budget.runner,
+        unlabelled=method.uses_unlabelled,
+        rows_read=rows_read,
+        memory=budget.memory,
+    )
+    if counted.skipped and len(counted):
+        warn(f"Rows without a label, left out: {counted.skipped:,}.")
+    return labelling.merge_repeats(counted)
+
+
+def with_edges(taxonomy: Taxonomy, stream: DocumentStream) -> Taxonomy:
+    """With the edges that the folders or path labels of a stream implied."""
+    edges = list(dict.fromkeys([*taxonomy.edges, *stream.edges]))
+    return Taxonomy(edges, taxonomy.names, taxonomy.retired)
+
+
+def _suggest_hin(counted: Intake) -> None:
+    if counted.has_text and counted.skipped >= max(MANY_UNLABELLED, len(counted)):
+        n_classes = len(counted.labels.flatten().unique())
+        if n_classes <= FEW_CLASSES and len(counted) <= FEW_LABELS_A_CLASS * n_classes:
+            warn(
+                f"With {len(counted):,} labelled rows and {counted.skipped:,} unlabelled, "
+                "try --method hin, which learns from both."
+            )
+
+
+def refit(old: Classifier, counted: Intake, taxonomy: Taxonomy) -> None:
+    """Replace a model by one fitted on these documents. Only given settings carry over."""
+    budget, given = old.budget, old.settings("given")
+    budget.require(counted.size.for_training, f"Fitting {len(counted):,} such documents")
+    with file.creating(old.path, methods.family(old.name), budget.threads, budget.memory) as store:
+        store.copy_from(old.store, "stored_characters", *methods.find(old.name).kept_tables)
+        _fit(old.name, make_method(old.name, Corpus(store), given), given, counted, taxonomy, budget)
+
+
+def labelled_only(counted: Intake, method: Method) -> Intake:
+    """Without the documents whose classes were all retired, unless the method can use them."""
+    labelled = counted.labelled
+    if method.uses_unlabelled or labelled.all():
+        return counted
+    warn(f"Documents with retired labels only, left out: {int((~labelled).sum()):,}.")
+    return counted.select(np.flatnonzero(labelled))
+
+
+def _fit(
+    name: str,
+    method: Method,
+    given: Mapping[str, Any],
+    counted: Intake,
+    taxonomy: Taxonomy,
+    budget: Budget,
+) -> None:
+    successors = labelling.successors(taxonomy)
+    counted = labelled_only(labelling.map_labels(counted, successors), method)
+    corpus, before = method.corpus, asdict(method.settings)
+    intake.store(corpus, counted, labelling.map_taxonomy(taxonomy, successors))
+    corpus.store.set_facts(method=name, stale_documents=0)
+    inform(
+        f"Fitting the {name} method on {len(counted):,} documents, "
+        f"{len(corpus.labels):,} classes and {len(corpus.terms):,} terms."
+    )
+    method.fit(budget.runner)
+    record_settings(method, given, before)

@@ -1,0 +1,66 @@
+"""The user's SQL, and the summary. Neither needs the kernels."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from echosql.api.results import Summary
+from echosql.errors import InputError
+from echosql.store import schema
+from echosql.store.steps import Store, explained
+
+QUERIES = {"SELECT", "EXPLAIN", "MULTI", "PRAGMA", "CALL"}
+"""DuckDB's kinds of statement that give rows. MULTI is a PIVOT."""
+BATCH_ROWS = 65_536
+
+
+def info(store: Store, path: Path) -> Summary:
+    settings = store.select("FROM stored_settings").to_pylist()
+    return Summary(
+        path=str(path),
+        **store.query("store/info").to_pylist()[0],
+        settings={row["name"]: row["value"] for row in settings},
+        tuned=[row["name"] for row in settings if row["source"] == "tuned"],
+    )
+
+
+def batches(store: Store, query: str, arguments: Mapping[str, Any]) -> Iterator[pa.RecordBatch]:
+    """At least one batch. Each query has a connection to itself, and leaves nothing behind."""
+    schema.publish_once(store)
+    with closing(store.cursor()) as cursor, explained():
+        try:
+            reader = _start(cursor, query, arguments)
+            yield next(reader, pa.RecordBatch.from_pylist([], reader.schema))
+            yield from reader
+        except duckdb.PermissionException as error:
+            raise InputError(
+                "A query here reads the model alone, and no file. To join files with it, open "
+                "DuckDB itself and run: ATTACH 'MODEL' (READ_ONLY)"
+            ) from error
+        except (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InterruptException):
+            raise
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise InputError(f"The query failed. {error}") from error
+
+
+def _start(
+    cursor: duckdb.DuckDBPyConnection, query: str, arguments: Mapping[str, Any]
+) -> pa.RecordBatchReader:
+    statements = cursor.extract_statements(query)
+    if len(statements) != 1 or statements[0].type.name not in QUERIES:
+        raise InputError(
+            "Give one query, such as SELECT, DESCRIBE or SHOW TABLES. SQL cannot change a model: "
+            "use 'learn', 'relabel' or 'forget'."
+        )
+    values = {}
+    for name, value in arguments.items():
+        if hasattr(value, "__arrow_c_stream__"):
+            cursor.register(name, pa.table(value))
+        else:
+            values[name] = value
+    rows = cursor.sql(query, params=values or None)
+    return pa.table({}).to_reader() if rows is None else rows.to_arrow_reader(BATCH_ROWS)

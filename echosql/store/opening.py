@@ -1,0 +1,133 @@
+"""Opens model files, whoever made them, without running any of their SQL."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+from echosql.errors import ModelError
+from echosql.runtime.budget import Budget
+from echosql.store import schema
+from echosql.store.steps import Connection, Store, explained, headline
+
+HEADERS = 3 * 4096
+"""The bytes of a DuckDB file before its first block."""
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """An absolute path without links, which DuckDB cannot take for a URL or an extension's name."""
+    try:
+        found = Path(os.path.realpath(Path(path).expanduser()))
+        str(found).encode()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ModelError(f"{path!r} cannot be a model's path. Give a file name in UTF-8.") from error
+    return found
+
+
+def scratch_of(path: Path) -> Path:
+    """The folder in which the next version of a model is written."""
+    return path.with_name(f".{path.name}.scratch")
+
+
+def log_of(path: Path) -> Path:
+    """DuckDB's write-ahead log, which only other clients leave."""
+    return path.with_name(f"{path.name}.wal")
+
+
+def identity(path: Path) -> tuple[int, ...] | None:
+    """Differs once the file has been replaced."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def connect(path: Path, options: str, budget: Budget, spill: Path | None = None) -> Connection:
+    """A database in memory, with the file attached as ``model`` and every other out of reach.
+
+    Attaching, unlike connecting, sees a new file even while this process holds the one replaced.
+    """
+    spill = spill or Path(tempfile.gettempdir(), f"echosql-{secrets.token_hex(8)}")
+    config: dict = {
+        "threads": budget.threads,
+        "temp_directory": str(spill),
+        "python_enable_replacements": False,
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+    }
+    if budget.for_duckdb:
+        config["memory_limit"] = f"{budget.for_duckdb}B"
+    connection = duckdb.connect(config=config)
+    try:
+        connection.execute(
+            f"SET allowed_paths = [{_literal(path)}, {_literal(log_of(path))}];"
+            "SET enable_external_access = false; SET enable_progress_bar = false;"
+            f"ATTACH {_literal(path)} AS model (TYPE duckdb, {options})"
+        )
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+def is_database(path: Path) -> bool:
+    """Whether a file begins as DuckDB's do."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(12)[8:] == b"DUCK"
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def attach(path: Path, budget: Budget) -> Connection:
+    """A whole DuckDB file, attached for reading and not yet checked."""
+    if not is_database(path):
+        problem = "is not a model" if os.path.lexists(path) else "does not exist"
+        raise ModelError(f"{path} {problem}. Give a file made by 'echosql train'.")
+    try:
+        connection = connect(path, "READ_ONLY", budget)
+    except (duckdb.Error, UnicodeError) as error:
+        if "file handle conflict" in str(error) or "Could not set lock" in str(error):
+            raise ModelError(
+                f"Another DuckDB client has {path} open for writing. Close that connection, "
+                "or open it with read_only=True (duckdb -readonly)."
+            ) from error
+        remedy = f"Delete {log_of(path)}, or restore" if log_of(path).exists() else "Restore"
+        raise ModelError(
+            f"{path} is truncated, damaged or from a newer DuckDB ({headline(error)}). "
+            f"{remedy} the file, or delete it and train again."
+        ) from error
+    return connection
+
+
+def reading(path: Path, threads: int, memory: int | None = None) -> Store:
+    """A model opened for reading. Its bare table names are our own views of checked tables."""
+    path = locate(path)
+    opened = identity(path)
+
+    def open_checked() -> Connection:
+        connection = attach(path, Budget(threads, memory))
+        try:
+            with explained():
+                tables = schema.check(connection, path)
+                views = (f"CREATE VIEW {table} AS FROM model.main.{table}" for table in tables)
+                return connection.execute(";".join(views))
+        except BaseException:
+            connection.close()
+            raise
+
+    def reconnect() -> Connection:
+        if identity(path) != opened:
+            raise ModelError(f"{path} has changed since this process was forked. Load it again.")
+        return open_checked()
+
+    return Store(open_checked(), reconnect)
