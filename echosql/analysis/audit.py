@@ -1,0 +1,101 @@
+"""Training labels that held-out scores speak against, and classes taken for one another."""
+
+import numpy as np
+import pyarrow as pa
+from sklearn.linear_model import LogisticRegression
+
+from echosql.analysis.measures import ratio
+from echosql.analysis.outcome import Outcome
+from echosql.types import Array
+
+LIKELY = 0.5
+"""The probability from which a class is suggested for a document that may have several."""
+FITTED_SCORES = 200_000
+
+
+def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
+    """Labels that are probably wrong or missing, surest first.
+
+    ``ids`` are those of all the documents given, labelled or not.
+    """
+    chances = probabilities(outcome)
+    several = outcome.truth.nnz > len(outcome)
+    found = [_wrong(outcome, chances, several)]
+    if several:
+        documents, places = np.nonzero(~outcome.hits & (chances >= LIKELY))
+        suggested = outcome.ranked[documents, places]
+        found.append((documents, np.full(len(places), -1), suggested, chances[documents, places]))
+    documents, labels, suggested, confidence = map(np.concatenate, zip(*found, strict=True))
+    table = pa.table(
+        {
+            "id": ids.take(outcome.rows[documents]),
+            "problem": pa.array(["wrong", "missing"]).take((labels < 0).astype(np.int8)),
+            **outcome.classes.columns(labels),
+            **outcome.classes.columns(suggested, "suggested", "suggested_name"),
+            "confidence": confidence,
+        }
+    )
+    return table.take(np.lexsort((documents, -confidence)))
+
+
+def _wrong(outcome: Outcome, chances: Array, several: bool) -> tuple[Array, Array, Array, Array]:
+    """The documents, labels, suggestions and confidences of labels that were not predicted.
+
+    Confidence is the lead of the document's best class over the label, times the share of the
+    label's other documents that rank it at all: a miss says little of a class that is never found.
+    """
+    documents, labels, places = outcome.owners, outcome.truth.indices, outcome.true_places
+    ranked = places >= 0
+    own = np.where(ranked, chances[documents, places], 0)
+    # One imagined document of average luck stands in for the others of a class that has none.
+    others_ranked = np.bincount(labels, ranked)[labels] - ranked + ranked.mean()
+    confidence = (chances[documents, 0] - own) * others_ranked / np.bincount(labels)[labels]
+
+    rival_places = np.argmin(outcome.hits, axis=1)[documents]
+    rivals, rival_chances = outcome.ranked[documents, rival_places], chances[documents, rival_places]
+    plausible = ~outcome.hits[documents, rival_places] & (rival_chances >= several * LIKELY)
+    kept = (confidence > 0) & (outcome.predicted[documents, labels] == 0)
+    return documents[kept], labels[kept], np.where(plausible, rivals, -1)[kept], confidence[kept]
+
+
+def probabilities(outcome: Outcome) -> Array:
+    """The scores if they are probabilities; otherwise a logistic curve fitted to them."""
+    assert outcome.scores is not None
+    scores, offered = outcome.scores, outcome.ranked >= 0
+    if outcome.probabilistic or not offered.any():
+        return scores
+    lowest = np.minimum(scores.min(axis=1, keepdims=True), 0)
+    filled = np.where(offered, scores, lowest)
+    best = filled[:, :1]
+    rival = np.repeat(best, scores.shape[1], axis=1)
+    rival[:, :1] = filled[:, 1:2] if scores.shape[1] > 1 else lowest
+    # Neither feature depends on the scale of the scores, which differs from method to method.
+    lead = ratio(filled - rival, best - lowest)[offered]
+    standing = np.searchsorted(np.sort(scores[offered]), scores[offered]) / len(lead)
+    features = np.column_stack([lead, standing])
+    step = len(lead) // FITTED_SCORES + 1
+    sample = np.random.default_rng(0).permutation(len(lead))[::step]
+    # The two extremes are added as examples, so that the fit always has both answers.
+    curve = LogisticRegression(C=10).fit(
+        np.vstack([features[sample], [[-1, 0], [1, 1]]]),
+        np.append(outcome.hits[offered][sample], [False, True]),
+    )
+    chances = np.zeros(scores.shape)
+    chances[offered] = curve.predict_proba(features)[:, 1]
+    return chances
+
+
+def confusions(outcome: Outcome) -> pa.Table:
+    """How many documents lost a true label and were given a false one, for each such pair."""
+    pairs = ((outcome.truth - outcome.correct).T @ (outcome.predicted - outcome.correct)).tocoo()
+    table = pa.table(
+        {
+            **outcome.classes.columns(pairs.row),
+            **outcome.classes.columns(pairs.col, "confused_with", "confused_with_name"),
+            "documents": pairs.data,
+            "share": pairs.data / outcome.truth.sum(axis=0)[pairs.row],
+        }
+    )
+    falling = [(name, "descending") for name in ("documents", "share")]
+    rising = [(name, "ascending") for name in ("label", "confused_with")]
+    return table.sort_by(falling + rising)

@@ -1,0 +1,95 @@
+"""An outcome cut up in the ways that the charts show, each as a small table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from echosql.analysis import measures
+from echosql.analysis.outcome import Outcome
+from echosql.taxonomy import Hierarchy
+from echosql.types import Array
+
+SIZE_BANDS = (0, 1, 2, 5, 10, 30, 100, 300, 1000, 10_000)
+CURVE_POINTS = 400
+BRANCHES = 20
+
+
+def reliability(outcome: Outcome) -> pa.Table:
+    """For each bin of the best class's probability: documents, mean probability, share right."""
+    assert outcome.scores is not None
+    sizes, stated, observed = measures.reliability(outcome.scores[:, 0], outcome.hits[:, 0])
+    table = pa.table({"documents": sizes, "probability": stated, "right": observed})
+    return table.filter(sizes > 0)
+
+
+def coverage(outcome: Outcome) -> pa.Table:
+    """Precision and the share of documents accepted, as the threshold falls."""
+    thresholds, precisions, shares = measures.precision_by_threshold(outcome)
+    levels = np.linspace(0, shares.max(initial=0), CURVE_POINTS + 1)[1:]
+    points = np.unique(np.searchsorted(shares, levels)) if len(shares) else slice(0)
+    columns = {"threshold": thresholds, "precision": precisions, "coverage": shares}
+    return pa.table({name: values[points] for name, values in columns.items()})
+
+
+def by_size(outcome: Outcome) -> pa.Table:
+    """Precision and recall of the classes in each band of training documents."""
+    bands = np.searchsorted(SIZE_BANDS, outcome.classes.sizes, side="right") - 1
+    groups = []
+    for band, least in enumerate(SIZE_BANDS):
+        most = SIZE_BANDS[band + 1] - 1 if band + 1 < len(SIZE_BANDS) else None
+        ending = "+" if most is None else "" if most == least else f"–{most:,}"
+        groups.append((f"{least:,}{ending}", np.flatnonzero(bands == band)))
+    return _grouped(outcome, groups)
+
+
+def by_branch(outcome: Outcome) -> pa.Table:
+    """The same for the hierarchy's largest top branches. A class counts in each that it is in."""
+    classes = outcome.classes
+    members: dict[str, list[int]] = {branch: [] for branch in _branches(classes.hierarchy)}
+    for number in np.union1d(outcome.truth.indices, outcome.predicted.indices).tolist():
+        for node in classes.hierarchy.steps_up([classes.spelled[number]]):
+            if node in members:
+                members[node].append(number)
+    groups = [(classes.names.get(node, node), np.array(own, int)) for node, own in members.items()]
+    return _grouped(outcome, groups).sort_by([("labels", "descending")]).slice(0, BRANCHES)
+
+
+def _branches(hierarchy: Hierarchy) -> Sequence[str]:
+    """The highest level at which the hierarchy divides."""
+    level: Sequence[str] = hierarchy.roots
+    passed = set()
+    while len(level) == 1 and level[0] not in passed and hierarchy.children(level[0]):
+        passed.add(level[0])
+        level = hierarchy.children(level[0])
+    return level
+
+
+def _grouped(outcome: Outcome, groups: Sequence[tuple[str, Array]]) -> pa.Table:
+    """Pooled rates for each group of classes that has any true label."""
+    near = outcome.ranked[:, :5][outcome.hits[:, :5]]
+    by_class = [*measures.counts(outcome, axis=0), np.bincount(near, None, len(outcome.classes))]
+    sums = np.array([[counts[own].sum() for _, own in groups] for counts in by_class], np.int64)
+    correct, predicted, true, ranked = sums
+    columns: dict[str, Any] = {
+        "group": pa.array([name for name, _ in groups], pa.string()),
+        "labels": true,
+        **measures.rates(correct, predicted, true),
+        "recall@5": measures.ratio(ranked, true),
+    }
+    return pa.table(columns).filter(true > 0)
+
+
+def class_scores(outcome: Outcome, number: int) -> pa.Table:
+    """``score`` and ``member`` of the documents that ranked a class."""
+    assert outcome.scores is not None
+    places = outcome.ranked == number
+    return pa.table({"score": outcome.scores[places], "member": outcome.hits[places]})
+
+
+def telling_classes(per_class: pa.Table) -> list[str]:
+    """The commonest class, and the best and worst recognised of the fifty commonest."""
+    rows = [row for row in per_class.slice(0, 50).to_pylist() if row["training_documents"]]
+    by_f1 = sorted(rows, key=lambda row: row["f1"])
+    return list(dict.fromkeys(row["label"] for row in rows[:1] + by_f1[-1:] + by_f1[:1]))

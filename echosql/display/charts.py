@@ -1,0 +1,151 @@
+"""The report's charts, as Matplotlib figures. Each draws one table and computes nothing."""
+
+import io
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+import numpy as np
+import pyarrow as pa
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+BLUE, ORANGE, PALE, GREY = "#1f5fa8", "#d9730d", "#b9d2ee", "#6b7280"
+WIDE = 10.0
+DOTS = 300
+CONFUSIONS = 15
+
+
+class Chart(Figure):
+    """A figure that shows itself in a notebook, without pyplot."""
+
+    def svg(self) -> str:
+        """An ``<svg>`` element. The viewer sets its text, so that every script has a font."""
+        output = io.StringIO()
+        settings = {"svg.fonttype": "none", "svg.hashsalt": "echosql"}
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+            self.savefig(output, format="svg", metadata=metadata)
+        document = output.getvalue()
+        return document[document.index("<svg") :]
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+
+def shortened(text: str, most: int) -> str:
+    """On one line, without the characters that XML forbids."""
+    text = re.sub(r"[\s\x00-\x1f\ufffe\uffff]+", " ", text)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _panels(width: float, height: float, count: int = 1) -> tuple[Chart, Sequence[Axes]]:
+    chart = Chart(figsize=(width, height), layout="constrained")
+    panels = list(chart.subplots(count, 1, squeeze=False)[:, 0])
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="#e5e7eb")
+        axes.set_axisbelow(True)
+    return chart, panels
+
+
+def _square(across: str, up: str) -> tuple[Chart, Axes]:
+    chart, (axes,) = _panels(WIDE / 2, 4)
+    axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel=across, ylabel=up)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return chart, axes
+
+
+def _rows(names: Sequence[str], height: float) -> tuple[Chart, Axes]:
+    """A chart with a named row for each item, the first at the top."""
+    chart, (axes,) = _panels(WIDE, 1.1 + height * len(names))
+    # A dollar sign in a user's label is not the start of a formula.
+    axes.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)
+    return chart, axes
+
+
+def reliability(table: pa.Table) -> Chart:
+    chart, axes = _square("Probability of the best class", "Share right")
+    stated, sizes = table["probability"].to_numpy(), table["documents"].to_numpy()
+    middles = np.minimum(stated * 10 // 1, 9) / 10 + 0.05
+    axes.bar(middles, sizes / sizes.sum(), 0.09, color=PALE, label="Share of documents")
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="Perfect")
+    axes.plot(stated, table["right"].to_numpy(), "o-", color=BLUE, label="Observed", clip_on=False)
+    axes.legend(frameon=False, loc="upper left")
+    return chart
+
+
+def coverage(table: pa.Table, measures: Mapping[str, float]) -> Chart:
+    chart, axes = _square("Documents accepted", "Precision")
+    marker = "o" if len(table) < 20 else None
+    axes.plot(table["coverage"].to_numpy(), table["precision"].to_numpy(), color=BLUE, marker=marker)
+    for percent, shape in ((95, "D"), (90, "o")):
+        if (threshold := measures.get(f"threshold_{percent}")) is not None:
+            share = measures[f"coverage_{percent}"]
+            label = f"{percent}% from a score of {threshold:.3g}"
+            axes.plot(share, percent / 100, shape, color=ORANGE, label=label, clip_on=False)
+            axes.legend(frameon=False, loc="lower left")
+    return chart
+
+
+def groups(table: pa.Table, kind: str) -> Chart:
+    """Recall and precision for each row of a table of groups of classes."""
+    names = [f"{shortened(row['group'], 40)}  ({row['labels']:,})" for row in table.to_pylist()]
+    chart, axes = _rows(names, 0.3)
+    places = np.arange(len(table))
+    axes.barh(places, table["recall@5"].to_numpy(), 0.7, color=PALE, label="Among the best 5")
+    axes.barh(places, table["recall"].to_numpy(), 0.7, color=BLUE, label="Predicted (recall)")
+    precisions = table["precision"].to_numpy()
+    axes.plot(precisions, places, "D", color=ORANGE, mec="white", label="Precision", clip_on=False)
+    axes.set(xlim=(0, 1), ylabel=f"{kind}\n(true labels)")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    chart.legend(frameon=False, loc="outside upper right", ncols=3)
+    return chart
+
+
+def confusions(table: pa.Table) -> Chart:
+    rows = table.slice(0, CONFUSIONS).to_pylist()
+    pairs = [
+        (row.get("name") or row["label"], row.get("confused_with_name") or row["confused_with"])
+        for row in rows
+    ]
+    chart, axes = _rows([" → ".join(shortened(name, 32) for name in pair) for pair in pairs], 0.28)
+    bars = axes.barh(range(len(rows)), [row["documents"] for row in rows], 0.7, color=BLUE)
+    axes.bar_label(bars, [f"{row['share']:.0%}" for row in rows], padding=3, color=GREY)
+    axes.set_xlabel("Documents, and their share of the true class")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.margins(x=0.1)
+    return chart
+
+
+def distributions(classes: Sequence[tuple[str, pa.Table]], logarithmic: bool) -> Chart:
+    """Figure 2 of the ECHO paper: members are filled circles, and other documents hollow."""
+    chart, panels = _panels(WIDE, 0.4 + 1.5 * len(classes), len(classes))
+    for axes, (name, table) in zip(panels, classes, strict=True):
+        scores, members = table["score"].to_numpy(), table["member"].to_numpy()
+        names = []
+        for row, (kind, own) in enumerate({"Others": scores[~members], "Members": scores[members]}.items()):
+            drawn = np.sort(own[own > 0] if logarithmic else own)
+            zeros = f",\n{len(own) - len(drawn):,} at 0" if len(drawn) < len(own) else ""
+            names.append(f"{kind} ({len(own):,}{zeros})")
+            drawn = drawn[np.linspace(0, len(drawn) - 1, min(len(drawn), DOTS)).astype(int)]
+            heights = row + np.random.default_rng(0).uniform(-0.3, 0.3, len(drawn))
+            colour, fill = (BLUE, BLUE) if row else (GREY, "none")
+            axes.plot(drawn, heights, "o", markersize=4, color=colour, mfc=fill, alpha=0.7)
+        if logarithmic and (scores > 0).any():
+            axes.set_xscale("log")
+        axes.set_yticks([0, 1], names)
+        axes.set_ylim(-0.5, 1.5)
+        axes.set_title(shortened(name, 80), loc="left", size=11, parse_math=False, usetex=False)
+    for axes in panels[1:]:
+        if axes.get_xscale() == panels[0].get_xscale():
+            axes.sharex(panels[0])
+            axes.autoscale(axis="x")
+    panels[-1].set_xlabel("Echo" if logarithmic else "Score")
+    return chart

@@ -1,0 +1,61 @@
+"""One HTML page that needs nothing but itself."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from importlib.resources import files
+
+import jinja2
+import pyarrow as pa
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+
+from echosql.display.charts import Chart, shortened
+
+TABLE_BYTES = 3_500_000
+"""What the table of classes may take of the page's 5 MB. The rarest are left out first."""
+
+
+def page(
+    title: str,
+    subject: str,
+    measures: Mapping[str, float],
+    charts: Mapping[str, Chart],
+    per_class: pa.Table,
+) -> str:
+    """``subject`` says which documents were scored."""
+    rows = _class_rows(per_class)
+    script = _asset("report.js")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(_asset("report.html")).render(
+        title=shortened(title, 200),
+        subject=subject,
+        measures=measures,
+        charts={name: Markup(chart.svg()) for name, chart in charts.items()},
+        named="name" in per_class.column_names,
+        rows=Markup(",").join(rows),
+        left_out=len(per_class) - len(rows),
+        style=Markup(_asset("report.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("echosql.display") / name).read_text(encoding="utf-8")
+
+
+def _class_rows(per_class: pa.Table) -> list[Markup]:
+    """Each class as a JSON list of its cells, with rates in whole percent."""
+    rows, size = [], 0
+    for batch in per_class.to_batches(1000):
+        for found in batch.to_pylist():
+            texts = [shortened(found[key] or "", 200) for key in ("label", "name") if key in found]
+            counts = [found[key] for key in ("training_documents", "documents", "predicted")]
+            rates = [round(100 * found[key]) for key in ("precision", "recall", "f1")]
+            row = htmlsafe_json_dumps(texts + counts + rates, ensure_ascii=False, separators=",:")
+            size += len(row.encode()) + 1
+            if size > TABLE_BYTES:
+                return rows
+            rows.append(row)
+    return rows
