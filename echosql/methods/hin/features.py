@@ -1,0 +1,195 @@
+"""Half meta-paths side by side: one sparse map from a document's nodes to its features."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from echosql.methods.hin import tables
+from echosql.methods.hin.meta_paths import MetaPath, least_documents
+from echosql.methods.hin.settings import KnowSimSettings, NetworkSettings, PathSettings
+from echosql.runtime import arrays
+from echosql.store.steps import Store
+from echosql.types import Array
+
+ANY_DOCUMENT = -1
+"""The middle of a link feature, which counts whole walks to any training document."""
+BLOCK = 4096
+
+
+def damped(counts: csr_array) -> csr_array:
+    """1 + ln(count), continued below 1 by its tangent for real-valued features."""
+    return tables.with_values(counts, np.minimum(counts.data, 1) + np.log(counts.data.clip(1)))
+
+
+def idf(counts: csr_array) -> Array:
+    """ln((1 + N) / (1 + df)) + 1 for each node."""
+    return np.log((1 + counts.shape[0]) / (1 + tables.frequencies(counts))) + 1
+
+
+@dataclass(frozen=True)
+class Form:
+    """How walks are counted."""
+
+    damped: bool
+    unit: bool
+    """Whether each path's features are scaled to unit length, which makes its kernel a cosine."""
+
+    @staticmethod
+    def of(settings: NetworkSettings) -> "Form":
+        if not isinstance(settings, PathSettings):
+            return Form(damped=True, unit=True)
+        tfidf = settings.weighting == "tfidf"
+        if isinstance(settings, KnowSimSettings):
+            return Form(tfidf, settings.normalise == "path")
+        return Form(tfidf, tfidf)
+
+
+@dataclass(frozen=True)
+class Features:
+    """A feature is a meta-path and one of its middle nodes."""
+
+    form: Form
+    names: list[str]
+    kinds: list[str]
+    weights: Array
+    laplacian_scores: Array
+    """NaN for a path that was not chosen by its score."""
+    n_documents: Array
+    path_ids: Array
+    """Each feature's path."""
+    middles: Array
+    forth: csr_array
+    """nodes × features"""
+    back: csr_array
+    """As ``forth``, with the same entries."""
+
+    @staticmethod
+    def of(paths: list[MetaPath], counts: csr_array, form: Form) -> "Features":
+        """The paths' middle nodes that enough of these documents reach."""
+        steps = arrays.offsets_of(np.array([len(path.sources) for path in paths]))
+        sources, middles, forth, back = (
+            np.concatenate([getattr(path, name) for path in paths])
+            for name in ("sources", "middles", "forth", "back")
+        )
+        keys = (arrays.rows_of(steps).astype(np.int64) << 32) | (middles - ANY_DOCUMENT)
+        keys, columns = np.unique(keys, return_inverse=True)
+        path_ids, middles = keys >> 32, (keys & 0xFFFFFFFF) + ANY_DOCUMENT
+        shape = (counts.shape[1], len(keys))
+        # The model holds 32-bit weights, and must score as it did in training.
+        forth, back = (
+            tables.entries(sources, columns, worth.astype(np.float32), shape).astype(np.float64)
+            for worth in (forth, back)
+        )
+        reach, touched = np.zeros(len(keys), np.int64), np.zeros(len(paths), np.int64)
+        in_path = tables.sparse(np.arange(len(keys) + 1), path_ids, np.ones(len(keys)), len(paths))
+        for start in range(0, counts.shape[0], BLOCK):
+            reached = counts[start : start + BLOCK] @ back
+            reach += tables.frequencies(reached)
+            touched += tables.frequencies(reached @ in_path)
+        kept = np.flatnonzero(reach >= least_documents(counts))
+        return Features(
+            form,
+            [path.name for path in paths],
+            [path.kind for path in paths],
+            np.array([path.weight for path in paths]),
+            np.array([path.laplacian_score for path in paths], np.float64),
+            touched,
+            path_ids[kept],
+            middles[kept],
+            forth[:, kept],
+            back[:, kept],
+        )
+
+    def __len__(self) -> int:
+        return len(self.path_ids)
+
+    @cached_property
+    def is_link(self) -> Array:
+        """Whether each feature is a link feature."""
+        return self.middles == ANY_DOCUMENT
+
+    def weighted(self, weights: Array) -> "Features":
+        """The same features, with other weights on the paths."""
+        return replace(self, weights=weights)
+
+    def inputs(self, counts: csr_array) -> csr_array:
+        """The counts as they enter the walks."""
+        return damped(counts) if self.form.damped else counts
+
+    def halves(self, counts: csr_array) -> tuple[csr_array, csr_array]:
+        """documents × features, forth and back: a path's count matrix is forth · backᵀ."""
+        inputs = self.inputs(counts)
+        forth = inputs @ self.forth
+        back = inputs @ self.back if "odd" in self.kinds else forth
+        if self.form.unit:
+            squares = np.bincount(self._cells(back), back.data**2, self._n_cells(back))
+            scales = tables.inverse(np.sqrt(squares))
+            for half in (forth,) if back is forth else (forth, back):
+                half.data *= np.where(self.is_link[half.indices], 1, scales[self._cells(half)])
+        links = self.is_link[forth.indices]
+        forth.data[links] = np.log1p(forth.data[links])
+        return forth, back
+
+    def _n_cells(self, half: csr_array) -> int:
+        return half.shape[0] * len(self.names)
+
+    def _cells(self, half: csr_array) -> Array:
+        """For each entry, its document and its path, as one number."""
+        rows = arrays.rows_of(half.indptr).astype(np.int64)
+        return rows * len(self.names) + self.path_ids[half.indices]
+
+    def values(self, counts: csr_array) -> csr_array:
+        """documents × features"""
+        return self.halves(counts)[0]
+
+    def save(self, store: Store) -> None:
+        scores = arrays.arrow(self.laplacian_scores)
+        scored = arrays.arrow(~np.isnan(self.laplacian_scores)).buffers()[1]
+        store.insert(
+            "stored_meta_paths",
+            path_id=np.arange(len(self.names)),
+            meta_path=arrays.strings(self.names),
+            kind=arrays.strings(self.kinds),
+            weight=self.weights,
+            laplacian_score=pa.Array.from_buffers(
+                scores.type, len(scores), [scored, scores.buffers()[1]]
+            ),
+            n_documents=self.n_documents,
+        )
+        forth, back = self.forth.tocsc(), self.back.tocsc()
+        store.insert(
+            "stored_features",
+            feature_id=np.arange(len(self)),
+            path_id=self.path_ids,
+            middle=self.middles,
+            sources=arrays.arrow_lists(forth.indptr, forth.indices),
+            forth=arrays.arrow_lists(forth.indptr, forth.data),
+            back=arrays.arrow_lists(back.indptr, back.data),
+        )
+
+    @staticmethod
+    def load(store: Store, n_nodes: int, form: Form) -> "Features":
+        paths = tables.numbered(store, "stored_meta_paths", "path_id")
+        rows = tables.numbered(store, "stored_features", "feature_id")
+        middles = arrays.flat(rows["middle"], np.int64)
+        arrays.within(middles - ANY_DOCUMENT, n_nodes - ANY_DOCUMENT, "the features' nodes")
+        forth, back = (
+            tables.read_sparse(rows["sources"], rows[name], n_nodes).T.tocsr()
+            for name in ("forth", "back")
+        )
+        tables.require((forth.data >= 0).all() and len(paths), "the meta-paths")
+        return Features(
+            form,
+            paths["meta_path"].to_pylist(),
+            paths["kind"].to_pylist(),
+            tables.finite(paths["weight"]),
+            np.array(paths["laplacian_score"].to_pylist(), np.float64),
+            arrays.flat(paths["n_documents"], np.int64),
+            arrays.within(arrays.flat(rows["path_id"], np.int64), len(paths), "the meta-paths"),
+            middles,
+            forth,
+            back,
+        )

@@ -1,0 +1,115 @@
+"""The SVM and the indefinite SVM on KnowSim."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from echosql.errors import LimitError
+from echosql.methods.hin import indefinite, svm, tables
+from echosql.methods.hin.features import Features, Form
+from echosql.methods.hin.knowsim import KnowSim, KnowSimClassifier
+from echosql.methods.hin.learner import Learner, require_memory
+from echosql.methods.hin.meta_paths import MetaPath, Network, well_used
+from echosql.methods.hin.selection import as_set, best_paths
+from echosql.methods.hin.settings import KnowSimSettings
+from echosql.notices import warn
+from echosql.runtime.runner import Runner
+from echosql.types import Array
+
+COSINE_SHARE = 0.1
+"""The entity paths' total weight beside the words', where each path is a cosine."""
+
+
+def knowsim_paths(network: Network, counts: csr_array, settings: KnowSimSettings) -> list[MetaPath]:
+    """D-W-D with weight 1, and the best mirrored and odd paths by Laplacian score."""
+
+    def best(paths: list[MetaPath], wanted: int) -> list[MetaPath]:
+        used = well_used(paths, counts, settings.path_documents)
+        return best_paths(used, counts, wanted, settings.seed)
+
+    paths = best(network.mirrored_paths(), settings.paths) if settings.paths else []
+    paths += best(network.odd_paths(counts), settings.odd_paths) if settings.odd_paths else []
+    factor = settings.path_weight
+    if settings.normalise == "path" and paths:
+        factor *= COSINE_SHARE / sum(path.weight for path in paths)
+    paths = [replace(path, weight=path.weight * factor) for path in paths]
+    return as_set([network.word_path(), *paths], counts, settings)
+
+
+class KnowSimLearner(Learner):
+    most_documents: ClassVar[int] = 20_000
+    matrices: ClassVar[float] = 1.3
+    """How many matrices of documents × documents are held at once."""
+    most_in_folds = 3_000
+
+    @classmethod
+    def check(cls, n_documents: int, n_classes: int, runner: Runner) -> None:
+        super().check(n_documents, n_classes, runner)
+        job = f"A kernel of {n_documents:,} × {n_documents:,} documents"
+        if n_documents > cls.most_documents:
+            raise LimitError(
+                f"{job} is too large: this method takes at most {cls.most_documents:,} labelled "
+                "documents. Use --method hin, which needs no such matrix."
+            )
+        require_memory(int(8 * cls.matrices * n_documents**2), job, "hin", runner)
+
+    def study(self, network: Network, background: csr_array) -> None:
+        counts, size = self.counts, self.counts.shape[0]
+        paths = knowsim_paths(network, counts, self.settings)
+        self.features = Features.of(paths, counts, Form.of(self.settings))
+        similarity = KnowSim(self.features, counts)
+        self.kernel = np.empty((size, size))
+
+        def fill(start: int, stop: int) -> None:
+            self.kernel[start:stop] = similarity(counts[start:stop])
+
+        self.runner.spans(fill, size, "Computing KnowSim", 256)
+
+    def candidates(self) -> dict[str, tuple[float, ...]]:
+        return {"cost": (3.0, 1.0, 10.0)}
+
+    def trainer(self, kernel: Array, settings: Any) -> svm.Trainer:
+        return svm.kernel_svm(kernel, settings.cost)
+
+    def trial(self, settings: Any, rows: Array, others: Array) -> Array:
+        train = self.trainer(self.kernel[np.ix_(rows, rows)], settings)
+        weights, biases = svm.one_against_rest(train, self.targets[rows], len(rows), self.runner)
+        return self.kernel[np.ix_(others, rows)] @ weights + biases
+
+    def finish(self, settings: Any) -> tuple[KnowSimClassifier, Array]:
+        train = self.trainer(self.kernel, settings)
+        weights, biases = svm.one_against_rest(train, self.targets, len(self.kernel), self.runner)
+        support = np.flatnonzero(weights.any(axis=1))
+        counts = tables.scale_columns(self.counts[support], np.diff(self.features.back.indptr) > 0)
+        counts.eliminate_zeros()
+        kernel = KnowSim(self.features, counts)
+        return KnowSimClassifier(kernel, csr_array(weights[support].T)), biases
+
+
+class IndefiniteLearner(KnowSimLearner):
+    most_documents = 10_000
+    matrices = 5.0
+    most_in_folds = 750
+
+    def trainer(self, kernel: Array, settings: Any) -> svm.Trainer:
+        spectrum = indefinite.Spectrum(kernel)
+        self.unconverged = 0
+
+        def train(signs: Array) -> svm.Machine:
+            problem = indefinite.Problem(spectrum, signs, settings.cost, settings.rho)
+            solution = indefinite.solve(problem, settings.solver)
+            self.unconverged += not solution.converged
+            return solution.coefficients, solution.bias
+
+        return train
+
+    def finish(self, settings: Any) -> tuple[KnowSimClassifier, Array]:
+        finished = super().finish(settings)
+        if self.unconverged:
+            warn(
+                f"The solver stopped short of the optimum for {self.unconverged:,} classes. "
+                "Lower --set cost=, or raise --set rho=."
+            )
+        return finished

@@ -1,0 +1,176 @@
+"""What the five methods share in training: folds, the choice of settings, and calibration."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import log_softmax
+
+from echosql.errors import LimitError
+from echosql.methods.hin.meta_paths import Network
+from echosql.methods.hin.trained import Classifier, Decision, Trained
+from echosql.runtime.budget import MB, Budget
+from echosql.runtime.runner import Runner
+from echosql.types import Array
+
+FOLDS = 5
+ENOUGH_TO_JUDGE = 2_400
+"""Once the folds have held out this many documents, the other folds are skipped."""
+MOST_TO_TUNE = 300_000
+"""Documents × classes. Past this, each setting takes its first candidate."""
+MOST_TARGETS = 20_000_000
+MOST_WEIGHTS = 100_000_000
+USUAL_SLOPE = 4.0
+"""What calibration assumes until the held-out documents say otherwise."""
+
+
+def folds(counts: csr_array, strata: Array, seed: int) -> Array:
+    """Each document's fold. Classes are dealt out evenly, and copies stay together."""
+    random = np.random.default_rng(seed)
+    prints = counts @ np.random.default_rng(0).random(counts.shape[1])
+    _, first, groups = np.unique(prints, return_index=True, return_inverse=True)
+    order = np.lexsort((random.random(len(prints))[first], strata[first]))
+    return (np.argsort(order) % FOLDS)[groups]
+
+
+class Learner(ABC):
+    """Does the work that needs no labels once, and then trains on any subset of the documents."""
+
+    probabilistic: ClassVar[bool] = False
+    least_to_tune: ClassVar[int] = 30
+    most_in_folds: ClassVar[int] = 10**9
+
+    def __init__(
+        self, network: Network, counts: csr_array, labels: csr_array, settings: Any, runner: Runner
+    ) -> None:
+        """``counts`` is documents × nodes, and ``labels`` documents × classes."""
+        labelled = np.flatnonzero(np.diff(labels.indptr))
+        self.counts, self.targets = counts[labelled], labels[labelled].astype(bool).toarray()
+        self.most_labels = int(np.diff(labels.indptr).max())
+        self.settings, self.runner = settings, runner
+        self.study(network, counts)
+
+    @abstractmethod
+    def study(self, network: Network, background: csr_array) -> None:
+        """Find the features, from all the documents but without their labels."""
+
+    @classmethod
+    def check(cls, n_documents: int, n_classes: int, runner: Runner) -> None:
+        """Refuse a job that is too large, by its labelled documents and its classes."""
+        if n_documents * n_classes > MOST_TARGETS:
+            raise LimitError(
+                f"The HIN methods train each class on every document, and take at most "
+                f"{MOST_TARGETS:,} such pairs; {n_classes:,} classes and {n_documents:,} "
+                "labelled documents make more. Use --method ranked."
+            )
+
+    def check_weights(self, n_features: int) -> None:
+        """Refuse a table of features × classes that is too large."""
+        n_classes = self.targets.shape[1]
+        job = f"A weight for each of {n_features:,} features in each of {n_classes:,} classes"
+        if n_features * n_classes > MOST_WEIGHTS:
+            raise LimitError(f"{job} is past the limit of {MOST_WEIGHTS:,}. Use --method ranked.")
+        require_memory(40 * n_features * n_classes, job, "ranked", self.runner)
+
+    @abstractmethod
+    def candidates(self) -> dict[str, tuple[float, ...]]:
+        """The values to try for each setting that the user may leave open, the usual one first."""
+
+    @abstractmethod
+    def trial(self, settings: Any, rows: Array, others: Array) -> Array:
+        """Train on some labelled documents, and give the decision values of others."""
+
+    @abstractmethod
+    def finish(self, settings: Any) -> tuple[Classifier, Array]:
+        """Train on all the labelled documents. Returns the classifier and its biases."""
+
+    def train(self, classes: Array) -> tuple[Trained, Any]:
+        """The classifier for these class numbers, and the settings with none left open."""
+        targets, most = self.targets, self.most_labels
+        free = {
+            name: values
+            for name, values in self.candidates().items()
+            if getattr(self.settings, name) is None
+        }
+        best = replace(self.settings, **{name: values[0] for name, values in free.items()})
+        tuning = free and self.least_to_tune <= len(targets) and targets.size <= MOST_TO_TUNE
+        decision = Decision(USUAL_SLOPE * self.probabilistic, 0.0, 0.5 * self.probabilistic, most)
+        if (tuning or self.probabilistic or most > 1) and (splits := self._splits()):
+            loss, fitted = self._judge(best, splits, decision)
+            for name, values in free.items() if tuning else ():
+                for value in values[1:]:
+                    settings = replace(best, **{name: value})
+                    found = self._judge(settings, splits, decision)
+                    if found[0] < loss:
+                        best, (loss, fitted) = settings, found
+            decision = fitted
+        classifier, biases = self.finish(best)
+        return Trained(classifier, classes, biases, decision), best
+
+    def _splits(self) -> list[tuple[Array, Array]]:
+        """Rows to train on and rows to judge by. A row is no test if its classes were unseen."""
+        seed, targets = self.settings.seed, self.targets
+        rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: self.most_in_folds])
+        fold = folds(self.counts[rows], targets[rows].argmax(axis=1), seed)
+        enough = ENOUGH_TO_JUDGE if targets.size <= MOST_TO_TUNE else 1
+        splits: list[tuple[Array, Array]] = []
+        for number in range(FOLDS):
+            inside, outside = rows[fold != number], rows[fold == number]
+            outside = outside[(targets[outside] & targets[inside].any(axis=0)).any(axis=1)]
+            if len(outside) and sum(len(judged) for _, judged in splits) < enough:
+                splits.append((inside, outside))
+        return splits
+
+    def _judge(
+        self, settings: Any, splits: list[tuple[Array, Array]], usual: Decision
+    ) -> tuple[float, Decision]:
+        """The held-out loss, and the rule of decision that suits the held-out documents."""
+        decisions = np.concatenate([self.trial(settings, rows, others) for rows, others in splits])
+        truth = self.targets[np.concatenate([others for _, others in splits])]
+        loss, decision = 1 - truth[np.arange(len(truth)), decisions.argmax(axis=1)].mean(), usual
+        if self.probabilistic:
+            loss, decision = calibrate(decisions, truth, usual)
+        if decision.most > 1:
+            threshold = best_threshold(decision.scores(decisions), truth, decision.threshold)
+            decision = replace(decision, threshold=threshold)
+        return loss, decision
+
+
+def require_memory(size: int, job: str, instead: str, runner: Runner) -> None:
+    """Refuse a job whose arrays do not fit within the user's limit."""
+    if not Budget(runner.threads, runner.memory).allows(size):
+        raise LimitError(
+            f"{job} needs about {size // MB + 1:,}MB, which does not fit in the memory limit. "
+            f"Use --method {instead}, or raise --memory-limit."
+        )
+
+
+def calibrate(decisions: Array, truth: Array, usual: Decision) -> tuple[float, Decision]:
+    """The slope and intercept of least log loss, held near the usual ones by a weak prior."""
+
+    def loss(parameters: Array) -> float:
+        logits = usual.slope * np.exp(parameters[0]) * decisions + parameters[1]
+        if usual.most > 1:
+            misfit = np.logaddexp(0, np.where(truth, -logits, logits)).sum()
+        else:
+            misfit = -log_softmax(logits, axis=1)[truth].sum()
+        return (misfit + parameters @ parameters) / len(truth)
+
+    found = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-5, 5), (-20, 20)])
+    return found.fun, replace(usual, slope=usual.slope * np.exp(found.x[0]), intercept=found.x[1])
+
+
+def best_threshold(scores: Array, truth: Array, usual: float) -> float:
+    """The threshold of greatest micro-F1, given that each document keeps its best class."""
+    top = np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
+    order = np.argsort(-scores[~top], kind="stable")
+    ranked, right = scores[~top][order], truth[~top][order]
+    hits = truth[top].sum() + np.cumsum(right)
+    f1 = hits / (len(scores) + np.arange(1, len(hits) + 1) + truth.sum())
+    cut = f1.argmax()
+    if f1[cut] <= truth[top].sum() / (len(scores) + truth.sum()):
+        return max(usual, np.nextafter(ranked[0], np.inf))
+    return ranked[cut : cut + 2].mean()

@@ -1,0 +1,151 @@
+"""What the five HIN methods do alike: ground documents, train, score, explain and export."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array, vstack
+
+from echosql import blocks
+from echosql.corpus import Corpus
+from echosql.methods.hin import kb, tables
+from echosql.methods.hin.explain import Explainer
+from echosql.methods.hin.features import Features, Form
+from echosql.methods.hin.grounding import Mentions, SemanticFilter
+from echosql.methods.hin.matching import Matcher
+from echosql.methods.hin.meta_paths import Network
+from echosql.methods.hin.trained import Classifier, Trained
+from echosql.methods.protocol import Method
+from echosql.runtime import arrays
+from echosql.runtime.runner import Runner
+from echosql.types import Array, Block, Evidence, Ranking
+
+
+def _training() -> Any:
+    return import_module("echosql.methods.hin.training")
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    base: kb.KnowledgeBase
+    matcher: Matcher
+    filter: SemanticFilter
+
+
+class HinMethod(Method):
+    kept_tables = kb.TABLES
+    classifier_type: ClassVar[type[Classifier]]
+
+    def __init__(self, corpus: Corpus, settings: Any) -> None:
+        super().__init__(corpus, settings)
+        self._knowledge: Knowledge | None = None
+        self._reading = threading.Lock()
+
+    @property
+    def knowledge(self) -> Knowledge:
+        if self._knowledge is None:
+            with self._reading:
+                if self._knowledge is None:
+                    base = kb.KnowledgeBase.load(self.store)
+                    matcher = Matcher(base, self.corpus.tokeniser)
+                    chooser = SemanticFilter(base, self.settings.filter)
+                    self._knowledge = Knowledge(base, matcher, chooser)
+        return self._knowledge
+
+    def prepare(self) -> None:
+        source, language = self.settings.kb, self.settings.language
+        _training().copy_knowledge_base(source, language, self.store, self.corpus.tokeniser)
+
+    def annotate(self, texts: pa.Array) -> pa.Array:
+        return self.knowledge.matcher.annotate(texts)
+
+    def _phrases(self, block: Block) -> csr_array:
+        """documents × phrases, before any filter."""
+        rows = phrases = np.zeros(0, np.int32)
+        if block.annotations is not None:
+            rows, phrases = self.knowledge.matcher.number(block.annotations)
+        shape = (len(block), len(self.knowledge.base.phrases))
+        return tables.entries(rows, phrases, np.ones(len(rows)), shape)
+
+    def _ground(self, block: Block) -> tuple[csr_array, Mentions]:
+        """documents × nodes, and the mentions behind the entities among them."""
+        mentions = self.knowledge.filter(self._phrases(block), self._context)
+        n_terms, known = len(self.corpus.terms), block.terms < len(self.corpus.terms)
+        rows = [arrays.rows_of(block.offsets)[known], arrays.rows_of(mentions.phrases.indptr)]
+        counts = tables.entries(
+            np.concatenate(rows),
+            np.concatenate([block.terms[known], n_terms + mentions.entities]),
+            np.concatenate([block.counts[known], mentions.phrases.data]),
+            (len(block), n_terms + self.knowledge.base.n_entities),
+        )
+        return counts, mentions
+
+    def _ground_corpus(self, runner: Runner, record: bool = False) -> csr_array:
+        documents = self.corpus.documents
+
+        def ground(start: int, stop: int) -> tuple[csr_array, pa.Table]:
+            counts, mentions = self._ground(blocks.cut(documents, start, stop))
+            return counts, mentions.rows(start)
+
+        counts, mentions = zip(*runner.spans(ground, len(documents), "Grounding"), strict=True)
+        if record:
+            rows = pa.concat_tables(mentions)
+            self.store.execute("INSERT INTO stored_mentions BY NAME FROM found", found=rows)
+        del mentions
+        return vstack(counts, format="csr")
+
+    def _problem(self, counts: csr_array) -> tuple[Network, csr_array, csr_array, Array, Any]:
+        corpus, documents = self.corpus, self.corpus.documents
+        is_word = np.ones(len(corpus.terms), bool)
+        if corpus.has_text and self.settings.stop_words:
+            telling = _training().words(corpus.terms)
+            # In a corpus of little else, the short and common words are all there is to go by.
+            if (counts[:, : len(telling)] @ telling > 0).mean() > 0.5:
+                is_word = telling
+        members = np.ones(len(documents.classes), bool)
+        labels = tables.sparse(
+            documents.class_offsets, documents.classes, members, len(corpus.labels)
+        )
+        network = self.knowledge.base.network(is_word)
+        return network, counts, labels, corpus.label_order, self.settings
+
+    def fit(self, runner: Runner) -> None:
+        documents = self.corpus.documents
+        n_labelled = np.count_nonzero(np.diff(documents.class_offsets))
+        learner = _training().LEARNERS[self.settings_type]
+        learner.check(n_labelled, len(np.unique(documents.classes)), runner)
+        self._context = self.knowledge.filter.corpus_context(lambda: self._phrases(documents))
+        weighed = np.flatnonzero(self._context)
+        self.store.insert("stored_type_context", type_id=weighed, weight=self._context[weighed])
+        problem = self._problem(self._ground_corpus(runner, record=True))
+        trained, self.settings = _training().train(*problem, runner)
+        trained.save(self.store)
+
+    def load(self, runner: Runner) -> None:
+        base, rows = self.knowledge.base, self.store.select("FROM stored_type_context")
+        self._context = np.zeros(base.types.shape[1])
+        weighed = arrays.within(arrays.flat(rows["type_id"], np.int32), len(self._context), "types")
+        self._context[weighed] = tables.finite(rows["weight"])
+        n_nodes = len(self.corpus.terms) + base.n_entities
+        features = Features.load(self.store, n_nodes, Form.of(self.settings))
+        n_classes = len(self.corpus.labels)
+        self._trained = Trained.load(self.store, self.classifier_type, features, n_classes)
+
+    def score(self, block: Block, k: int) -> Ranking:
+        return self._trained.rank(self._ground(block)[0], self._trained.width(k))
+
+    def held_out(self, k: int, runner: Runner) -> Ranking:
+        problem = self._problem(self._ground_corpus(runner))
+        return _training().held_out(*problem, self._trained.width(k), runner)
+
+    def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
+        explainer = Explainer(self.corpus, self._trained, block, *self._ground(block))
+        return [explainer.evidence(class_id) for class_id in classes]
+
+    def export(self, target: Corpus, runner: Runner) -> None:
+        target.store.copy_from(self.store, *self.kept_tables, "stored_type_context")
+        self._trained.save(target.store)

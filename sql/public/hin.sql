@@ -1,0 +1,95 @@
+-- The knowledge base and the network of a HIN model, by name.
+
+CREATE VIEW entities AS SELECT entity, name FROM stored_entities;
+COMMENT ON VIEW entities IS 'The knowledge base''s entities.';
+
+CREATE VIEW aliases AS
+SELECT entity, phrase AS alias, prior
+FROM (SELECT phrase, unnest(entities) AS entity_id, unnest(priors) AS prior FROM stored_phrases)
+JOIN stored_entities USING (entity_id);
+COMMENT ON VIEW aliases IS 'The phrases that text can match, each with P(entity | alias).';
+
+CREATE VIEW types AS
+SELECT entity, type, is_domain
+FROM (SELECT entity, unnest(types) AS type_id FROM stored_entities)
+JOIN stored_types USING (type_id);
+COMMENT ON VIEW types IS
+    'Each entity''s types. Domains are the network''s node types; subtypes serve the filters.';
+
+CREATE VIEW triples AS
+SELECT heads.entity AS head, relation, tails.entity AS tail
+FROM stored_triples
+JOIN stored_entities AS heads ON heads.entity_id = stored_triples.head
+JOIN stored_entities AS tails ON tails.entity_id = stored_triples.tail;
+COMMENT ON VIEW triples IS 'The knowledge base''s relations between entities.';
+
+CREATE VIEW mentions AS
+SELECT id, phrase AS alias, entity, name, count
+FROM (
+    SELECT document_id, unnest(phrases) AS phrase_id, unnest(entities) AS entity_id,
+        unnest(counts) AS count
+    FROM stored_mentions
+)
+JOIN stored_documents USING (document_id)
+JOIN stored_phrases USING (phrase_id)
+JOIN stored_entities USING (entity_id);
+COMMENT ON VIEW mentions IS
+    'The aliases found in each training document, with the entity that the filter chose.';
+
+CREATE VIEW relations AS
+WITH found AS (SELECT DISTINCT id, entity, name FROM mentions)
+SELECT heads.id, head, heads.name AS head_name, relation, tail, tails.name AS tail_name
+FROM triples
+JOIN found AS heads ON heads.entity = head
+JOIN found AS tails ON tails.entity = tail AND tails.id = heads.id;
+COMMENT ON VIEW relations IS 'The triples whose two entities one training document mentions.';
+
+CREATE VIEW edges AS
+WITH domains AS (
+    SELECT entity, type FROM types WHERE is_domain
+), words AS (
+    SELECT term
+    FROM stored_features JOIN stored_meta_paths USING (path_id)
+    JOIN stored_terms ON term_id = middle
+    WHERE kind = 'words'
+)
+SELECT id AS source, 'document' AS source_type, 'contains' AS relation,
+    term AS target, 'word' AS target_type, count::DOUBLE AS weight
+FROM document_terms SEMI JOIN words USING (term)
+UNION ALL
+SELECT id, 'document', 'mentions', entity, type, sum(count)::DOUBLE
+FROM mentions JOIN domains USING (entity)
+GROUP BY id, entity, type
+UNION ALL
+SELECT head, heads.type, relation, tail, tails.type, 1.0
+FROM triples
+JOIN domains AS heads ON heads.entity = head
+JOIN domains AS tails ON tails.entity = tail
+SEMI JOIN (
+    SELECT head, tail FROM triples SEMI JOIN mentions ON entity = head
+    UNION ALL
+    SELECT head, tail FROM triples SEMI JOIN mentions ON entity = tail
+) USING (head, tail);
+COMMENT ON VIEW edges IS
+    'The network: documents to words and entities, and the triples of the entities mentioned. An entity of several domains has an edge for each.';
+
+CREATE VIEW nodes AS
+WITH ends AS (
+    SELECT source AS node, source_type AS type, source_type <> 'document' AS is_entity FROM edges
+    UNION
+    SELECT target, target_type, relation <> 'contains' FROM edges
+    UNION
+    SELECT id, 'document', false FROM stored_documents
+)
+SELECT node, type, if(is_entity, name, node) AS name
+FROM ends LEFT JOIN entities ON entity = node;
+COMMENT ON VIEW nodes IS 'The network''s nodes. The type is document, word, or an entity''s domain.';
+
+CREATE VIEW network_schema AS
+SELECT source_type, relation, target_type, count(*) AS n_edges FROM edges GROUP BY ALL;
+COMMENT ON VIEW network_schema IS 'The kinds of edge between the types of node.';
+
+CREATE VIEW meta_paths AS
+SELECT meta_path, kind, weight, laplacian_score, n_documents FROM stored_meta_paths;
+COMMENT ON VIEW meta_paths IS
+    'The meta-paths that the model uses, with their weights. D is a document, W a word and E an entity of any domain. A low Laplacian score is good.';
