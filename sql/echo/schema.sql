@@ -14,3 +14,8 @@ CREATE TABLE stored_distributions (
     member BOOLEAN,
     document_id INTEGER
 );
+
+-- A term's weight multiplies its activation. A connection counts only if its mass, times its
+-- class's scale, reaches its term's floor. Without a row, a weight or scale is 1 and a floor is 0.
+CREATE TABLE stored_term_weights (term_id INTEGER, weight DOUBLE, floor FLOAT);
+CREATE TABLE stored_class_scales (class_id INTEGER, scale FLOAT);

@@ -47,6 +47,7 @@ class Classic(Method):
         connections = network.sum_connections(documents, membership, runner)
         network.store_connections(self.store, connections)
         net = Network.of(self.corpus, connections, runner).with_p(self.settings.p)
+        network.store_exponents(self.store, net.p)
         numbers = np.arange(len(documents), dtype=np.int32)
         entries = distributions.leave_one_out(
             net, documents, numbers, self._left_out, self.settings.best_n, runner

@@ -84,6 +84,13 @@ def store_connections(store: Store, connections: pa.Table, replacing: Array | No
     store.run("echo/totals")
 
 
+def store_exponents(store: Store, p: Array, subsets: Array | None = None) -> None:
+    """Write each class's p, and its subset if p varies."""
+    store.execute("DELETE FROM stored_exponents")
+    subsets = np.zeros(len(p), np.int32) if subsets is None else subsets
+    store.insert("stored_exponents", class_id=np.arange(len(p)), subset=subsets, p=p)
+
+
 class Echoes(NamedTuple):
     """What the network returns. The last axis holds top-down, bottom-up, E and S."""
 
