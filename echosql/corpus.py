@@ -93,7 +93,9 @@ class Corpus:
     @cached_property
     def names(self) -> pa.Table:
         """``label`` and ``name``; a label's first name is the one shown."""
-        return _complete(self.store.select("SELECT label, name FROM stored_names ORDER BY position"))
+        return _complete(
+            self.store.select("SELECT label, name FROM stored_names ORDER BY position")
+        )
 
     @cached_property
     def shown_names(self) -> pa.Array:

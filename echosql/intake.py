@@ -116,7 +116,9 @@ def count(
         for some_ids, some_labels, block, keys in runner.map(tokenise, numbered()):
             known = vocabulary.size
             numbers = vocabulary.add(keys)
-            size = Size(size.documents + len(block), vocabulary.size, size.entries + len(block.terms))
+            size = Size(
+                size.documents + len(block), vocabulary.size, size.entries + len(block.terms)
+            )
             size.check()
             if not budget.allows(size.for_training):
                 continue  # Read on without keeping, to say how much the whole would need.

@@ -62,15 +62,20 @@ def _differ(block: Block, these: Array, those: Array) -> Array:
 
 
 def map_labels(intake: Intake, mapping: LabelMap) -> Intake:
-    """The documents with every label mapped once, so that two labels can swap."""
+    """The documents with every label mapped."""
+    return replace(intake, labels=map_lists(intake.labels, mapping))
+
+
+def map_lists(lists: pa.Array, mapping: LabelMap) -> pa.Array:
+    """Lists with every label mapped once, so that two labels can swap."""
     if not mapping:
-        return intake
-    encoded = intake.labels.flatten().dictionary_encode()
+        return lists
+    encoded = lists.flatten().dictionary_encode()
     mapped = [mapping.get(label, label) or "" for label in encoded.dictionary.to_pylist()]
     labels = arrays.strings(mapped).take(encoded.indices)
     kept = arrays.flat(pc.binary_length(labels), np.int64) > 0
-    owners = arrays.rows_of(arrays.list_offsets(intake.labels))[kept]
-    return replace(intake, labels=label_lists(owners, labels.filter(arrays.arrow(kept)), len(intake)))
+    owners = arrays.rows_of(arrays.list_offsets(lists))[kept]
+    return label_lists(owners, labels.filter(arrays.arrow(kept)), len(lists))
 
 
 def map_taxonomy(taxonomy: Taxonomy, mapping: LabelMap) -> Taxonomy:

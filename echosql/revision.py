@@ -124,7 +124,9 @@ def _extended(known: pa.Array, values: pa.Array) -> tuple[Array, pa.Array]:
 def _recounted(
     key: str, name: str, spellings: pa.Array, before: Array, gained: Array, lost: Array
 ) -> pa.Table:
-    difference = blocks.frequencies(gained, len(spellings)) - blocks.frequencies(lost, len(spellings))
+    difference = blocks.frequencies(gained, len(spellings)) - blocks.frequencies(
+        lost, len(spellings)
+    )
     touched = np.flatnonzero(difference)
     difference[: len(before)] += before
     columns = {key: touched, name: spellings.take(arrays.arrow(touched))}

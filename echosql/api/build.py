@@ -44,7 +44,7 @@ def train(
     with file.locked(path):
         file.protect(path, [*stream.paths, *beside])
         taxonomy = read_taxonomy(hierarchy, names, language, reading.get("encoding"))
-        with file.creating(path, methods.family(name), budget.threads, budget.memory) as store:
+        with file.creating(path, methods.family(name), budget) as store:
             store.run("corpus/characters")
             method = make_method(name, Corpus(store), given)
             method.prepare()
@@ -95,9 +95,11 @@ def refit(old: Classifier, counted: Intake, taxonomy: Taxonomy) -> None:
     """Replace a model by one fitted on these documents. Only given settings carry over."""
     budget, given = old.budget, old.settings("given")
     budget.require(counted.size.for_training, f"Fitting {len(counted):,} such documents")
-    with file.creating(old.path, methods.family(old.name), budget.threads, budget.memory) as store:
+    with file.creating(old.path, methods.family(old.name), budget) as store:
         store.copy_from(old.store, "stored_characters", *methods.find(old.name).kept_tables)
-        _fit(old.name, make_method(old.name, Corpus(store), given), given, counted, taxonomy, budget)
+        _fit(
+            old.name, make_method(old.name, Corpus(store), given), given, counted, taxonomy, budget
+        )
 
 
 def labelled_only(counted: Intake, method: Method) -> Intake:

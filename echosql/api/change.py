@@ -37,7 +37,7 @@ class _NoShortcut(Exception):
 @contextmanager
 def _latest(path: Path, budget: Budget, command: str) -> Iterator[Classifier]:
     """The model as it is once other writers are done, so that none of their work is lost."""
-    with file.locked(path), closing(file.reading(path, budget.threads, budget.memory)) as store:
+    with file.locked(path), closing(file.reading(path, budget)) as store:
         old = Classifier(store, path, budget)
         old.need_documents(command)
         old.require_memory()
@@ -45,11 +45,19 @@ def _latest(path: Path, budget: Budget, command: str) -> Iterator[Classifier]:
 
 
 def learn(
-    path: Path, budget: Budget, source: Any, hierarchy: Any, names: Any, refresh: bool, **reading: Any
+    path: Path,
+    budget: Budget,
+    source: Any,
+    hierarchy: Any,
+    names: Any,
+    refresh: bool,
+    **reading: Any,
 ) -> Summary:
     nothing = source is None and not reading.get("query")
     if nothing and hierarchy is None and names is None and not refresh:
-        raise InputError("There is nothing to learn. Give documents, names, a hierarchy or refresh.")
+        raise InputError(
+            "There is nothing to learn. Give documents, names, a hierarchy or refresh."
+        )
     stream = DocumentStream(iter(())) if nothing else inputs.documents(source, "learn", **reading)
     with _latest(path, budget, "learn") as old:
         corpus, method = old.corpus, old.unloaded()
@@ -84,7 +92,11 @@ def learn(
     )
     inform(
         f"Documents added: {done['added']:,}; replaced: {done['replaced']:,}."
-        + (f" New classes: {len(new_labels):,} ({examples(new_labels)})." if len(new_labels) else "")
+        + (
+            f" New classes: {len(new_labels):,} ({examples(new_labels)})."
+            if len(new_labels)
+            else ""
+        )
     )
     return done
 
@@ -121,7 +133,7 @@ def _usable(counted: Intake, corpus: Corpus) -> Intake:
 def _update(old: Classifier, revised: Revision, stale: int) -> bool:
     """Whether the method could take the change without being fitted afresh."""
     try:
-        with file.changing(old.path, old.budget.threads, old.budget.memory) as copy:
+        with file.changing(old.path, old.budget) as copy:
             revised.write(copy)
             copy.set_facts(stale_documents=stale)
             if not old.unloaded(Corpus(copy)).update(revised.change, old.runner):
@@ -154,7 +166,9 @@ def relabel(path: Path, budget: Budget, source: Any, encoding: str | None) -> Su
         ]
         counted = labelling.map_labels(_as_read(old), mapping)
         counted = build.labelled_only(counted, old.unloaded())
-        build.refit(old, counted, replace(labelling.map_taxonomy(taxonomy, mapping), retired=retired))
+        build.refit(
+            old, counted, replace(labelling.map_taxonomy(taxonomy, mapping), retired=retired)
+        )
     done = Summary(
         renamed=renamed,
         merged=len(targets) - renamed,
@@ -172,7 +186,9 @@ def _as_read(old: Classifier, without: Iterable[int] = ()) -> Intake:
 
 def forget(path: Path, budget: Budget, ids: Any) -> Summary:
     several = isinstance(ids, Iterable) and not isinstance(ids, str)
-    wanted = pc.unique(text_column([compose(str(one)).strip() for one in (ids if several else [ids])]))
+    wanted = pc.unique(
+        text_column([compose(str(one)).strip() for one in (ids if several else [ids])])
+    )
     if not len(wanted):
         raise InputError("There is nothing to forget. Give the ids of the documents.")
     with _latest(path, budget, "forget") as old:

@@ -63,7 +63,9 @@ class Classifier:
     def settings(self, *sources: str) -> dict[str, str | None]:
         """The stored settings: all, or those from some sources."""
         rows = self.store.select("FROM stored_settings").to_pylist()
-        return {row["name"]: row["value"] for row in rows if row["source"] in sources or not sources}
+        return {
+            row["name"]: row["value"] for row in rows if row["source"] in sources or not sources
+        }
 
     def unloaded(self, corpus: Corpus | None = None) -> Method:
         """The method with its stored settings, on this corpus or on that of a copy."""

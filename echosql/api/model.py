@@ -61,6 +61,10 @@ def load(
     return model
 
 
+def _command(module: str) -> Any:
+    return import_module(f"echosql.api.{module}")
+
+
 class _Version:
     """One file as it was when opened, and all that has been read from it."""
 
@@ -88,7 +92,7 @@ class Model:
         if version is None:
             if self._closed:
                 raise ModelError("The model is closed. Load it again.")
-            store = opening.reading(self.path, self.budget.threads, self.budget.memory)
+            store = opening.reading(self.path, self.budget)
             version = self._opened = _Version(store)
         return version
 
@@ -187,18 +191,37 @@ class Model:
         return self._change("forget", ids)
 
     def _change(self, command: str, *arguments: Any, **options: Any) -> Summary:
-        change = getattr(import_module("echosql.api.change"), command)
+        change = getattr(_command("change"), command)
         done = change(self.path, self.budget, *arguments, **options)
         self._opened = None  # Calls under way on other threads finish on the version they have.
         return done
 
     def export(self, path: PathLike, *, parquet: bool = False) -> Summary:
         """Write a smaller model for prediction only, or the public tables to a folder."""
-        from echosql.api import export
-
         if parquet:
-            return export.tables(self._version().store, self.path, Path(path))
-        return export.model(self.classifier, opening.locate(path))
+            return _command("tables").write(self._version().store, opening.locate(path))
+        return _command("export").model(self.classifier, opening.locate(path))
+
+    def evaluate(self, source: Any = None, k: int = 5, **options: Any) -> Any:
+        """The measures on labelled documents or, with none, on the training set held out.
+
+        ``per_class=True`` gives a table of classes instead. ``predictions`` is another tool's
+        output, to be measured in place of the model's. ``hierarchy`` replaces the model's for the
+        measures, and ``propensity`` is the pair (A, B) of PSP@k.
+        """
+        return _command("assess").evaluate(self.classifier, source, k, **options)
+
+    def audit(self, *, confusions: bool = False) -> pa.Table:
+        """Training labels that are probably wrong or missing, or the classes most confused."""
+        return _command("assess").audit(self.classifier, confusions=confusions)
+
+    def report(self, source: Any = None, path: PathLike | None = None, **options: Any) -> Any:
+        """One self-contained page, written to ``path`` if given. ``.charts`` are its figures.
+
+        ``label`` chooses the classes whose score distributions are drawn. ``predictions`` and
+        ``hierarchy`` are as for ``evaluate``.
+        """
+        return _command("report").report(self.classifier, source, path, **options)
 
     def info(self) -> Summary:
         """The method, the size of the corpus, the settings, and how much is stale."""

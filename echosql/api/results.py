@@ -43,7 +43,9 @@ def _html_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
 def table_as_html(table: pa.Table) -> str:
     """The first rows of a table."""
     rows = zip(*(column.to_pylist() for column in table[:ROWS_SHOWN].columns), strict=True)
-    more = f"<p>The first {ROWS_SHOWN} of {len(table):,} rows</p>" if len(table) > ROWS_SHOWN else ""
+    more = (
+        f"<p>The first {ROWS_SHOWN} of {len(table):,} rows</p>" if len(table) > ROWS_SHOWN else ""
+    )
     return _html_table(table.column_names, rows) + more
 
 

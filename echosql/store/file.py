@@ -132,12 +132,12 @@ def _editing(scratch: Path, options: str, budget: Budget) -> Iterator[Store]:
 
 
 @contextmanager
-def creating(path: Path, family: str, threads: int, memory: int | None = None) -> Iterator[Store]:
+def creating(path: Path, family: str, budget: Budget) -> Iterator[Store]:
     """An empty model that takes the place of ``path`` if the body ends well."""
     options = f"STORAGE_VERSION '{schema.STORAGE_VERSION}', {WRITING}"
     with (
         _replacing(locate(path)) as scratch,
-        _editing(scratch, options, Budget(threads, memory)) as store,
+        _editing(scratch, options, budget) as store,
     ):
         store.execute("USE model")
         schema.create(store, family)
@@ -145,7 +145,7 @@ def creating(path: Path, family: str, threads: int, memory: int | None = None) -
 
 
 @contextmanager
-def changing(path: Path, threads: int, memory: int | None = None) -> Iterator[Store]:
+def changing(path: Path, budget: Budget) -> Iterator[Store]:
     """A copy of a model's checked tables, which takes its place if the body ends well."""
     path = locate(path)
     with _replacing(path) as scratch:
@@ -153,7 +153,7 @@ def changing(path: Path, threads: int, memory: int | None = None) -> Iterator[St
             shutil.copyfile(path, scratch)
             if log_of(path).exists():
                 shutil.copyfile(log_of(path), log_of(scratch))
-        with _editing(scratch, WRITING, Budget(threads, memory)) as store:
+        with _editing(scratch, WRITING, budget) as store:
             # Only then USE: until they are gone, the file's macros could stand in for built-ins.
             extras = store.query("store/extras", tables=schema.check(store.connection, path))
             store.execute(";".join([*extras["statement"].to_pylist(), "USE model"]))

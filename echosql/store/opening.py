@@ -12,8 +12,8 @@ from echosql.runtime.budget import Budget
 from echosql.store import schema
 from echosql.store.steps import Connection, Store, explained, headline
 
-HEADERS = 3 * 4096
-"""The bytes of a DuckDB file before its first block."""
+LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
+"""The endings of the files that DuckDB may keep beside a database."""
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -22,7 +22,9 @@ def locate(path: str | os.PathLike[str]) -> Path:
         found = Path(os.path.realpath(Path(path).expanduser()))
         str(found).encode()
     except (TypeError, ValueError, RuntimeError) as error:
-        raise ModelError(f"{path!r} cannot be a model's path. Give a file name in UTF-8.") from error
+        raise ModelError(
+            f"{path!r} cannot be a model's path. Give a file name in UTF-8."
+        ) from error
     return found
 
 
@@ -60,10 +62,11 @@ def connect(path: Path, options: str, budget: Budget, spill: Path | None = None)
     }
     if budget.for_duckdb:
         config["memory_limit"] = f"{budget.for_duckdb}B"
+    own = ", ".join(_literal(f"{path}{suffix}") for suffix in ("", *LOGS))
     connection = duckdb.connect(config=config)
     try:
         connection.execute(
-            f"SET allowed_paths = [{_literal(path)}, {_literal(log_of(path))}];"
+            f"SET allowed_paths = [{own}];"
             "SET enable_external_access = false; SET enable_progress_bar = false;"
             f"ATTACH {_literal(path)} AS model (TYPE duckdb, {options})"
         )
@@ -73,7 +76,7 @@ def connect(path: Path, options: str, budget: Budget, spill: Path | None = None)
     return connection
 
 
-def _literal(path: Path) -> str:
+def _literal(path: Path | str) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
@@ -109,13 +112,13 @@ def attach(path: Path, budget: Budget) -> Connection:
     return connection
 
 
-def reading(path: Path, threads: int, memory: int | None = None) -> Store:
+def reading(path: Path, budget: Budget) -> Store:
     """A model opened for reading. Its bare table names are our own views of checked tables."""
     path = locate(path)
     opened = identity(path)
 
     def open_checked() -> Connection:
-        connection = attach(path, Budget(threads, memory))
+        connection = attach(path, budget)
         try:
             with explained():
                 tables = schema.check(connection, path)

@@ -33,7 +33,11 @@ def publish(store: Store) -> None:
 def publish_once(store: Store) -> None:
     """As ``publish``, in the memory of a model opened for reading, unless it has been done."""
     with store.turn:
-        if not len(store.select("FROM duckdb_views() WHERE view_name = 'settings' AND database_name = 'memory'")):
+        if not len(
+            store.select(
+                "FROM duckdb_views() WHERE view_name = 'settings' AND database_name = 'memory'"
+            )
+        ):
             publish(store)
 
 

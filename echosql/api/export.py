@@ -1,0 +1,52 @@
+"""Writes a model that only predicts, or a model's public tables as Parquet."""
+
+from pathlib import Path
+
+import numpy as np
+
+from echosql import blocks, methods
+from echosql.api.classifier import Classifier
+from echosql.api.results import Summary
+from echosql.corpus import Corpus
+from echosql.notices import inform
+from echosql.runtime import arrays
+from echosql.store import file
+from echosql.types import Block, Ranking
+
+KEPT = ("facts", "settings", "characters", "terms", "classes", "names", "hierarchy", "retired")
+"""The corpus's tables, but for its documents."""
+
+
+def model(whole: Classifier, path: Path) -> Summary:
+    whole.need_documents("export")
+    budget, method = whole.budget, whole.method
+    with file.locked(path):
+        file.protect(path, [whole.path])
+        with file.creating(path, methods.family(whole.name), budget) as store:
+            store.execute("DELETE FROM stored_facts")
+            store.copy_from(whole.store, *(f"stored_{table}" for table in KEPT))
+            store.set_facts(exported=True)
+            compared = method.export(Corpus(store), whole.runner)
+    done = Summary(
+        path=str(path),
+        bytes=path.stat().st_size,
+        original_bytes=whole.store.query("store/info")["bytes"][0].as_py(),
+        cost=0.0,
+    )
+    cost = "Its predictions are the same, so it costs nothing in accuracy."
+    if compared is not None:
+        documents = blocks.take(whole.corpus.documents, compared[2])
+        before, after = (_precision(ranking, documents) for ranking in compared[:2])
+        done |= {"original_p@1": before, "p@1": after, "cost": before - after}
+        cost = (
+            f"On {len(documents):,} training documents, each held out, "
+            f"P@1 goes from {before:.1%} to {after:.1%}."
+        )
+    sizes = f"{done['bytes'] / 1e6:,.1f} MB, from {done['original_bytes'] / 1e6:,.1f} MB"
+    inform(f"Wrote {path} ({sizes}). {cost}")
+    return done
+
+
+def _precision(ranking: Ranking, documents: Block) -> float:
+    hits = ranking.classes[arrays.rows_of(documents.class_offsets), 0] == documents.classes
+    return int(hits.sum()) / max(1, int(np.count_nonzero(np.diff(documents.class_offsets))))
