@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +17,20 @@ from echosql.methods.hin.explain import Explainer
 from echosql.methods.hin.features import Features, Form
 from echosql.methods.hin.grounding import Mentions, SemanticFilter
 from echosql.methods.hin.matching import Matcher
-from echosql.methods.hin.meta_paths import Network
 from echosql.methods.hin.trained import Classifier, Trained
 from echosql.methods.protocol import Method
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
-from echosql.types import Array, Block, Evidence, Ranking
+from echosql.store.steps import columns_of
+from echosql.types import Block, Evidence, Ranking
+
+if TYPE_CHECKING:
+    from echosql.methods.hin.training import Grounded
 
 
-def _training() -> Any:
-    return import_module("echosql.methods.hin.training")
+def _for_training(module: str) -> Any:
+    """A module that imports scikit-learn, which would double the time to a first prediction."""
+    return import_module(f"echosql.methods.hin.{module}")
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,8 @@ class HinMethod(Method):
 
     def prepare(self) -> None:
         source, language = self.settings.kb, self.settings.language
-        _training().copy_knowledge_base(source, language, self.store, self.corpus.tokeniser)
+        copy = _for_training("kb_import").copy_knowledge_base
+        copy(source, language, self.store, self.corpus.tokeniser)
 
     def annotate(self, texts: pa.Array) -> pa.Array:
         return self.knowledge.matcher.annotate(texts)
@@ -84,45 +89,33 @@ class HinMethod(Method):
         )
         return counts, mentions
 
-    def _ground_corpus(self, runner: Runner, record: bool = False) -> csr_array:
+    def grounded(self, runner: Runner, record: bool = False) -> "Grounded":
+        """The stored documents, ready to train on. With ``record``, their mentions are stored."""
         documents = self.corpus.documents
 
-        def ground(start: int, stop: int) -> tuple[csr_array, pa.Table]:
+        def ground(start: int, stop: int) -> csr_array:
             counts, mentions = self._ground(blocks.cut(documents, start, stop))
-            return counts, mentions.rows(start)
+            if record:
+                found[start] = mentions.rows(start)
+            return counts
 
-        counts, mentions = zip(*runner.spans(ground, len(documents), "Grounding"), strict=True)
+        found: dict[int, pa.Table] = {}
+        counts = vstack(runner.spans(ground, len(documents), "Grounding"), format="csr")
         if record:
-            rows = pa.concat_tables(mentions)
-            self.store.execute("INSERT INTO stored_mentions BY NAME FROM found", found=rows)
-        del mentions
-        return vstack(counts, format="csr")
-
-    def _problem(self, counts: csr_array) -> tuple[Network, csr_array, csr_array, Array, Any]:
-        corpus, documents = self.corpus, self.corpus.documents
-        is_word = np.ones(len(corpus.terms), bool)
-        if corpus.has_text and self.settings.stop_words:
-            telling = _training().words(corpus.terms)
-            # In a corpus of little else, the short and common words are all there is to go by.
-            if (counts[:, : len(telling)] @ telling > 0).mean() > 0.5:
-                is_word = telling
-        members = np.ones(len(documents.classes), bool)
-        labels = tables.sparse(
-            documents.class_offsets, documents.classes, members, len(corpus.labels)
-        )
-        network = self.knowledge.base.network(is_word)
-        return network, counts, labels, corpus.label_order, self.settings
+            rows = pa.concat_tables(found.pop(start) for start in sorted(found))
+            self.store.insert("stored_mentions", **columns_of(rows))
+        kind = _for_training("training").Grounded
+        return kind.of(self.corpus, self.knowledge.base, counts, self.settings.stop_words)
 
     def fit(self, runner: Runner) -> None:
         documents = self.corpus.documents
         n_labelled = np.count_nonzero(np.diff(documents.class_offsets))
-        learner = _training().LEARNERS[self.settings_type]
+        learner = _for_training("training").LEARNERS[self.settings_type]
         learner.check(n_labelled, len(np.unique(documents.classes)), runner)
         self._context = self.knowledge.filter.corpus_context(lambda: self._phrases(documents))
         weighed = np.flatnonzero(self._context)
         self.store.insert("stored_type_context", type_id=weighed, weight=self._context[weighed])
-        problem = self._problem(self._ground_corpus(runner, record=True))
-        trained, self.settings = _training().train(*problem, runner)
+        trained, self.settings = self.grounded(runner, record=True).train(self.settings, runner)
         trained.save(self.store)
 
     def load(self, runner: Runner) -> None:
@@ -139,8 +132,7 @@ class HinMethod(Method):
         return self._trained.rank(self._ground(block)[0], self._trained.width(k))
 
     def held_out(self, k: int, runner: Runner) -> Ranking:
-        problem = self._problem(self._ground_corpus(runner))
-        return _training().held_out(*problem, self._trained.width(k), runner)
+        return self.grounded(runner).held_out(self.settings, self._trained.width(k), runner)
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
         explainer = Explainer(self.corpus, self._trained, block, *self._ground(block))

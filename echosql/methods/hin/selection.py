@@ -17,12 +17,12 @@ NEIGHBOURS = 50
 MOST_DOCUMENTS = 3_000
 
 
-def laplacian_scores(table: Array, neighbours: int = NEIGHBOURS) -> Array:
+def laplacian_scores(table: Array, neighbours: int) -> Array:
     """For each column f, f̃ᵀLf̃ / f̃ᵀDf̃ on the graph of the rows' nearest neighbours.
 
     Low is good: like rows then agree on the column. A constant column scores 1.
     """
-    size, neighbours = len(table), min(neighbours, len(table) - 1)
+    size = len(table)
     if neighbours < 1:
         return np.ones(table.shape[1])
     distances, nearest = NearestNeighbors(n_neighbors=neighbours).fit(table).kneighbors()
@@ -43,7 +43,9 @@ def best_paths(paths: list[MetaPath], counts: csr_array, wanted: int, seed: int)
     if not paths or not wanted:
         return []
     rows = np.sort(np.random.default_rng(seed).permutation(counts.shape[0])[:MOST_DOCUMENTS])
-    scores = laplacian_scores(incidence(paths, counts[rows]).toarray())
+    # Where every document is every other's neighbour, no path scores better than chance.
+    neighbours = min(NEIGHBOURS, len(rows) // 3)
+    scores = laplacian_scores(incidence(paths, counts[rows]).toarray(), neighbours)
     return [
         replace(paths[at], weight=1 - scores[at], laplacian_score=scores[at])
         for at in np.argsort(scores, kind="stable")[:wanted]

@@ -1,15 +1,17 @@
-"""Everything that only training needs. It imports scikit-learn, which prediction does without."""
+"""Trains on a grounded corpus, whole or by folds. Prediction does without it and scikit-learn."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
+from echosql.corpus import Corpus
 from echosql.methods.hin import tables
 from echosql.methods.hin.hin_learner import HinLearner
-from echosql.methods.hin.kb_import import copy_knowledge_base, is_stop_word
+from echosql.methods.hin.kb import KnowledgeBase
+from echosql.methods.hin.kb_import import is_stop_word
 from echosql.methods.hin.kernel_learners import IndefiniteLearner, KnowSimLearner
 from echosql.methods.hin.learner import FOLDS, Learner, folds
 from echosql.methods.hin.link_learners import LinkNaiveBayesLearner, LinkSvmLearner
@@ -28,8 +30,6 @@ from echosql.runtime.runner import Runner
 from echosql.text import word_keys
 from echosql.types import Array, Ranking
 
-__all__ = ["LEARNERS", "copy_knowledge_base", "held_out", "train", "words"]
-
 LEARNERS: dict[type, type[Learner]] = {
     HinSettings: HinLearner,
     LinkNaiveBayesSettings: LinkNaiveBayesLearner,
@@ -39,52 +39,58 @@ LEARNERS: dict[type, type[Learner]] = {
 }
 
 
-def words(terms: pa.Array) -> Array:
-    """Whether each term is more than an English stop word or a lone ASCII character."""
-    spellings = arrays.utf8(terms)
-    return (np.diff(spellings[0]) > 1) & ~is_stop_word(word_keys(spellings))
+@dataclass(frozen=True)
+class Grounded:
+    """Documents with their words, entities and labels."""
 
+    network: Network
+    counts: csr_array
+    """documents × nodes"""
+    labels: csr_array
+    """documents × classes"""
+    label_order: Array
 
-def train(
-    network: Network,
-    counts: csr_array,
-    labels: csr_array,
-    label_order: Array,
-    settings: Any,
-    runner: Runner,
-) -> tuple[Trained, Any]:
-    """A machine for each class that has documents, and the settings as they were tuned."""
-    classes = np.flatnonzero(tables.frequencies(labels)).astype(np.int32)
-    classes = classes[np.argsort(label_order[classes])]
-    # BLAS rounds differently on different numbers of threads.
-    with threadpool_limits(1):
-        learner = LEARNERS[type(settings)](network, counts, labels[:, classes], settings, runner)
-        return learner.train(classes)
+    @staticmethod
+    def of(corpus: Corpus, kb: KnowledgeBase, counts: csr_array, stop_words: bool) -> "Grounded":
+        """With ``stop_words``, no walk passes through one, or through a lone ASCII character."""
+        is_word, documents = np.ones(len(corpus.terms), bool), corpus.documents
+        if corpus.has_text and stop_words:
+            spellings = arrays.utf8(corpus.terms)
+            telling = (np.diff(spellings[0]) > 1) & ~is_stop_word(word_keys(spellings))
+            # In a corpus of little else, the short and common words are all there is to go by.
+            if (counts @ np.pad(telling, (0, kb.n_entities)) > 0).mean() > 0.5:
+                is_word = telling
+        members = np.ones(len(documents.classes), bool)
+        labels = tables.sparse(
+            documents.class_offsets, documents.classes, members, len(corpus.labels)
+        )
+        return Grounded(kb.network(is_word), counts, labels, corpus.label_order)
 
+    def take(self, rows: Array) -> "Grounded":
+        return replace(self, counts=self.counts[rows], labels=self.labels[rows])
 
-def held_out(
-    network: Network,
-    counts: csr_array,
-    labels: csr_array,
-    label_order: Array,
-    settings: Any,
-    width: int,
-    runner: Runner,
-) -> Ranking:
-    """Each document ranked by a model that was trained without its fold."""
-    strata = np.full(counts.shape[0], -1)
-    np.maximum.at(strata, arrays.rows_of(labels.indptr), label_order[labels.indices])
-    fold = folds(counts, strata, settings.seed)
-    ranking = unranked(counts.shape[0], width)
-    with progress("Training without each fold", FOLDS) as advance:
-        for number in range(FOLDS):
-            inside, outside = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
-            if len(outside) and labels[inside].nnz:
-                trained, _ = train(
-                    network, counts[inside], labels[inside], label_order, settings, runner
-                )
-                part = trained.rank(counts[outside], width)
-                ranking.classes[outside], ranking.scores[outside] = part.classes, part.scores
-                ranking.decided[outside] = part.decided
-            advance(1)
-    return ranking
+    def train(self, settings: Any, runner: Runner) -> tuple[Trained, Any]:
+        """A machine for each class that has documents, and the settings as they were tuned."""
+        classes = np.flatnonzero(tables.frequencies(self.labels)).astype(np.int32)
+        classes = classes[np.argsort(self.label_order[classes])]
+        # BLAS rounds differently on different numbers of threads.
+        with threadpool_limits(1):
+            kind, labels = LEARNERS[type(settings)], self.labels[:, classes]
+            return kind(self.network, self.counts, labels, settings, runner).train(classes)
+
+    def held_out(self, settings: Any, width: int, runner: Runner) -> Ranking:
+        """Each document ranked by a model that was trained without its fold."""
+        size, labels = self.counts.shape[0], self.labels
+        strata = np.full(size, -1)
+        np.maximum.at(strata, arrays.rows_of(labels.indptr), self.label_order[labels.indices])
+        fold, ranking = folds(self.counts, strata, settings.seed), unranked(size, width)
+        with progress("Training without each fold", FOLDS) as advance:
+            for number in range(FOLDS):
+                inside, outside = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+                if len(outside) and labels[inside].nnz:
+                    trained, _ = self.take(inside).train(settings, runner)
+                    part = trained.rank(self.counts[outside], width)
+                    ranking.classes[outside], ranking.scores[outside] = part.classes, part.scores
+                    ranking.decided[outside] = part.decided
+                advance(1)
+        return ranking
