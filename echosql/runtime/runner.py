@@ -1,11 +1,12 @@
 """Maps a function over blocks of work on a pool of threads."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from echosql.notices import progress
 
@@ -24,6 +25,8 @@ class Runner:
 
     threads: int = field(default_factory=cores)
     block_size: int = 1024
+    memory: int | None = None
+    """The user's limit in bytes, if any."""
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """The results in order, reading only a few items ahead."""
@@ -55,3 +58,10 @@ class Runner:
                 results.append(result)
                 advance(stop - start)
         return results
+
+
+class PerThread(threading.local, Generic[T]):
+    """Scratch arrays, of which each thread makes its own."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self.mine = make()
