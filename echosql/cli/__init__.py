@@ -1,1 +1,20 @@
-"""The command line: parses, calls the API and prints."""
+"""The command line. It parses, calls the Python API and prints."""
+
+import gc
+import os
+import sys
+
+from echosql.cli.app import run
+from echosql.cli.signals import stop_promptly
+
+
+def main() -> None:
+    """Run one command as the whole life of this process."""
+    # Importing numba makes objects that live to the end, and searching them for cycles is slow.
+    gc.set_threshold(200_000, 20, 100)
+    stop_promptly()
+    status = run(sys.argv[1:])
+    if status:  # Python would try again to flush to a closed pipe or a full disk, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()
+    sys.exit(status)

@@ -4,10 +4,11 @@ import glob
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -42,6 +43,15 @@ def expand(pattern: str | os.PathLike[str]) -> list[Path]:
     if not found:
         raise InputError(f"There is no file {quoted(pattern, 200)}. Check its name and folder.")
     return [Path(name) for name in found]
+
+
+def files_read(inputs: Iterable[Any], query: str | None = None) -> list[Path]:
+    """What no output may replace: the inputs, a file on standard input, any that a query quotes."""
+    found = [path for item in inputs if is_path(item) for path in expand(item)]
+    for _, name in re.findall(r"""(['"])(.+?)\1""", query or ""):
+        with suppress(InputError, ValueError):
+            found += filter(Path.is_file, expand(name))
+    return [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in found]
 
 
 class Source:

@@ -22,7 +22,7 @@ from echosql.formats.cells import (
 )
 from echosql.formats.clean import Cleaner, no_labels, refuse_long
 from echosql.formats.columns import find, missing
-from echosql.formats.files import STANDARD_INPUT
+from echosql.formats.files import STANDARD_INPUT, files_read
 from echosql.formats.labels import Labels
 from echosql.formats.options import Purpose, ReadOptions
 from echosql.formats.tables import chosen_format, find_inputs, open_table
@@ -61,7 +61,7 @@ def read_documents(
 
     counts = [_count(item) for item in found]
     total = None if None in counts or purpose == "learn" else sum(filter(None, counts))
-    return DocumentStream(batches(), total, paths, edges)
+    return DocumentStream(batches(), total, files_read(found, options.query), edges)
 
 
 def _count(item: Any) -> int | None:

@@ -1,0 +1,131 @@
+"""The commands that write a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import echosql
+from echosql import methods
+from echosql.cli import output
+from echosql.cli.options import (
+    Encoding,
+    HierarchyFile,
+    Inputs,
+    MethodFlags,
+    ModelFile,
+    NamesFile,
+    Reading,
+    Resources,
+    file_argument,
+    file_flag,
+    flag,
+)
+from echosql.errors import SettingError
+from echosql.notices import inform
+
+
+def train(
+    inputs: Inputs = None,
+    *,
+    model: Annotated[Path, file_flag("The model to write.", "-o", "--output", metavar="MODEL")],
+    method: Annotated[
+        str, Option(help=f"One of: {', '.join(methods.METHODS)}.", metavar="NAME")
+    ] = methods.DEFAULT,
+    hierarchy: HierarchyFile = None,
+    names: NamesFile = None,
+    assignments: Annotated[
+        list[str] | None, flag("Any other setting of the method.", "NAME=VALUE", "--set")
+    ] = None,
+    reading: Reading,
+    flags: MethodFlags,
+    resources: Resources,
+) -> None:
+    """Train a model on labelled documents."""
+    if not (inputs or reading.get("query")):
+        raise SettingError("There is nothing to train on. Name an input file, or give --query.")
+    given = _settings(dict(flags), assignments or [])
+    taxonomy = {"hierarchy": hierarchy, "names": names}
+    with echosql.train(
+        inputs, model, method=method, settings=given, **taxonomy, **reading, **resources
+    ) as trained:
+        inform(f"Saved the model as {model}.")
+        output.receipt(trained.info())
+
+
+def _settings(given: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
+    if given.pop("no_calibration", False):
+        given["calibration"] = False
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        name = name.strip().replace("-", "_")
+        if not (name and equals):
+            raise SettingError(f"--set takes NAME=VALUE, such as seed=1, and not {assignment!r}.")
+        if name in given:
+            raise SettingError(f"The setting {name!r} is given twice. Keep one value.")
+        given[name] = value.strip()
+    return given
+
+
+def learn(
+    model: ModelFile,
+    inputs: Inputs = None,
+    hierarchy: HierarchyFile = None,
+    names: NamesFile = None,
+    refresh: Annotated[bool, Option("--refresh", help="Rebuild all that is stale.")] = False,
+    *,
+    reading: Reading,
+    resources: Resources,
+) -> None:
+    """Add documents, or correct their labels."""
+    with echosql.load(model, **resources) as loaded:
+        taxonomy = {"hierarchy": hierarchy, "names": names}
+        output.receipt(loaded.learn(inputs or None, refresh=refresh, **taxonomy, **reading))
+
+
+def relabel(
+    model: ModelFile,
+    mapping: Annotated[
+        Path, file_argument("An old label, a tab and the new one, or none to retire it.", "MAP")
+    ],
+    encoding: Encoding = None,
+    *,
+    resources: Resources,
+) -> None:
+    """Rename, merge and retire classes."""
+    with echosql.load(model, **resources) as loaded:
+        output.receipt(loaded.relabel(mapping, encoding=encoding))
+
+
+def forget(
+    model: ModelFile,
+    ids: Annotated[
+        list[str] | None, Argument(help="The documents.", metavar="ID", show_default=False)
+    ] = None,
+    id_file: Annotated[
+        Path | None, file_flag("One id a line, or a table with an id column.", "--ids")
+    ] = None,
+    encoding: Encoding = None,
+    *,
+    resources: Resources,
+) -> None:
+    """Remove documents and every trace of them."""
+    from echosql.formats.taxonomy import read_ids
+
+    wanted = [*(ids or []), *(read_ids(id_file, encoding) if id_file else [])]
+    with echosql.load(model, **resources) as loaded:
+        output.receipt(loaded.forget(wanted))
+
+
+def export(
+    model: ModelFile,
+    target: Annotated[Path, file_flag("Where to write.", "-o", "--output", metavar="PATH")],
+    parquet: Annotated[
+        bool, Option("--parquet", help="Write the public tables to a folder instead.")
+    ] = False,
+    *,
+    resources: Resources,
+) -> None:
+    """Write a smaller model, for prediction only."""
+    with echosql.load(model, **resources) as loaded:
+        output.summary(loaded.export(target, parquet=parquet))
