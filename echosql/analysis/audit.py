@@ -2,7 +2,6 @@
 
 import numpy as np
 import pyarrow as pa
-from sklearn.linear_model import LogisticRegression
 
 from echosql.analysis.measures import ratio
 from echosql.analysis.outcome import Outcome
@@ -52,7 +51,10 @@ def _wrong(outcome: Outcome, chances: Array, several: bool) -> tuple[Array, Arra
     confidence = (chances[documents, 0] - own) * others_ranked / np.bincount(labels)[labels]
 
     rival_places = np.argmin(outcome.hits, axis=1)[documents]
-    rivals, rival_chances = outcome.ranked[documents, rival_places], chances[documents, rival_places]
+    rivals, rival_chances = (
+        outcome.ranked[documents, rival_places],
+        chances[documents, rival_places],
+    )
     plausible = ~outcome.hits[documents, rival_places] & (rival_chances >= several * LIKELY)
     kept = (confidence > 0) & (outcome.predicted[documents, labels] == 0)
     return documents[kept], labels[kept], np.where(plausible, rivals, -1)[kept], confidence[kept]
@@ -64,6 +66,8 @@ def probabilities(outcome: Outcome) -> Array:
     scores, offered = outcome.scores, outcome.ranked >= 0
     if outcome.probabilistic or not offered.any():
         return scores
+    from sklearn.linear_model import LogisticRegression  # A second that others need not pay.
+
     lowest = np.minimum(scores.min(axis=1, keepdims=True), 0)
     filled = np.where(offered, scores, lowest)
     best = filled[:, :1]

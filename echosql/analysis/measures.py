@@ -23,13 +23,16 @@ def harmonic(precision: Any, recall: Any) -> Array:
     return ratio(2 * precision * recall, precision + recall)
 
 
-def inverse_propensities(sizes: Array, n_training: int, a: float, b: float) -> Array:
-    """q = 1 + (ln N - 1)(B + 1)^A (N_l + B)^-A"""
+def check_propensity(a: float, b: float) -> None:
     if not (0 <= a <= 10 and 1e-6 <= b <= 1e6):
         raise SettingError(
             f"The propensity constants A = {a} and B = {b} are out of range. "
             "Give A from 0 to 10 and a positive B, such as 0.55 and 1.5."
         )
+
+
+def inverse_propensities(sizes: Array, n_training: int, a: float, b: float) -> Array:
+    """q = 1 + (ln N - 1)(B + 1)^A (N_l + B)^-A"""
     # Under three documents the formula would weigh rare labels least.
     return 1 + (np.log(max(n_training, np.e)) - 1) * ((b + 1) / (sizes + b)) ** a
 

@@ -92,10 +92,7 @@ class Outcome:
         """``predicted`` is for sets that are not the leading classes of the ranking."""
         rows = np.flatnonzero(np.diff(truth[0]))
         if not len(rows):
-            raise InputError(
-                "No document has a label, so there is nothing to measure against. "
-                "Give labelled documents, naming the column of labels if need be."
-            )
+            raise nothing_labelled(len(truth[0]) - 1)
         ranked, scores = ranking.classes, ranking.scores
         if not ranked.shape[1]:
             ranked, scores = np.full((len(ranked), 1), -1, np.int32), np.zeros((len(ranked), 1))
@@ -139,6 +136,13 @@ class Outcome:
     def correct(self) -> csr_array:
         """The classes that are both true and predicted."""
         return self.truth * self.predicted
+
+
+def nothing_labelled(n_rows: int) -> InputError:
+    return InputError(
+        f"No labelled row was read, of {n_rows:,} rows in all, so there is nothing to measure. "
+        "Check that the input has labels, and name their column with --label-column."
+    )
 
 
 def _sets(lists: Lists, n_classes: int) -> csr_array:

@@ -84,7 +84,9 @@ def reliability(table: pa.Table) -> Chart:
 def coverage(table: pa.Table, measures: Mapping[str, float]) -> Chart:
     chart, axes = _square("Documents accepted", "Precision")
     marker = "o" if len(table) < 20 else None
-    axes.plot(table["coverage"].to_numpy(), table["precision"].to_numpy(), color=BLUE, marker=marker)
+    axes.plot(
+        table["coverage"].to_numpy(), table["precision"].to_numpy(), color=BLUE, marker=marker
+    )
     for percent, shape in ((95, "D"), (90, "o")):
         if (threshold := measures.get(f"threshold_{percent}")) is not None:
             share = measures[f"coverage_{percent}"]
@@ -130,7 +132,9 @@ def distributions(classes: Sequence[tuple[str, pa.Table]], logarithmic: bool) ->
     for axes, (name, table) in zip(panels, classes, strict=True):
         scores, members = table["score"].to_numpy(), table["member"].to_numpy()
         names = []
-        for row, (kind, own) in enumerate({"Others": scores[~members], "Members": scores[members]}.items()):
+        for row, (kind, own) in enumerate(
+            {"Others": scores[~members], "Members": scores[members]}.items()
+        ):
             drawn = np.sort(own[own > 0] if logarithmic else own)
             zeros = f",\n{len(own) - len(drawn):,} at 0" if len(drawn) < len(own) else ""
             names.append(f"{kind} ({len(own):,}{zeros})")

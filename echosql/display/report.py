@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib.resources import files
 
 import jinja2
@@ -11,34 +12,47 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from echosql.display.charts import Chart, shortened
+from echosql.display.figures import spelled
 
 TABLE_BYTES = 3_500_000
 """What the table of classes may take of the page's 5 MB. The rarest are left out first."""
 
 
-def page(
-    title: str,
-    subject: str,
-    measures: Mapping[str, float],
-    charts: Mapping[str, Chart],
-    per_class: pa.Table,
-) -> str:
-    """``subject`` says which documents were scored."""
-    rows = _class_rows(per_class)
-    script = _asset("report.js")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(_asset("report.html")).render(
-        title=shortened(title, 200),
-        subject=subject,
-        measures=measures,
-        charts={name: Markup(chart.svg()) for name, chart in charts.items()},
-        named="name" in per_class.column_names,
-        rows=Markup(",").join(rows),
-        left_out=len(per_class) - len(rows),
-        style=Markup(_asset("report.css")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A page, and its parts for use one by one."""
+
+    title: str
+    subject: str
+    """Which documents were scored."""
+    measures: Mapping[str, float]
+    charts: Mapping[str, Chart]
+    per_class: pa.Table
+
+    def html(self) -> str:
+        rows = _class_rows(self.per_class)
+        script = _asset("report.js")
+        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        return environment.from_string(_asset("report.html")).render(
+            title=shortened(self.title, 200),
+            subject=self.subject,
+            measures={name: spelled(name, value) for name, value in self.measures.items()},
+            charts={name: Markup(chart.svg()) for name, chart in self.charts.items()},
+            named="name" in self.per_class.column_names,
+            rows=Markup(",").join(rows),
+            left_out=len(self.per_class) - len(rows),
+            style=Markup(_asset("report.css")),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Report with the charts {', '.join(self.charts)}>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and script out of the notebook.
+        frame = '<iframe sandbox="allow-scripts" width="100%" height="700" srcdoc="{}"></iframe>'
+        return Markup(frame).format(self.html())
 
 
 def _asset(name: str) -> str:

@@ -10,7 +10,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from echosql.analysis import hierarchical
 from echosql.analysis.evaluate import per_class, summary
-from echosql.errors import InputError, SettingError
+from echosql.errors import InputError
 from tests.analysis.cases import outcome
 
 LABELS = [f"c{number}" for number in range(14)]
@@ -183,10 +183,5 @@ def test_measures_are_finite_however_little_there_is(sizes, ranked):
 def test_unlabelled_documents_are_left_out():
     found = summary(outcome([[], ["a"]], [["b"], ["a"]]))
     assert (found["documents"], found["p@1"]) == (1, 1)
-    with pytest.raises(InputError, match="No document has a label"):
+    with pytest.raises(InputError, match="No labelled row was read"):
         outcome([[]], [["a"]])
-
-
-def test_bad_propensity_constants_are_refused():
-    with pytest.raises(SettingError, match="propensity"):
-        summary(outcome([["a"]], [["a"]]), propensity=(0.55, 0))

@@ -1,12 +1,20 @@
 """The benchmark's data sets, as files that every system reads alike."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+import duckdb
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from echosql import resources
+from echosql.runtime.arrays import arrow_strings
+from echosql.text import Tokeniser
+
 SETS = ("tibsid", "rvk", "ddc", "yso-en", "wordnet", "20ng", "lshtc1")
+PIECES = ((0, 5, 5), (-5, None, 5))
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,10 @@ class DataSet:
     dev: Path
     names: Path | None = None
     hierarchy: Path | None = None
+
+    @property
+    def has_text(self):
+        return self.train.suffix == ".parquet"
 
 
 def data_set(name, data, work):
@@ -39,3 +51,35 @@ def data_set(name, data, work):
         # wordnet's hierarchy is left out: it holds a fifth of the dev file's answers.
         extras = {"names": folder / "names.tsv"}
     return DataSet(name, folder / "train.parquet", folder / "dev.parquet", **extras)
+
+
+def tokenised(files, folder):
+    """The set with each text as echosql's features, between spaces.
+
+    They are its tokeniser's words and the pieces of those words, with the first line twice.
+    """
+    with duckdb.connect() as connection:
+        connection.execute(resources.sql("corpus/schema") + resources.sql("corpus/characters"))
+        tokeniser = Tokeniser(connection.sql("FROM stored_characters").to_arrow_table())
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in (files.train, files.dev):
+        table = pq.read_table(file, columns=["text", "labels"])
+        texts = [text for part in table.to_batches(8192) for text in _features(tokeniser, part)]
+        pq.write_table(table.set_column(0, "text", pa.array(texts)), folder / file.name)
+    return DataSet(files.name, folder / files.train.name, folder / files.dev.name)
+
+
+def _features(tokeniser, batch):
+    tokens = tokeniser.tokens(pc.utf8_normalize(batch["text"], "NFC"))
+    spelled = [_with_pieces(word) for word in arrow_strings(*tokens.spellings).to_pylist()]
+    for (start, stop), head in zip(pairwise(tokens.offsets), tokens.first_line, strict=True):
+        words = [spelled[number] for number in tokens.words[start:stop].tolist()]
+        yield " ".join(words[:head] + words)
+
+
+def _with_pieces(word):
+    kinds = enumerate(PIECES)
+    pieces = (
+        f"{kind}:{word[start:stop]}" for kind, (start, stop, least) in kinds if word[least - 1 :]
+    )
+    return " ".join([word, *pieces])

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 DEPTH = 5
 """How many classes every system ranks."""
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count()))
 
 
 def read_documents(path, label_column=None):

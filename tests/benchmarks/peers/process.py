@@ -52,15 +52,24 @@ def timed(command, log):
     return json.loads(finished.stdout)
 
 
+def run_step(python, module, step, folder, file, options=()):
+    """What the worker measured of one step, with its wall time and peak memory."""
+    worker = [python, "-m", "tests.benchmarks.peers.worker", module]
+    measured = timed(
+        [*worker, step, folder, Path(file).resolve(), *options], folder / f"{step}.log"
+    )
+    inside = json.loads((folder / f"{step}.json").read_text())
+    return inside if step == "one" else measured | inside
+
+
 def run_peer(peer, train, dev, folder, work, *, label_column="labels", steps=STEPS, options=()):
     """Each step's measurements. The rankings are left in ``folder / "predictions.parquet"``."""
-    worker = [install(peer, work), "-m", "tests.benchmarks.peers.worker", PEERS[peer][0]]
-    folder = Path(folder).resolve()
+    python, folder = install(peer, work), Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    result = {}
-    for step in steps:
-        file = Path(train if step == "train" else dev).resolve()
-        command = [*worker, step, folder, file, "--label-column", label_column, *options]
-        result[step] = timed(command, folder / f"{step}.log")
-        result[step] |= json.loads((folder / f"{step}.json").read_text())
-    return result
+    options = ["--label-column", label_column, *options]
+    return {
+        step: run_step(
+            python, PEERS[peer][0], step, folder, train if step == "train" else dev, options
+        )
+        for step in steps
+    }

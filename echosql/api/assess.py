@@ -1,0 +1,161 @@
+"""Sets what a model said beside the true labels: ``evaluate`` and ``audit``."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
+
+from echosql import labelling
+from echosql.analysis import audit as auditing
+from echosql.analysis import evaluate as evaluating
+from echosql.analysis import foreign, measures
+from echosql.analysis.outcome import Classes, Outcome, nothing_labelled
+from echosql.api import inputs
+from echosql.api.classifier import Classifier
+from echosql.api.results import Summary
+from echosql.errors import SettingError
+from echosql.formats.source import ReadOptions, read_predictions
+from echosql.formats.taxonomy import read_taxonomy
+from echosql.notices import inform, warn
+from echosql.runtime import arrays
+from echosql.taxonomy import Hierarchy
+from echosql.types import DocumentStream, Ranking
+
+WIDTH = 10
+"""Classes ranked for each document, unless k is more."""
+
+_held_out: "WeakKeyDictionary[Classifier, tuple[int, Ranking]]" = WeakKeyDictionary()
+
+
+def evaluate(
+    classifier: Classifier,
+    source: Any = None,
+    k: int = 5,
+    *,
+    predictions: Any = None,
+    per_class: bool = False,
+    hierarchy: Any = None,
+    propensity: tuple[float, float] = measures.PROPENSITY,
+    **reading: Any,
+) -> Summary | pa.Table:
+    """Every measure that applies, or a row for each class."""
+    k = inputs.check_k(k)
+    measures.check_propensity(*propensity)
+    stream = open_stream(source, reading)
+    outcome = outcome_of(classifier, stream, k, predictions, hierarchy, reading)
+    if per_class:
+        return evaluating.per_class(outcome)
+    return Summary(evaluating.summary(outcome, k, propensity))
+
+
+def audit(classifier: Classifier, *, confusions: bool = False) -> pa.Table:
+    """Training labels that are probably wrong or missing, or the classes most confused."""
+    outcome = _on_training(classifier, _classes(classifier), WIDTH, "audit")
+    if confusions:
+        return auditing.confusions(outcome)
+    return auditing.suspects(outcome, classifier.corpus.ids)
+
+
+def open_stream(source: Any, reading: Mapping[str, Any]) -> DocumentStream | None:
+    """The documents to measure on; None stands for the model's own."""
+    if source is None and not reading.get("query"):
+        return None
+    return inputs.documents(source, "evaluate", **reading)
+
+
+def outcome_of(
+    classifier: Classifier,
+    stream: DocumentStream | None,
+    k: int,
+    predictions: Any,
+    hierarchy: Any,
+    reading: Mapping[str, Any],
+) -> Outcome:
+    """What the model, or the table of ``predictions``, said of the labelled documents."""
+    width, encoding = max(k, WIDTH), reading.get("encoding")
+    edges = classifier.corpus.taxonomy.edges
+    if hierarchy is not None:
+        edges = read_taxonomy(hierarchy, None, "", encoding).edges
+    classes = _classes(classifier)
+    if stream is None:
+        if predictions is not None:
+            raise SettingError(
+                "Predictions are measured against the true labels of their documents. "
+                "Give those documents as the input."
+            )
+        outcome = _on_training(classifier, classes, width, "evaluate without an input")
+    elif predictions is None:
+        outcome = _on_input(classifier, stream, classes, width)
+    else:
+        options = ReadOptions(encoding=encoding, label_separator=reading.get("label_separator"))
+        table = read_predictions(predictions, options)
+        outcome = _on_predictions(classifier, stream, table, classes, width)
+    # Folders and path labels imply edges, which are known only once all are read.
+    tree = Hierarchy([*edges, *(stream.edges if stream else ())])
+    return replace(outcome, classes=replace(outcome.classes, hierarchy=tree))
+
+
+def _classes(classifier: Classifier) -> Classes:
+    corpus = classifier.corpus
+    return Classes(corpus.labels, corpus.class_sizes, classifier.n_labelled, names=classifier.names)
+
+
+def _on_training(classifier: Classifier, classes: Classes, width: int, command: str) -> Outcome:
+    classifier.need_documents(command)
+    method, kept = classifier.method, _held_out.get(classifier)
+    if kept is None or kept[0] != width:
+        inform("Scoring each training document by parts of the model that never saw it.")
+        kept = _held_out[classifier] = width, method.held_out(width, classifier.runner)
+    documents = classifier.corpus.documents
+    truth = documents.class_offsets, documents.classes
+    return Outcome.of(kept[1], truth, classes, method.probabilistic)
+
+
+def _on_input(
+    classifier: Classifier, stream: DocumentStream, classes: Classes, width: int
+) -> Outcome:
+    labels, rankings = [], []
+    for batch, ranking in classifier.rank(stream, min(width, len(classes))):
+        labels.append(batch.column("labels"))
+        rankings.append(ranking)
+    truth = _true_labels(classifier, labels)
+    classes = classes.including(truth)
+    probabilistic = classifier.method.probabilistic
+    outcome = Outcome.of(Ranking.join(rankings), classes.number(truth), classes, probabilistic)
+    return _with_notices(outcome, len(truth), len(classifier.corpus.labels))
+
+
+def _on_predictions(
+    classifier: Classifier, stream: DocumentStream, table: pa.Table, classes: Classes, width: int
+) -> Outcome:
+    read = [(batch.column("id"), batch.column("labels")) for batch in stream]
+    truth = _true_labels(classifier, [labels for _, labels in read])
+    ids = pa.chunked_array([ids.cast(pa.large_string()) for ids, _ in read])
+    outcome = foreign.outcome_of(foreign.aligned(table, ids), truth, classes, width)
+    return _with_notices(outcome, len(truth), len(classes))
+
+
+def _true_labels(classifier: Classifier, parts: list[pa.Array]) -> pa.Array:
+    """A retired class stands for its replacement, as it does in training."""
+    if not parts:
+        raise nothing_labelled(0)
+    successors = labelling.successors(classifier.corpus.taxonomy)
+    return labelling.map_lists(pa.concat_arrays(parts), successors)
+
+
+def _with_notices(outcome: Outcome, n_read: int, n_known: int) -> Outcome:
+    if n_read > len(outcome):
+        warn(f"Rows without a label, left out: {n_read - len(outcome):,}.")
+    true = outcome.truth.indices
+    unknown = true[true >= n_known]
+    if len(unknown):
+        labels = outcome.classes.labels.take(arrays.arrow(np.unique(unknown)))
+        # A few are usual. So many mean that the labels are spelled or split another way.
+        (warn if 2 * len(unknown) > len(true) else inform)(
+            f"True labels that are not among the model's classes, and still count: "
+            f"{len(unknown):,} of {len(true):,} ({labelling.examples(labels)})."
+        )
+    return outcome
