@@ -11,6 +11,7 @@ from echosql.corpus import Corpus
 from echosql.kernels.echo import Entries, Query
 from echosql.methods.echo import distributions, network
 from echosql.methods.echo.distributions import Distributions
+from echosql.methods.echo.explain import explain, similar_documents
 from echosql.methods.echo.network import Network
 from echosql.methods.protocol import Method
 from echosql.runtime.runner import Runner
@@ -81,7 +82,12 @@ class Classic(Method):
         return Ranking.join(runner.spans(rank, len(documents), "Leaving each document out"))
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
-        raise NotImplementedError
+        query = network.query(block, network.saturation(block, self.settings.pa))
+        found = explain(self.corpus, self.network, query, self.calibration, classes)
+        for evidence in found:
+            similar = similar_documents(self.corpus, block, evidence.class_id)
+            evidence.tables["similar_documents"] = similar
+        return found
 
     def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Any] | None:
         raise NotImplementedError

@@ -1,0 +1,26 @@
+"""Writes any value for people to read, with the control codes in users' text spelled out."""
+
+import re
+from typing import Any
+
+# Control codes, the marks that reorder or break a line, and bytes of file names that are not text.
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+CELL_CHARACTERS = 300
+
+
+def harmless(text: str) -> str:
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def cell(value: Any, width: int = CELL_CHARACTERS) -> str:
+    """Any value, on one line."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.4f}" if 0.001 <= abs(value) < 1000 else f"{value:.6g}"
+    if isinstance(value, dict):
+        value = ", ".join(f"{name}={cell(item)}" for name, item in value.items())
+    elif isinstance(value, list):
+        value = ", ".join(map(cell, value[:width]))
+    text = "" if value is None else re.sub(r"\r?\n|\t", " ", str(value)[: 2 * width])
+    return harmless(text if len(text) <= width else text[: width - 1] + "…")
