@@ -63,7 +63,7 @@ class Budget:
 
     @property
     def runner(self) -> Runner:
-        return Runner(self.threads)
+        return Runner(self.threads, memory=self.memory)
 
     @property
     def for_duckdb(self) -> int | None:
