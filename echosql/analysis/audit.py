@@ -10,6 +10,7 @@ from echosql.types import Array
 LIKELY = 0.5
 """The probability from which a class is suggested for a document that may have several."""
 FITTED_SCORES = 200_000
+MARKS = 2000
 
 
 def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
@@ -73,20 +74,30 @@ def probabilities(outcome: Outcome) -> Array:
     best = filled[:, :1]
     rival = np.repeat(best, scores.shape[1], axis=1)
     rival[:, :1] = filled[:, 1:2] if scores.shape[1] > 1 else lowest
-    # Neither feature depends on the scale of the scores, which differs from method to method.
-    lead = ratio(filled - rival, best - lowest)[offered]
-    standing = np.searchsorted(np.sort(scores[offered]), scores[offered]) / len(lead)
-    features = np.column_stack([lead, standing])
-    step = len(lead) // FITTED_SCORES + 1
-    sample = np.random.default_rng(0).permutation(len(lead))[::step]
+    # No feature depends on the scale of the scores, which differs from method to method.
+    leads = filled - rival
+    columns = [
+        ratio(leads, best - lowest)[offered],
+        *(_standing(v[offered]) for v in (leads, scores)),
+    ]
+    features = np.column_stack(columns)
+    sample = np.random.default_rng(0).integers(len(features), size=FITTED_SCORES)
+    if len(features) <= FITTED_SCORES:
+        sample = np.arange(len(features))
     # The two extremes are added as examples, so that the fit always has both answers.
     curve = LogisticRegression(C=10).fit(
-        np.vstack([features[sample], [[-1, 0], [1, 1]]]),
+        np.vstack([features[sample], [[-1, 0, 0], [1, 1, 1]]]),
         np.append(outcome.hits[offered][sample], [False, True]),
     )
     chances = np.zeros(scores.shape)
     chances[offered] = curve.predict_proba(features)[:, 1]
     return chances
+
+
+def _standing(values: Array) -> Array:
+    """About the share of the values that are lower than each."""
+    marks = np.sort(values[:: len(values) // MARKS + 1])
+    return np.searchsorted(marks, values) / len(marks)
 
 
 def confusions(outcome: Outcome) -> pa.Table:

@@ -1,6 +1,8 @@
 """Measures of rankings, of predicted sets and of scores. Rates run from 0 to 1; 0/0 is 0."""
 
 from collections.abc import Iterable
+from decimal import ROUND_FLOOR, Context
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -23,12 +25,14 @@ def harmonic(precision: Any, recall: Any) -> Array:
     return ratio(2 * precision * recall, precision + recall)
 
 
-def check_propensity(a: float, b: float) -> None:
-    if not (0 <= a <= 10 and 1e-6 <= b <= 1e6):
-        raise SettingError(
-            f"The propensity constants A = {a} and B = {b} are out of range. "
-            "Give A from 0 to 10 and a positive B, such as 0.55 and 1.5."
-        )
+def check_propensity(constants: Any) -> None:
+    match constants:
+        case (Real() as a, Real() as b) if 0 <= float(a) <= 10 and 1e-6 <= float(b) <= 1e6:
+            return
+    raise SettingError(
+        f"The propensity constants cannot be {constants!r}. "
+        "Give A from 0 to 10 and a positive B, such as 0.55 and 1.5."
+    )
 
 
 def inverse_propensities(sizes: Array, n_training: int, a: float, b: float) -> Array:
@@ -141,6 +145,15 @@ def of_scores(outcome: Outcome) -> dict[str, float]:
     for percent in (90, 95):
         reached = np.flatnonzero(precisions >= percent / 100)
         if len(reached):
-            measures[f"threshold_{percent}"] = float(thresholds[reached[-1]])
+            measures[f"threshold_{percent}"] = _shortest(*thresholds[reached[-1] :][:2])
         measures[f"coverage_{percent}"] = float(shares[reached].max(initial=0))
     return measures
+
+
+def _shortest(score: float, next_lower: float | None = None) -> float:
+    """The threshold of fewest digits that accepts a score and refuses the next lower one."""
+    for digits in range(2, 18):
+        cut = float(Context(digits, ROUND_FLOOR).create_decimal(repr(float(score))))
+        if next_lower is None or cut > next_lower:
+            break
+    return cut

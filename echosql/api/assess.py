@@ -43,8 +43,8 @@ def evaluate(
 ) -> Summary | pa.Table:
     """Every measure that applies, or a row for each class."""
     k = inputs.check_k(k)
-    measures.check_propensity(*propensity)
-    stream = open_stream(source, reading)
+    measures.check_propensity(propensity)
+    stream = open_stream(source, predictions, reading)
     outcome = outcome_of(classifier, stream, k, predictions, hierarchy, reading)
     if per_class:
         return evaluating.per_class(outcome)
@@ -59,11 +59,23 @@ def audit(classifier: Classifier, *, confusions: bool = False) -> pa.Table:
     return auditing.suspects(outcome, classifier.corpus.ids)
 
 
-def open_stream(source: Any, reading: Mapping[str, Any]) -> DocumentStream | None:
+def open_stream(source: Any, predictions: Any, reading: Mapping[str, Any]) -> DocumentStream | None:
     """The documents to measure on; None stands for the model's own."""
-    if source is None and not reading.get("query"):
-        return None
-    return inputs.documents(source, "evaluate", **reading)
+    if source is not None or reading.get("query"):
+        # Beside predictions, as in corrections, ids and labels need no text.
+        return inputs.documents(source, "evaluate" if predictions is None else "learn", **reading)
+    if predictions is not None:
+        raise SettingError(
+            "Predictions are measured against the true labels of their documents. "
+            "Give those documents as the input."
+        )
+    for name, value in reading.items():
+        if value and name != "encoding":
+            raise SettingError(
+                f"The option '{name}' does not apply without an input. "
+                "Give the documents to measure on, or leave it out."
+            )
+    return None
 
 
 def outcome_of(
@@ -81,11 +93,6 @@ def outcome_of(
         edges = read_taxonomy(hierarchy, None, "", encoding).edges
     classes = _classes(classifier)
     if stream is None:
-        if predictions is not None:
-            raise SettingError(
-                "Predictions are measured against the true labels of their documents. "
-                "Give those documents as the input."
-            )
         outcome = _on_training(classifier, classes, width, "evaluate without an input")
     elif predictions is None:
         outcome = _on_input(classifier, stream, classes, width)
@@ -118,7 +125,7 @@ def _on_input(
     classifier: Classifier, stream: DocumentStream, classes: Classes, width: int
 ) -> Outcome:
     labels, rankings = [], []
-    for batch, ranking in classifier.rank(stream, min(width, len(classes))):
+    for batch, ranking in classifier.rank(stream, width):
         labels.append(batch.column("labels"))
         rankings.append(ranking)
     truth = _true_labels(classifier, labels)

@@ -37,7 +37,7 @@ def report(
     if isinstance(source, str | PathLike) and Path(source).suffix.lower() in PAGES:
         raise SettingError(f"{source} is a page, not documents. Give it as the output path.")
     chosen = _chosen(classifier, listed(label))
-    stream = assess.open_stream(source, reading)
+    stream = assess.open_stream(source, predictions, reading)
     read = [classifier.path, *(stream.paths if stream else ())]
     read += [Path(file) for file in (predictions, hierarchy) if isinstance(file, str | PathLike)]
     if path is not None:

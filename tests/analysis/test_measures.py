@@ -163,6 +163,11 @@ def test_thresholds_are_the_lowest_that_reach_the_precision():
         assert found[f"coverage_{percent}"] == np.mean(scores[:, 0] >= lowest)
 
 
+def test_a_threshold_has_no_more_digits_than_it_needs():
+    found = summary(outcome([["a"], ["b"]], [["a"], ["a"]], scores=[[0.87654321], [0.8761]]))
+    assert found["threshold_90"] == 0.8765
+
+
 def test_a_threshold_does_not_part_equal_scores():
     found = summary(outcome([["a"], ["b"]], [["a"], ["a"]], scores=[[0.5], [0.5]]))
     assert "threshold_90" not in found

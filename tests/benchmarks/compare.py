@@ -119,6 +119,7 @@ def read_results():
 def main():
     options = parse()
     os.environ["OMP_NUM_THREADS"] = str(options.threads)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Installed modules are compiled ones.
     if options.sets and "echosql" in options.systems and not options.untimed:
         compile_kernels(options)
     for name in options.sets:
