@@ -121,7 +121,9 @@ class Corpus:
     @cached_property
     def taxonomy(self) -> Taxonomy:
         """The edges, names and retired classes, as they were given."""
-        return Taxonomy(_pairs(self.edges), _pairs(self.names), self.retired)
+        implied = self.store.select("SELECT child FROM stored_hierarchy WHERE implied")["child"]
+        pairs = _pairs(self.edges), _pairs(self.names), self.retired
+        return Taxonomy(*pairs, frozenset(implied.to_pylist()))
 
     @cached_property
     def ids(self) -> pa.Array:

@@ -15,12 +15,15 @@ from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
+from echosql.store.steps import Store, columns_of
 from echosql.text import Tokeniser, Vocabulary
 from echosql.types import Array, Block, Documents, Taxonomy
 
 TEXT = pa.large_string()
 LABELS = pa.large_list(TEXT)
 HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+
+_characters: dict[str, pa.ChunkedArray] = {}
 
 
 @dataclass(frozen=True)
@@ -174,6 +177,13 @@ def document_columns(block: Block, numbers: Array, ids: pa.Array) -> dict[str, A
     }
 
 
+def store_characters(into: Store) -> None:
+    """Give a new model its table of letters, which is found once in a process."""
+    if not _characters:
+        _characters.update(columns_of(into.query("corpus/characters")))
+    into.insert("stored_characters", **_characters)
+
+
 def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
     """Write documents, terms, classes, names and hierarchy into an empty model.
 
@@ -214,7 +224,11 @@ def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
     )
     into.insert("stored_names", position=np.arange(len(names)), label=named, name=names)
     into.insert(
-        "stored_hierarchy", position=np.arange(len(parents)), parent=parents, child=children
+        "stored_hierarchy",
+        position=np.arange(len(parents)),
+        parent=parents,
+        child=children,
+        implied=np.array([child in taxonomy.implied for _, child in taxonomy.edges], bool),
     )
     into.execute(
         "INSERT INTO stored_retired SELECT label, nullif(replacement, '') FROM retired",

@@ -102,7 +102,21 @@ def map_taxonomy(taxonomy: Taxonomy, mapping: LabelMap) -> Taxonomy:
         for old in above.steps_up([parent]):
             if (new_parent := mapping.get(old, old)) not in (None, new_child):
                 edges.append((str(new_parent), new_child))
-    return Taxonomy(list(dict.fromkeys(edges)), list(dict.fromkeys(names)), taxonomy.retired)
+    implied = {mapping.get(label, label) for label in taxonomy.implied}
+    implied -= {mapping.get(c, c) for _, c in taxonomy.edges if c not in taxonomy.implied}
+    edges, names = list(dict.fromkeys(edges)), list(dict.fromkeys(names))
+    return Taxonomy(edges, names, taxonomy.retired, frozenset(filter(None, implied)))
+
+
+def prune(taxonomy: Taxonomy, intake: Intake) -> Taxonomy:
+    """Without the edges that only documents no longer among these implied."""
+    if not taxonomy.implied:
+        return taxonomy
+    used = pc.unique(intake.labels.flatten()).to_pylist()
+    needed = Hierarchy(taxonomy.edges).steps_up(used).keys() & taxonomy.implied
+    given = [edge for edge in taxonomy.edges if edge[1] not in taxonomy.implied]
+    implied = sorted(edge for edge in taxonomy.edges if edge[1] in needed)
+    return replace(taxonomy, edges=given + implied, implied=frozenset(needed))
 
 
 def successors(taxonomy: Taxonomy) -> LabelMap:
@@ -123,7 +137,9 @@ def extend(old: Taxonomy, new: Taxonomy) -> Taxonomy:
     retired = {label: by for label, by in old.retired if label not in living} | dict(new.retired)
     edges = _overlay([edge[::-1] for edge in old.edges], [edge[::-1] for edge in new.edges])
     names = _overlay(old.names, new.names)
-    return Taxonomy([(parent, child) for child, parent in edges], names, list(retired.items()))
+    given = {child for part in (old, new) for _, child in part.edges if child not in part.implied}
+    implied = (old.implied | new.implied) - given
+    return Taxonomy([edge[::-1] for edge in edges], names, list(retired.items()), implied)
 
 
 def _overlay(

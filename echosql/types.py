@@ -34,6 +34,8 @@ class Taxonomy:
     """(label, name); a label's first name is the one shown."""
     retired: Sequence[tuple[str, str | None]] = ()
     """(label, the label that replaces it, if any)"""
+    implied: frozenset[str] = frozenset()
+    """The children whose edges came from documents, by their folders or path labels."""
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Fits a model into a fresh file: from documents, or again from its own stored counts."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def train(
         file.protect(path, [*stream.paths, *beside])
         taxonomy = read_taxonomy(hierarchy, names, language, reading.get("encoding"))
         with file.creating(path, methods.family(name), budget) as store:
-            store.run("corpus/characters")
+            intake.store_characters(store)
             method = make_method(name, Corpus(store), given)
             method.prepare()
             counted = read(stream, method, budget)
@@ -78,7 +78,8 @@ def read(stream: DocumentStream, method: Method, budget: Budget, rows_read: int 
 def with_edges(taxonomy: Taxonomy, stream: DocumentStream) -> Taxonomy:
     """With the edges that the folders or path labels of a stream implied."""
     edges = list(dict.fromkeys([*taxonomy.edges, *stream.edges]))
-    return Taxonomy(edges, taxonomy.names, taxonomy.retired)
+    implied = {child for _, child in stream.edges} - {child for _, child in taxonomy.edges}
+    return replace(taxonomy, edges=edges, implied=frozenset(implied))
 
 
 def _suggest_hin(counted: Intake) -> None:
@@ -122,7 +123,8 @@ def _fit(
     successors = labelling.successors(taxonomy)
     counted = labelled_only(labelling.map_labels(counted, successors), method)
     corpus, before = method.corpus, asdict(method.settings)
-    intake.store(corpus, counted, labelling.map_taxonomy(taxonomy, successors))
+    taxonomy = labelling.prune(labelling.map_taxonomy(taxonomy, successors), counted)
+    intake.store(corpus, counted, taxonomy)
     corpus.store.set_facts(method=name, stale_documents=0)
     inform(
         f"Fitting the {name} method on {len(counted):,} documents, "

@@ -1,6 +1,5 @@
 -- The characters that words are made of, as ranges that share a shift to lower case.
 -- The table comes from DuckDB so that the tokeniser and the SQL macros agree.
-INSERT INTO stored_characters
 WITH points AS (
     SELECT range::INTEGER AS point FROM range(1, 55296)
     UNION ALL SELECT range::INTEGER FROM range(63744, 212992)

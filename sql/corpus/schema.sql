@@ -5,7 +5,7 @@ CREATE TABLE stored_characters (first INTEGER, last INTEGER, shift INTEGER, unsp
 CREATE TABLE stored_terms (term_id INTEGER, term VARCHAR, n_documents INTEGER);
 CREATE TABLE stored_classes (class_id INTEGER, label VARCHAR, n_documents INTEGER);
 CREATE TABLE stored_names (position INTEGER, label VARCHAR, name VARCHAR);
-CREATE TABLE stored_hierarchy (position INTEGER, parent VARCHAR, child VARCHAR);
+CREATE TABLE stored_hierarchy (position INTEGER, parent VARCHAR, child VARCHAR, implied BOOLEAN);
 CREATE TABLE stored_retired (label VARCHAR, replacement VARCHAR);
 
 -- Terms stand in order of first appearance, and the first `head` of them are in the first line.
