@@ -25,8 +25,10 @@ def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
         documents, places = np.nonzero(~outcome.hits & (chances >= LIKELY))
         suggested = outcome.ranked[documents, places]
         found.append((documents, np.full(len(places), -1), suggested, chances[documents, places]))
-    documents, labels, suggested, confidence = map(np.concatenate, zip(*found, strict=True))
-    table = pa.table(
+    columns = list(map(np.concatenate, zip(*found, strict=True)))
+    order = np.argsort(-columns[-1], kind="stable")
+    documents, labels, suggested, confidence = (column[order] for column in columns)
+    return pa.table(
         {
             "id": ids.take(outcome.rows[documents]),
             "problem": pa.array(["wrong", "missing"]).take((labels < 0).astype(np.int8)),
@@ -35,7 +37,6 @@ def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
             "confidence": confidence,
         }
     )
-    return table.take(np.lexsort((documents, -confidence)))
 
 
 def _wrong(outcome: Outcome, chances: Array, several: bool) -> tuple[Array, Array, Array, Array]:
@@ -100,17 +101,23 @@ def _standing(values: Array) -> Array:
     return np.searchsorted(marks, values) / len(marks)
 
 
-def confusions(outcome: Outcome) -> pa.Table:
+def confusions(outcome: Outcome, most: int | None = None) -> pa.Table:
     """How many documents lost a true label and were given a false one, for each such pair."""
+    classes = outcome.classes
     pairs = ((outcome.truth - outcome.correct).T @ (outcome.predicted - outcome.correct)).tocoo()
-    table = pa.table(
+    least = np.partition(pairs.data, -most)[-most] if most and most < pairs.nnz else 0
+    missed, given, documents = (v[pairs.data >= least] for v in (*pairs.coords, pairs.data))
+    sizes = outcome.truth.sum(axis=0)
+    # Among equal counts the smaller class comes first, since they are a larger share of it.
+    standing = np.argsort(np.lexsort((classes.order, sizes)))
+    order = np.argsort(standing[missed] * (len(classes) + 1) + classes.order[given])
+    order = order[np.argsort(-documents[order], kind="stable")][:most]
+    missed, given, documents = missed[order], given[order], documents[order]
+    return pa.table(
         {
-            **outcome.classes.columns(pairs.row),
-            **outcome.classes.columns(pairs.col, "confused_with", "confused_with_name"),
-            "documents": pairs.data,
-            "share": pairs.data / outcome.truth.sum(axis=0)[pairs.row],
+            **classes.columns(missed),
+            **classes.columns(given, "confused_with", "confused_with_name"),
+            "documents": documents,
+            "share": documents / sizes[missed],
         }
     )
-    falling = [(name, "descending") for name in ("documents", "share")]
-    rising = [(name, "ascending") for name in ("label", "confused_with")]
-    return table.sort_by(falling + rising)

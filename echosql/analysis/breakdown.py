@@ -1,15 +1,16 @@
 """An outcome cut up in the ways that the charts show, each as a small table."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from echosql.analysis import measures
 from echosql.analysis.outcome import Outcome
 from echosql.taxonomy import Hierarchy
-from echosql.types import Array
 
 SIZE_BANDS = (0, 1, 2, 5, 10, 30, 100, 300, 1000, 10_000)
 CURVE_POINTS = 400
@@ -26,34 +27,32 @@ def reliability(outcome: Outcome) -> pa.Table:
 
 def coverage(outcome: Outcome) -> pa.Table:
     """Precision and the share of documents accepted, as the threshold falls."""
-    thresholds, precisions, shares = measures.precision_by_threshold(outcome)
-    levels = np.linspace(0, shares.max(initial=0), CURVE_POINTS + 1)[1:]
-    points = np.unique(np.searchsorted(shares, levels)) if len(shares) else slice(0)
-    columns = {"threshold": thresholds, "precision": precisions, "coverage": shares}
-    return pa.table({name: values[points] for name, values in columns.items()})
+    curve = measures.precision_by_threshold(outcome)
+    levels = np.linspace(0, curve.coverage.max(initial=0), CURVE_POINTS + 1)[1:]
+    points = np.unique(np.searchsorted(curve.coverage, levels)) if levels.any() else slice(0)
+    return pa.table({name: values[points] for name, values in curve._asdict().items()})
 
 
 def by_size(outcome: Outcome) -> pa.Table:
     """Precision and recall of the classes in each band of training documents."""
     bands = np.searchsorted(SIZE_BANDS, outcome.classes.sizes, side="right") - 1
-    groups = []
-    for band, least in enumerate(SIZE_BANDS):
-        most = SIZE_BANDS[band + 1] - 1 if band + 1 < len(SIZE_BANDS) else None
-        ending = "+" if most is None else "" if most == least else f"–{most:,}"
-        groups.append((f"{least:,}{ending}", np.flatnonzero(bands == band)))
-    return _grouped(outcome, groups)
+    names = [
+        f"{least:,}" if least + 1 == limit else f"{least:,}–{limit - 1:,}"
+        for least, limit in pairwise(SIZE_BANDS)
+    ]
+    members = csr_array(bands[:, None] == np.arange(len(SIZE_BANDS)))
+    return _grouped(outcome, [*names, f"{SIZE_BANDS[-1]:,}+"], members)
 
 
 def by_branch(outcome: Outcome) -> pa.Table:
     """The same for the hierarchy's largest top branches. A class counts in each that it is in."""
-    classes = outcome.classes
-    members: dict[str, list[int]] = {branch: [] for branch in _branches(classes.hierarchy)}
-    for number in np.union1d(outcome.truth.indices, outcome.predicted.indices).tolist():
-        for node in classes.hierarchy.steps_up([classes.spelled[number]]):
-            if node in members:
-                members[node].append(number)
-    groups = [(classes.names.get(node, node), np.array(own, int)) for node, own in members.items()]
-    return _grouped(outcome, groups).sort_by([("labels", "descending")]).slice(0, BRANCHES)
+    classes, ancestry = outcome.classes, outcome.ancestry
+    if ancestry is None:
+        return pa.table({})
+    branches = _branches(classes.hierarchy)
+    members = ancestry.steps[:-1, [ancestry.nodes[branch] for branch in branches]].astype(bool)
+    table = _grouped(outcome, [classes.names.get(branch, branch) for branch in branches], members)
+    return table.sort_by([("labels", "descending")]).slice(0, BRANCHES)
 
 
 def _branches(hierarchy: Hierarchy) -> Sequence[str]:
@@ -66,14 +65,13 @@ def _branches(hierarchy: Hierarchy) -> Sequence[str]:
     return level
 
 
-def _grouped(outcome: Outcome, groups: Sequence[tuple[str, Array]]) -> pa.Table:
-    """Pooled rates for each group of classes that has any true label."""
+def _grouped(outcome: Outcome, names: list[str], members: csr_array) -> pa.Table:
+    """Pooled rates for each group that has any true label. ``members`` is classes by groups."""
     near = outcome.ranked[:, :5][outcome.hits[:, :5]]
     by_class = [*measures.counts(outcome, axis=0), np.bincount(near, None, len(outcome.classes))]
-    sums = np.array([[counts[own].sum() for _, own in groups] for counts in by_class], np.int64)
-    correct, predicted, true, ranked = sums
+    correct, predicted, true, ranked = np.array(by_class) @ members
     columns: dict[str, Any] = {
-        "group": pa.array([name for name, _ in groups], pa.string()),
+        "group": pa.array(names, pa.string()),
         "labels": true,
         **measures.rates(correct, predicted, true),
         "recall@5": measures.ratio(ranked, true),

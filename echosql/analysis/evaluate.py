@@ -18,7 +18,7 @@ def summary(
         "documents": len(outcome),
         **measures.of_rankings(outcome, sorted({*CUTOFFS, k}), propensity),
         **measures.of_sets(outcome),
-        **(hierarchical.of_hierarchy(outcome) if len(outcome.classes.hierarchy) else {}),
+        **hierarchical.of_hierarchy(outcome),
         **measures.of_scores(outcome),
     }
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.analysis.outcome import Classes, Lists, Outcome
+from echosql.analysis.outcome import Classes, Lists, Outcome, list_sizes
 from echosql.errors import InputError, LimitError
 from echosql.notices import warn
 from echosql.runtime import arrays
@@ -65,9 +65,8 @@ def outcome_of(predictions: pa.Table, truth: arrays.Column, classes: Classes, k:
 
 
 def _scores(column: arrays.Column, offsets: Array) -> Array:
-    sizes = pc.list_value_length(column).fill_null(0).to_numpy()
     scores = pc.list_flatten(column).cast(pa.float64()).to_numpy()
-    if not (np.array_equal(sizes, np.diff(offsets)) and np.isfinite(scores).all()):
+    if not (np.array_equal(list_sizes(column), np.diff(offsets)) and np.isfinite(scores).all()):
         raise InputError(
             "The predictions lack a finite score for some ranked label. "
             "Give one score for each label, or drop the 'scores' column."

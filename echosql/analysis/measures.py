@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import ROUND_FLOOR, Context
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -51,7 +51,7 @@ def of_rankings(
     heaviest_first = weights[np.lexsort((-weights, outcome.owners))]
     ideal_places = np.arange(truth.nnz) - truth.indptr[outcome.owners]
     gains = 1 / np.log2(np.arange(max(wanted.max(), outcome.hits.shape[1])) + 2)
-    measures = {}
+    measures: dict[str, float] = {}
     for k in cutoffs:
         hits = outcome.hits[:, :k]
         found = hits.sum(axis=1)
@@ -115,23 +115,38 @@ def calibration_error(probabilities: Array, right: Array) -> float:
     return float(np.average(np.abs(stated - observed), weights=sizes))
 
 
-def precision_by_threshold(outcome: Outcome) -> tuple[Array, Array, Array]:
-    """Falling thresholds, with the precision and the share of documents that each accepts.
+class Curve(NamedTuple):
+    """What each of the falling thresholds accepts."""
 
-    A user may accept every label that reaches a threshold, or only a document's best. The
-    precision is the lower of the two, so that it holds either way.
-    """
-    if outcome.scores is None or not (outcome.ranked >= 0).any():
-        return np.zeros(0), np.zeros(0), np.zeros(0)
+    threshold: Array
+    coverage: Array
+    """The share of documents that have a label at or above it."""
+    precision_of_best: Array
+    """Where only a document's best label is accepted."""
+    precision_of_all: Array
+    """Where every label that reaches it is accepted."""
+
+
+def precision_by_threshold(outcome: Outcome) -> Curve:
+    """Down to the lowest best score, below which no further document is accepted."""
     offered = outcome.ranked >= 0
-    scores, right = outcome.scores[offered], outcome.hits[offered]
-    order = np.argsort(-scores)
-    scores, right, best = scores[order], right[order], np.nonzero(offered)[1][order] == 0
-    # A threshold cannot part equal scores.
-    ends = np.flatnonzero(np.append(scores[1:] < scores[:-1], True))
-    accepted = np.cumsum(best)[ends]
-    of_all, of_best = np.cumsum(right)[ends] / (ends + 1), np.cumsum(right & best)[ends]
-    return scores[ends], np.minimum(of_all, ratio(of_best, accepted)), accepted / len(outcome)
+    if outcome.scores is None or not offered.any():
+        return Curve(*np.zeros((4, 0)))
+    scores, right = outcome.scores, outcome.hits
+    levels = np.sort(scores[offered])
+    best = np.sort(scores[offered[:, 0], 0])
+    thresholds = np.unique(levels[np.searchsorted(levels, best[0]) :])
+
+    def reaching(rising: Array) -> Array:
+        return (len(rising) - np.searchsorted(rising, thresholds))[::-1]
+
+    accepted = reaching(best)
+    return Curve(
+        thresholds[::-1],
+        accepted / len(outcome),
+        ratio(reaching(np.sort(scores[right[:, 0], 0])), accepted),
+        reaching(np.sort(scores[right])) / reaching(levels),
+    )
 
 
 def of_scores(outcome: Outcome) -> dict[str, float]:
@@ -141,19 +156,20 @@ def of_scores(outcome: Outcome) -> dict[str, float]:
         return measures
     if outcome.probabilistic:
         measures["ece"] = calibration_error(outcome.scores[:, 0], outcome.hits[:, 0])
-    thresholds, precisions, shares = precision_by_threshold(outcome)
+    thresholds, shares, of_best, of_all = precision_by_threshold(outcome)
+    # The precision must hold whichever way a user applies the threshold.
+    precisions = np.minimum(of_best, of_all)
     for percent in (90, 95):
         reached = np.flatnonzero(precisions >= percent / 100)
         if len(reached):
-            measures[f"threshold_{percent}"] = _shortest(*thresholds[reached[-1] :][:2])
+            measures[f"threshold_{percent}"] = _shortest(thresholds[reached[-1]], outcome.scores)
         measures[f"coverage_{percent}"] = float(shares[reached].max(initial=0))
     return measures
 
 
-def _shortest(score: float, next_lower: float | None = None) -> float:
-    """The threshold of fewest digits that accepts a score and refuses the next lower one."""
-    for digits in range(2, 18):
-        cut = float(Context(digits, ROUND_FLOOR).create_decimal(repr(float(score))))
-        if next_lower is None or cut > next_lower:
-            break
-    return cut
+def _shortest(threshold: float, scores: Array) -> float:
+    """A threshold of as few digits as will accept the same scores."""
+    refused = scores.max(where=scores < threshold, initial=-np.inf)
+    exact = repr(float(threshold))
+    cuts = (float(Context(digits, ROUND_FLOOR).create_decimal(exact)) for digits in range(2, 18))
+    return next(cut for cut in cuts if cut > refused)

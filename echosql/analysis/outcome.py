@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
+from echosql.analysis.ancestry import Ancestry, ancestry
 from echosql.errors import InputError
 from echosql.runtime import arrays
 from echosql.taxonomy import Hierarchy
@@ -37,6 +38,11 @@ class Classes:
     def spelled(self) -> list[str]:
         return self.labels.to_pylist()
 
+    @cached_property
+    def order(self) -> Array:
+        """Each class's place among the sorted labels."""
+        return arrays.flat(pc.rank(self.labels), np.int32)
+
     def including(self, *columns: arrays.Column) -> "Classes":
         """With any further labels in these lists, as classes without training documents."""
         known = self.labels.cast(pa.large_string())
@@ -48,8 +54,7 @@ class Classes:
         """Lists of labels, all of which must be among the classes, as lists of numbers."""
         lists = arrays.whole(column)
         places = pc.index_in(pc.list_flatten(lists).cast(self.labels.type), self.labels)
-        sizes = arrays.flat(pc.list_value_length(lists).fill_null(0), np.int64)
-        return arrays.offsets_of(sizes), arrays.flat(places, np.int32)
+        return arrays.offsets_of(list_sizes(lists)), arrays.flat(places, np.int32)
 
     def columns(self, numbers: Array, label: str = "label", name: str = "name") -> dict:
         """Table columns with the labels of some classes and, if any have one, their names.
@@ -136,6 +141,20 @@ class Outcome:
     def correct(self) -> csr_array:
         """The classes that are both true and predicted."""
         return self.truth * self.predicted
+
+    @cached_property
+    def ancestry(self) -> Ancestry | None:
+        """Of the classes that are true, predicted or ranked first."""
+        best = self.ranked[:, 0]
+        used = np.concatenate([self.truth.indices, self.predicted.indices, best[best >= 0]])
+        uses = np.bincount(used, minlength=len(self.classes))
+        return ancestry(self.classes.hierarchy, self.classes.spelled, uses)
+
+
+def list_sizes(lists: arrays.Column) -> Array:
+    """A null list is an empty one."""
+    sizes = pc.list_value_length(lists)
+    return arrays.flat(sizes.fill_null(0) if sizes.null_count else sizes, np.int64)
 
 
 def nothing_labelled(n_rows: int) -> InputError:

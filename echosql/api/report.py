@@ -19,6 +19,7 @@ from echosql.formats.write import check_output, replacing
 from echosql.labelling import examples
 
 PAGES = (".html", ".htm")
+CONFUSIONS = 15
 MOST_DRAWN = 20
 """Classes whose score distributions one page shows."""
 
@@ -76,15 +77,12 @@ def _chosen(classifier: Classifier, labels: Sequence[str]) -> list[str]:
 
 
 def _subject(classifier: Classifier, documents: int, held_out: bool, foreign: bool) -> str:
-    model = f"the {classifier.name} method, with {len(classifier.corpus.labels):,} classes"
     if foreign:
         return f"Predictions from a table, for {documents:,} labelled documents."
+    model = f"The {classifier.name} method with {len(classifier.corpus.labels):,} classes"
     if held_out:
-        return (
-            f"A model by {model}, on its {documents:,} training documents, "
-            "each scored by parts that never saw it."
-        )
-    return f"A model by {model}, on {documents:,} labelled documents."
+        return f"{model}, on {documents:,} training documents, each held out when it was scored."
+    return f"{model}, on {documents:,} labelled documents."
 
 
 def _charts(outcome: Outcome, measures: dict[str, float]) -> dict[str, charts.Chart]:
@@ -94,10 +92,10 @@ def _charts(outcome: Outcome, measures: dict[str, float]) -> dict[str, charts.Ch
         drawn["reliability"] = charts.reliability(breakdown.reliability(outcome))
     if len(table := breakdown.coverage(outcome)):
         drawn["coverage"] = charts.coverage(table, measures)
-    drawn["by_size"] = charts.groups(breakdown.by_size(outcome), "Training documents")
+    drawn["by_size"] = charts.groups(breakdown.by_size(outcome), "number of training documents")
     if len(table := breakdown.by_branch(outcome)):
-        drawn["by_branch"] = charts.groups(table, "Branch")
-    if len(table := audit.confusions(outcome)):
+        drawn["by_branch"] = charts.groups(table, "branch")
+    if len(table := audit.confusions(outcome, CONFUSIONS)):
         drawn["confusions"] = charts.confusions(table)
     return drawn
 

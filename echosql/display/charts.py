@@ -12,10 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from echosql.display.figures import spelled
+from echosql.types import Array
+
 BLUE, ORANGE, PALE, GREY = "#1f5fa8", "#d9730d", "#b9d2ee", "#6b7280"
 WIDE = 10.0
 DOTS = 300
-CONFUSIONS = 15
 
 
 class Chart(Figure):
@@ -83,16 +85,18 @@ def reliability(table: pa.Table) -> Chart:
 
 def coverage(table: pa.Table, measures: Mapping[str, float]) -> Chart:
     chart, axes = _square("Documents accepted", "Precision")
-    marker = "o" if len(table) < 20 else None
-    axes.plot(
-        table["coverage"].to_numpy(), table["precision"].to_numpy(), color=BLUE, marker=marker
-    )
+    shares, marker = table["coverage"].to_numpy(), "." if len(table) < 20 else ""
+    for column, colour, label in (
+        ("precision_of_all", PALE, "Every label above the threshold"),
+        ("precision_of_best", BLUE, "Only the best label"),
+    ):
+        axes.plot(shares, table[column].to_numpy(), color=colour, marker=marker, label=label)
     for percent, shape in ((95, "D"), (90, "o")):
-        if (threshold := measures.get(f"threshold_{percent}")) is not None:
+        if (name := f"threshold_{percent}") in measures:
             share = measures[f"coverage_{percent}"]
-            label = f"{percent}% from a score of {threshold:.3g}"
+            label = f"{percent}% from a score of {spelled(name, measures[name])}"
             axes.plot(share, percent / 100, shape, color=ORANGE, label=label, clip_on=False)
-            axes.legend(frameon=False, loc="lower left")
+    axes.legend(frameon=False, loc="lower left")
     return chart
 
 
@@ -105,14 +109,14 @@ def groups(table: pa.Table, kind: str) -> Chart:
     axes.barh(places, table["recall"].to_numpy(), 0.7, color=BLUE, label="Predicted (recall)")
     precisions = table["precision"].to_numpy()
     axes.plot(precisions, places, "D", color=ORANGE, mec="white", label="Precision", clip_on=False)
-    axes.set(xlim=(0, 1), ylabel=f"{kind}\n(true labels)")
+    axes.set(xlim=(0, 1), xlabel=f"Classes by {kind}, with their true labels in brackets")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     chart.legend(frameon=False, loc="outside upper right", ncols=3)
     return chart
 
 
 def confusions(table: pa.Table) -> Chart:
-    rows = table.slice(0, CONFUSIONS).to_pylist()
+    rows = table.to_pylist()
     pairs = [
         (row.get("name") or row["label"], row.get("confused_with_name") or row["confused_with"])
         for row in rows
@@ -131,17 +135,7 @@ def distributions(classes: Sequence[tuple[str, pa.Table]], logarithmic: bool) ->
     chart, panels = _panels(WIDE, 0.4 + 1.5 * len(classes), len(classes))
     for axes, (name, table) in zip(panels, classes, strict=True):
         scores, members = table["score"].to_numpy(), table["member"].to_numpy()
-        names = []
-        for row, (kind, own) in enumerate(
-            {"Others": scores[~members], "Members": scores[members]}.items()
-        ):
-            drawn = np.sort(own[own > 0] if logarithmic else own)
-            zeros = f",\n{len(own) - len(drawn):,} at 0" if len(drawn) < len(own) else ""
-            names.append(f"{kind} ({len(own):,}{zeros})")
-            drawn = drawn[np.linspace(0, len(drawn) - 1, min(len(drawn), DOTS)).astype(int)]
-            heights = row + np.random.default_rng(0).uniform(-0.3, 0.3, len(drawn))
-            colour, fill = (BLUE, BLUE) if row else (GREY, "none")
-            axes.plot(drawn, heights, "o", markersize=4, color=colour, mfc=fill, alpha=0.7)
+        names = [_dots(axes, scores[members == row], bool(row), logarithmic) for row in (0, 1)]
         if logarithmic and (scores > 0).any():
             axes.set_xscale("log")
         axes.set_yticks([0, 1], names)
@@ -153,3 +147,15 @@ def distributions(classes: Sequence[tuple[str, pa.Table]], logarithmic: bool) ->
             axes.autoscale(axis="x")
     panels[-1].set_xlabel("Echo" if logarithmic else "Score")
     return chart
+
+
+def _dots(axes: Axes, scores: Array, members: bool, logarithmic: bool) -> str:
+    """Draws one row, thinned evenly where it is crowded, and returns its heading."""
+    drawn = np.sort(scores[scores > 0] if logarithmic else scores)
+    zeros = f",\n{len(scores) - len(drawn):,} at 0" if len(drawn) < len(scores) else ""
+    if len(drawn) > DOTS:
+        drawn = drawn[((np.arange(DOTS) + 0.5) * len(drawn) / DOTS).astype(int)]
+    heights = members + np.random.default_rng(0).uniform(-0.3, 0.3, len(drawn))
+    colour, fill = (BLUE, BLUE) if members else (GREY, "none")
+    axes.plot(drawn, heights, "o", markersize=4, color=colour, mfc=fill, alpha=0.7)
+    return f"{'Members' if members else 'Others'} ({len(scores):,}{zeros})"

@@ -61,7 +61,8 @@ def _asset(name: str) -> str:
 
 def _class_rows(per_class: pa.Table) -> list[Markup]:
     """Each class as a JSON list of its cells, with rates in whole percent."""
-    rows, size = [], 0
+    rows: list[Markup] = []
+    size = 0
     for batch in per_class.to_batches(1000):
         for found in batch.to_pylist():
             texts = [shortened(found[key] or "", 200) for key in ("label", "name") if key in found]

@@ -61,3 +61,16 @@ def test_confusions_pair_a_missed_label_with_a_false_one():
     assert audit.confusions(found).to_pylist() == [
         {"label": "a", "confused_with": "b", "documents": 2, "share": 0.5}
     ]
+
+
+def test_confusions_fall_by_count_and_then_by_share():
+    truth = [["z"], ["z"], ["z"], ["a"], ["a"], ["m"]]
+    found = outcome(truth, predicted=[["x"], ["x"], ["z"], ["y"], ["x"], ["y"]])
+    table = audit.confusions(found)
+    assert list(map(str.__add__, *(column.to_pylist() for column in table.columns[:2]))) == [
+        "zx",
+        "my",
+        "ax",
+        "ay",
+    ]
+    assert audit.confusions(found, 2) == table[:2]

@@ -30,9 +30,10 @@ def test_without_a_hierarchy_there_are_no_branches():
 
 
 def test_the_coverage_curve_follows_the_threshold():
-    found = outcome(TRUTH, RANKING, scores=[[0.9], [0.6, 0.1], [0.8], [0.2]])
+    found = outcome(TRUTH, RANKING, scores=[[0.9], [0.6, 0.3], [0.8], [0.2]])
     assert breakdown.coverage(found).to_pydict() == {
         "threshold": [0.9, 0.8, 0.6, 0.2],
-        "precision": [1, 1, 2 / 3, 0.5],
+        "precision_of_best": [1, 1, 2 / 3, 0.5],
+        "precision_of_all": [1, 1, 2 / 3, 0.6],
         "coverage": [0.25, 0.5, 0.75, 1],
     }

@@ -141,6 +141,19 @@ def test_tree_error(true, ranked, edges):
     assert summary(outcome([true], [ranked], edges=tree))["tree_error"] == edges
 
 
+def test_a_deep_hierarchy_is_measured():
+    chain = [(f"n{level}", f"n{level + 1}") for level in range(10_000)]
+    assert summary(outcome([["n10000"]], [["n7"]], edges=chain))["tree_error"] == 9993
+
+
+def test_too_many_ancestors_leave_the_other_measures(caplog):
+    ring = [(f"n{place}", f"n{(place + 1) % 6000}") for place in range(6000)]
+    labels = [[label] for label, _ in ring]
+    found = summary(outcome(labels, labels, edges=ring))
+    assert (found["p@1"], "tree_error" in found) == (1, False)
+    assert "about 6,000 ancestors" in caplog.text
+
+
 def test_calibration_error():
     scores = [[1.0], [0.9], [0.25], [0.25], []]
     found = summary(outcome([["a"]] * 5, [["a"], ["b"], ["a"], ["b"], []], scores=scores))

@@ -58,9 +58,7 @@ def tokenised(files, folder):
 
     They are its tokeniser's words and the pieces of those words, with the first line twice.
     """
-    with duckdb.connect() as connection:
-        connection.execute(resources.sql("corpus/schema") + resources.sql("corpus/characters"))
-        tokeniser = Tokeniser(connection.sql("FROM stored_characters").to_arrow_table())
+    tokeniser = Tokeniser(duckdb.sql(resources.sql("corpus/characters")).to_arrow_table())
     folder.mkdir(parents=True, exist_ok=True)
     for file in (files.train, files.dev):
         table = pq.read_table(file, columns=["text", "labels"])
