@@ -15,6 +15,7 @@ from echosql.store.steps import Store, as_table
 from echosql.text import Tokeniser, Vocabulary, take_words, word_keys
 from echosql.types import Array, Block, Documents, Taxonomy
 
+TEXT = pa.large_string()
 Annotate = Callable[[pa.Array], pa.Array | None]
 
 
@@ -180,9 +181,18 @@ class Corpus:
         """New documents in the model's terms, without their labels. Runs no query once warm."""
         has_text = "indices" not in documents.schema.names
         self.check_kind(has_text)
-        block = self.translate(*self.tokeniser.count(documents))
-        annotations = annotate(documents.column("text")) if has_text else None
-        return block if annotations is None else replace(block, annotations=annotations)
+        if not has_text:
+            return self.translate(*self.tokeniser.count(documents))
+        texts = documents.column("text")
+        return self.tokeniser.count_known(arrays.utf8(texts), self.vocabulary, annotate(texts))[0]
+
+    def block_of(self, text: bytes, annotate: Annotate) -> Block:
+        """As ``block``, for one text in composed UTF-8, at the least cost."""
+        self.check_kind(True)
+        words = np.array((0, len(text))), np.frombuffer(bytearray(text), np.uint8)
+        buffers = [None, pa.py_buffer(words[0]), pa.py_buffer(text)]
+        annotations = annotate(pa.Array.from_buffers(TEXT, 1, buffers))
+        return self.tokeniser.count_known(words, self.vocabulary, annotations)[0]
 
     def translate(self, block: Block, keys: Array) -> Block:
         """A block fresh from the tokeniser, in the model's terms."""

@@ -141,7 +141,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         return rows, arrays.flat(found.drop_null(), np.int32), known
 
     def predict(self, X: Any) -> Array:
-        """Each document's class, which is the commonest if nothing speaks for any; or the matrix."""
+        """Each document's class (the commonest if nothing speaks for any), or the matrix."""
         found = self._predictions(X, k=5)
         if self._indicators is not None:
             matrix = np.zeros((len(found), len(self.classes_)), self._indicators)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql import blocks
-from echosql.corpus import Annotate, Corpus
+from echosql.corpus import TEXT, Annotate, Corpus
 from echosql.errors import InputError
 from echosql.notices import progress
 from echosql.runtime import arrays
@@ -19,7 +19,6 @@ from echosql.store.steps import Store, columns_of
 from echosql.text import Tokeniser, Vocabulary
 from echosql.types import Array, Block, Documents, Taxonomy
 
-TEXT = pa.large_string()
 LABELS = pa.large_list(TEXT)
 HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 

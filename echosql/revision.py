@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql import blocks
-from echosql.corpus import Corpus
-from echosql.intake import TEXT, Intake, document_columns, number_classes
+from echosql.corpus import TEXT, Corpus
+from echosql.intake import Intake, document_columns, number_classes
 from echosql.runtime import arrays
 from echosql.runtime.budget import Size
 from echosql.store.steps import Store, as_table
@@ -44,7 +44,7 @@ def places(values: pa.Array, among: pa.Array) -> Array:
 
 @dataclass(frozen=True)
 class Revision:
-    """A change, in the corpus's numbering. New documents, terms and classes take the next numbers."""
+    """A change, in the corpus's numbering: new documents, terms and classes take the next."""
 
     corpus: Corpus
     change: Change

@@ -1,6 +1,6 @@
 """From text or numbered features to terms: the one tokeniser, and the vocabulary look-up."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +37,8 @@ class Vocabulary:
 
     def _allocate(self, capacity: int) -> None:
         self._known = np.empty(capacity, np.uint64)
-        self._slots = np.full(2 << capacity.bit_length(), -1, np.int32)
+        self._slots = np.empty(2 << capacity.bit_length(), np.int32)
+        self._slots.fill(-1)
 
     @property
     def keys(self) -> Array:
@@ -63,8 +64,10 @@ class Vocabulary:
         return numbers
 
 
-@dataclass(frozen=True)
-class Tokens:
+NO_WORDS = Vocabulary()
+
+
+class Tokens(NamedTuple):
     """Texts as sequences of words, which are numbered within this batch."""
 
     offsets: Array
@@ -103,19 +106,25 @@ class Tokeniser:
 
     def tokens(self, texts: arrays.Column) -> Tokens:
         """Every token, in order, with its place in the text."""
-        text_offsets, data = arrays.utf8(texts)
+        return self._split(arrays.utf8(texts), NO_WORDS)[0]
+
+    def _split(self, texts: Words, known: Vocabulary) -> tuple[Tokens, Array]:
+        """Tokens that spell only the words not known, and each word's number among the terms."""
+        text_offsets, data = texts
         offsets = np.zeros(len(text_offsets), np.int64)
         first_line = np.empty(len(text_offsets) - 1, np.int32)
         keys = np.empty(len(data), np.uint64)
-        starts, ends = np.empty((2, len(data)), np.uint32)
+        starts, ends = np.empty(len(data), np.uint32), np.empty(len(data), np.uint32)
         n = kernels.scan(text_offsets, data, self._table, offsets, first_line, keys, starts, ends)
-        seen = Vocabulary(min(n, 1 << 16) + 1)
-        words = seen.add(keys[:n])
-        word_offsets = np.zeros(seen.size + 1, np.int64)
-        letters = np.empty(4 * len(data), np.uint8)
-        size = kernels.spell(data, self._table, words, starts, ends, word_offsets, letters)
-        spellings = (word_offsets, letters[:size].copy())
-        return Tokens(offsets, words, starts[:n], ends[:n], first_line, seen.keys, spellings)
+        seen = Vocabulary(min(n + 1, 120_000))
+        words, keys = seen.add(keys[:n]), seen.keys
+        numbers = known.find(keys)
+        bounds, letters = np.empty(len(keys) + 1, np.int64), np.empty(4 * len(data), np.uint8)
+        unknown, size = kernels.spell(
+            data, self._table, words, starts, ends, numbers, known.size, bounds, letters
+        )
+        spellings = (bounds[: unknown + 1], letters[:size].copy())
+        return Tokens(offsets, words, starts[:n], ends[:n], first_line, keys, spellings), numbers
 
     def count(self, documents: Documents) -> tuple[Block, Array]:
         """A block whose terms are all ``unknown`` so far, and the hashes of those words."""
@@ -125,17 +134,21 @@ class Tokeniser:
 
     def count_texts(self, texts: arrays.Column) -> tuple[Block, Array]:
         """As ``count``, for bare texts."""
-        found = self.tokens(texts)
-        offsets = np.zeros_like(found.offsets)
-        terms = np.empty(len(found.words), np.int32)
-        counts = np.empty(len(found.words), np.float32)
-        heads = np.zeros(len(found.first_line), np.int32)
-        place = np.full(len(found.keys), -1, np.int64)
-        n = kernels.count(
-            found.offsets, found.words, found.first_line, place, offsets, terms, counts, heads
-        )
-        lengths = (found.offsets[1:] - found.offsets[:-1]).astype(np.float64)
-        return _block(offsets, terms[:n], counts[:n], lengths, heads, found.spellings), found.keys
+        return self.count_known(arrays.utf8(texts), NO_WORDS)
+
+    def count_known(
+        self, texts: Words, known: Vocabulary, annotations: pa.Array | None = None
+    ) -> tuple[Block, Array]:
+        """A block in the terms of a vocabulary, and the hashes of all the texts' words."""
+        found, numbers = self._split(texts, known)
+        size, most = len(found.first_line), len(found.words)
+        offsets, place = np.empty(size + 1, np.int64), np.empty(len(numbers), np.int64)
+        terms, counts = np.empty(most, np.int32), np.empty(most, np.float32)
+        lengths, heads = np.empty(size), np.empty(size, np.int32)
+        outputs = (offsets, terms, counts, lengths, heads)
+        n = kernels.count(found.offsets, found.words, found.first_line, numbers, place, *outputs)
+        parts = (offsets, terms[:n], counts[:n], lengths, heads, *_no_classes(size))
+        return Block(*parts, found.spellings, annotations), found.keys
 
 
 def _count_features(documents: Documents) -> tuple[Block, Array]:
@@ -147,11 +160,9 @@ def _count_features(documents: Documents) -> tuple[Block, Array]:
     lengths = np.bincount(arrays.rows_of(offsets), values, len(documents)).astype(np.float64)
     terms = arrays.flat(encoded.indices, np.int32)
     heads = np.zeros(len(documents), np.int32)
-    return _block(offsets, terms, values, lengths, heads, words), word_keys(words)
+    block = Block(offsets, terms, values, lengths, heads, *_no_classes(len(heads)), words)
+    return block, word_keys(words)
 
 
-def _block(
-    offsets: Array, terms: Array, counts: Array, lengths: Array, heads: Array, words: Words
-) -> Block:
-    no_classes = (np.zeros(len(offsets), np.int64), np.zeros(0, np.int32))
-    return Block(offsets, terms, counts, lengths, heads, *no_classes, words)
+def _no_classes(size: int) -> tuple[Array, Array]:
+    return np.zeros(size + 1, np.int64), np.zeros(0, np.int32)

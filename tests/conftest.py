@@ -24,7 +24,7 @@ def unseen():
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, documents):
-    """``trained(method)`` is a model of ``documents``, with names and hierarchy. Never change it."""
+    """``trained(method)`` is a model of ``documents``, with names and hierarchy. Read only."""
 
     @cache
     def train(method=DEFAULT):

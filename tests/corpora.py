@@ -20,7 +20,7 @@ def word(number):
 
 
 def topics(n, seed=0, most_labels=1):
-    """Each document mixes words of its classes, of their branches, of any class, and common ones."""
+    """A document mixes words of its classes, of their branches, of any class, and common ones."""
     random = np.random.default_rng(seed)
     texts, labels = [], []
     for row in range(n):

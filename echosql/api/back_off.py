@@ -64,7 +64,7 @@ class BackOff:
         return (sure.sum(axis=1), classes[sure]), scores[:, 0]
 
     def _deepest(self, classes: Array, scores: Array) -> tuple[Array, Array, Array]:
-        """The rows in which some node is sure enough, the deepest such node, and its probability."""
+        """The rows in which a node is sure enough, the deepest such node, and its probability."""
         rows, places = np.nonzero(classes >= 0)
         if not len(rows):
             return rows, rows, np.zeros(0)

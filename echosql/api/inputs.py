@@ -31,7 +31,9 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def are_texts(source: Any) -> bool:
     """Whether a list holds texts, rather than paths, rows or tables."""
-    return isinstance(source, list | tuple) and all(
+    if not isinstance(source, (list, tuple)):
+        return False
+    return (len(source) == 1 and type(source[0]) is str) or all(
         text is None or isinstance(text, str) for text in source
     )
 

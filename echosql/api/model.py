@@ -128,7 +128,7 @@ class Model:
         back_off: float | None = None,
         **reading: Any,
     ) -> pa.Table:
-        """A row for each document, in order: ``id``, ``predicted``, ``ranking``, ``scores``, ``names``.
+        """A row for each document, in order: id, predicted, ranking, scores and names.
 
         ``source`` is a list of texts, or anything that ``train`` reads; a lone string is a path.
         ``threshold`` predicts every label with at least that score. ``long`` gives a row for each

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,6 +15,7 @@ from echosql.api import inputs
 from echosql.api.back_off import BackOff
 from echosql.api.classifier import Classifier
 from echosql.errors import SettingError
+from echosql.formats.cells import compose
 from echosql.formats.source import text_batch
 from echosql.runtime import arrays
 from echosql.types import Array, Block, Documents, DocumentStream, Ranking
@@ -23,13 +24,17 @@ MOST_PASSING = 100
 """A threshold accepts at most this many labels for a document, or k if that is more."""
 FEW_TEXTS = 64
 """So many texts are classified on the calling thread."""
+LONG_TEXT = 100_000
 
 Sets = tuple[Array, Array]
 """How many labels each document has, and all their numbers."""
 
-LABELS, SCORES = pa.list_(pa.string()), pa.list_(pa.float64())
+NUMBER, SCORE = pa.int32(), pa.float64()
+LABELS, SCORES = pa.list_(pa.string()), pa.list_(SCORE)
+NO_ID = pa.nulls(1, pa.string())
 
 _take = pc.get_function("array_take").call
+_from_buffers = pa.Array.from_buffers
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Predictor:
             self.labels = self.back_off.nodes
             self.names = corpus.names_of(self.labels)
         self.named = self.names.null_count < len(self.names)
+        self._plain = not request.long and self.back_off is None
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -66,8 +72,28 @@ class Predictor:
     def table(self, source: Any, **reading: Any) -> pa.Table:
         """The predictions for texts, or for anything that the readers take."""
         if not reading and inputs.are_texts(source) and len(source) <= FEW_TEXTS:
+            if len(source) == 1 and self._plain and (text := _encoded(source[0])):
+                return self._one(text)
             return pa.Table.from_batches([self.rows(text_batch(source))])
         return pa.Table.from_batches(self.batches(source, **reading))
+
+    def _one(self, text: bytes) -> pa.Table:
+        """What ``rows`` gives for one text, in a tenth of the calls."""
+        ranking = self._rank(self.classifier.corpus.block_of(text, self.method.annotate))
+        width = ranking.classes.shape[1] - ranking.classes[0].tolist().count(-1)
+        row = np.ascontiguousarray(ranking.classes), np.ascontiguousarray(ranking.scores)
+        classes = _from_buffers(NUMBER, width, [None, pa.py_buffer(row[0])])
+        scores = _from_buffers(SCORE, width, [None, pa.py_buffer(row[1])])
+        labels, shown = _take([self.labels, classes]), _first(min(width, self.k))
+        columns = [
+            NO_ID,
+            _from_buffers(LABELS, 1, _first(ranking.decided.item()), 0, 0, [labels]),
+            _from_buffers(LABELS, 1, shown, 0, 0, [labels]),
+            _from_buffers(SCORES, 1, shown, 0, 0, [scores]),
+        ]
+        if self.named:
+            columns.append(_from_buffers(LABELS, 1, shown, 0, 0, [_take([self.names, classes])]))
+        return pa.Table.from_batches([pa.RecordBatch.from_arrays(columns, schema=self.schema)])
 
     def batches(self, source: Any, **reading: Any) -> Iterator[pa.RecordBatch]:
         """As ``table``, a few rows at a time; at least one batch, which may be empty."""
@@ -167,6 +193,22 @@ class Predictor:
         return columns | {name: column.take(rows) for name, column in kept.items()}
 
 
+def _encoded(text: str | None) -> bytes | None:
+    """None where a text needs the readers' care."""
+    if text is None or len(text) > LONG_TEXT:
+        return None
+    try:
+        return compose(text).encode()
+    except UnicodeEncodeError:
+        return None
+
+
+@cache
+def _first(n: int) -> list[pa.Buffer | None]:
+    """The buffers of one list that holds the first n values."""
+    return [None, pa.py_buffer(np.array([0, n], np.int32))]
+
+
 def _leading(classes: Array, sizes: Array) -> Sets:
     return sizes, classes[np.arange(classes.shape[1]) < sizes[:, None]]
 
@@ -178,13 +220,13 @@ def _offsets(sizes: Array) -> pa.Buffer:
 
 
 def _lists(kind: pa.DataType, offsets: pa.Buffer, values: pa.Array) -> pa.Array:
-    return pa.Array.from_buffers(kind, offsets.size // 4 - 1, [None, offsets], 0, 0, [values])
+    return _from_buffers(kind, offsets.size // 4 - 1, [None, offsets], 0, 0, [values])
 
 
 def _or_null(values: Array, valid: Array) -> pa.Array:
     whole = arrays.arrow(values)
     buffers = [arrays.arrow(valid).buffers()[1], whole.buffers()[1]]
-    return pa.Array.from_buffers(whole.type, len(whole), buffers)
+    return _from_buffers(whole.type, len(whole), buffers)
 
 
 def _kept(batch: Documents, taken: Container[str]) -> dict[str, pa.Array]:

@@ -129,19 +129,33 @@ def number(keys: Array, slots: Array, known: Array, size: int, add: bool, number
 
 @bare_kernel
 def spell(
-    data: Array, table: Array, words: Array, starts: Array, ends: Array, offsets: Array, out: Array
-) -> int:
-    """Write the lower-case spelling of words that are numbered by first appearance."""
+    data: Array,
+    table: Array,
+    words: Array,
+    starts: Array,
+    ends: Array,
+    numbers: Array,
+    n_known: int,
+    offsets: Array,
+    out: Array,
+) -> tuple[int, int]:
+    """Give each word whose number is -1 the next from ``n_known``, and write it in lower case.
+
+    Returns how many such words there are, and their bytes.
+    """
     size, written = 0, 0
+    offsets[0] = 0
     for token in range(len(words)):
-        if words[token] == size:
+        word = np.uint32(words[token])
+        if numbers[word] < 0:
             at, end = np.int64(starts[token]), np.int64(ends[token])
             while at < end:
                 character, at = _decode(data, at, end)
                 written = _encode(table[character] & (UNSPACED - 1), out, written)
+            numbers[word] = n_known + size
             size += 1
             offsets[size] = written
-    return written
+    return size, written
 
 
 @bare_kernel
@@ -149,25 +163,30 @@ def count(
     token_offsets: Array,
     words: Array,
     first_line: Array,
+    numbers: Array,
     place: Array,
     offsets: Array,
     terms: Array,
     counts: Array,
+    lengths: Array,
     heads: Array,
 ) -> int:
-    """Reduce tokens to distinct terms with counts. ``place`` starts as -1 for every word."""
-    n = 0
+    """Reduce tokens to distinct terms, by their words' ``numbers``, with counts."""
+    for at in range(len(place)):
+        place[at] = -1
+    n = offsets[0] = 0
     for document in range(len(first_line)):
-        first, start = n, token_offsets[document]
-        for token in range(start, token_offsets[document + 1]):
+        first, start, stop = n, token_offsets[document], token_offsets[document + 1]
+        heads[document] = 0
+        for token in range(start, stop):
             word = np.uint32(words[token])
             if place[word] < first:
-                place[word], terms[n], counts[n] = n, word, 0
+                place[word], terms[n], counts[n] = n, numbers[word], 0
                 n += 1
             counts[np.uint32(place[word])] += 1
             if token + 1 - start == first_line[document]:
                 heads[document] = n - first
-        offsets[document + 1] = n
+        offsets[document + 1], lengths[document] = n, stop - start
     return n
 
 

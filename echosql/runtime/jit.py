@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 from echosql.notices import inform
 
@@ -28,6 +29,18 @@ class _FirstRun(event.Listener):
 event.register("numba:compile", _FirstRun())
 
 
+class _Cache(caching.FunctionCache):
+    """Loads a compiled kernel without first importing all that numba needs to compile one.
+
+    That, with SciPy's linear algebra, takes a third of a second. A miss imports it as usual.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+
+
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """A serial kernel that releases the GIL, so that a thread pool can run it over blocks.
 
@@ -39,7 +52,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         function
     )
     with suppress(RuntimeError):  # No folder is writable: compile on every run.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 
