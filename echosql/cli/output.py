@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 from echosql.cli import terminal
 from echosql.cli.options import Writing
+from echosql.display.cells import cell
 from echosql.display.figures import spelled
+from echosql.errors import SettingError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     Results = Iterable[pa.RecordBatch] | pa.Table
 
+STANDARD = Path("-")
 ROWS_SHOWN = 100
 EXCERPT_ROWS = 20
 TEXT_SHOWN = 200
@@ -33,9 +36,12 @@ def check(writing: Writing, *inputs: Path | None, query: str | None = None) -> N
         from echosql.formats.files import files_read
         from echosql.formats.write import check_output, output_format
 
-        output_format(writing.get("output"), writing.get("output_format"))
-        if target := writing.get("output"):
+        target = writing.get("output") or STANDARD
+        kind = output_format(target, writing.get("output_format"))
+        if target != STANDARD:
             check_output(target, files_read(filter(None, inputs), query))
+        elif kind == "parquet" and sys.stdout.isatty():
+            raise SettingError("A terminal cannot show Parquet. Give -o FILE.parquet.")
 
 
 def rows(results: "Results", writing: Writing, force_json: bool = False) -> None:
@@ -46,9 +52,10 @@ def rows(results: "Results", writing: Writing, force_json: bool = False) -> None
         return
     from echosql.formats.write import write_batches
 
-    count = write_batches(results, writing.get("output"), writing.get("output_format"))
-    if "output" in writing:
-        terminal.say(f"Rows written to {writing['output']}: {count:,}.")
+    target, stream = writing.get("output"), terminal.Screen() if sys.stdout.isatty() else None
+    count = write_batches(results, target, writing.get("output_format"), stream=stream)
+    if target and target != STANDARD:
+        terminal.say(f"Rows written to {target}: {count:,}.")
 
 
 def excerpt(table: "pa.Table", title: str) -> None:
@@ -77,7 +84,7 @@ def suggestions(results: "Results") -> None:
 def _draw_document(document: list[dict[str, Any]], number: int) -> None:
     first = dict(document[0])
     given, text = first.pop("id"), first.pop("text", "")
-    title = f"{number if given is None else given}. {terminal.cell(text, TEXT_SHOWN)}"
+    title = f"{number if given is None else given}. {cell(text, TEXT_SHOWN)}"
     columns = [name for name in first if any(row[name] is not None for row in document)]
     columns.remove("accepted")
     lines = [["→" if row["accepted"] else "", *(row[name] for name in columns)] for row in document]

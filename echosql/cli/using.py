@@ -7,6 +7,7 @@ from typer import Argument, Option
 import echosql
 from echosql.cli import output, terminal
 from echosql.cli.options import AsJson, Inputs, ModelFile, Reading, Resources, Writing, flag
+from echosql.display.cells import harmless
 from echosql.errors import SettingError
 
 
@@ -58,14 +59,12 @@ def explain(
     resources: Resources,
 ) -> None:
     """Show why a class won, or why it did not."""
-    from echosql.display.explanation import as_text
-
     with echosql.load(model, **resources) as loaded:
         explanation = loaded.explain(text, label or None, k)
     if as_json or not output.on_terminal():
         output.as_json(explanation)
     else:
-        terminal.write(terminal.harmless(as_text(explanation)))
+        terminal.write(harmless(str(explanation)))
 
 
 def sql(

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError
-from echosql.runtime.arrays import arrow, arrow_lists, flat, list_offsets, offsets_of, strings
+from echosql.runtime.arrays import arrow, arrow_lists, flat, list_offsets, offsets_of, strings, utf8
 from echosql.types import Array
 
 TEXT = pa.large_string()
@@ -25,6 +26,8 @@ MAY_COMPOSE = (
     r"[^\x00-\x{2ff}\x{388}-\x{482}\x{620}-\x{64a}\x{1e00}-\x{1eff}\x{2002}-\x{20cf}"
     r"\x{3000}-\x{3029}\x{3041}-\x{3096}\x{30a0}-\x{9fff}\x{ac00}-\x{d7a3}\x{ff00}-\x{ffef}]"
 )
+# White space, and the invisible marks that copying and joining files leave at the ends of cells.
+BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -64,13 +67,17 @@ def value_column(values: Sequence[Any]) -> pa.Array:
         numbers = arrow(np.array([value or 0 for value in values], kinds.pop()))
         return null_where(numbers, np.array([value is None for value in values]))
     if any(issubclass(kind, list | tuple | set | frozenset | np.ndarray) for kind in kinds):
-        rows = [_items(value) for value in values]
-        items = text_column([spelled(item) for row in rows for item in row])
-        return arrow_lists(offsets_of(np.array([len(row) for row in rows])), items)
+        rows = [value if type(value) is list else _items(value) for value in values]
+        items = list(chain.from_iterable(rows))
+        if set(map(type, items)) != {str}:
+            items = list(map(spelled, items))
+        return arrow_lists(offsets_of(np.fromiter(map(len, rows), np.int64)), text_column(items))
     return text_column([spelled(value) for value in values])
 
 
 def _items(value: Any) -> Any:
+    if value is None:
+        return []
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     return value if isinstance(value, list | tuple | np.ndarray) else [value]
@@ -143,7 +150,14 @@ def compose(text: str) -> str:
 
 
 def composed(column: pa.Array) -> pa.Array:
-    return patched(column, matching(column, MAY_COMPOSE), compose)
+    """In NFC. Only characters from U+0300 on can change, and their first byte is 0xCC or more."""
+    offsets, data = utf8(column)
+    if not len(data) or data.max() < 0xCC:
+        return column
+    mask = np.diff(offsets) > 0
+    mask[mask] = np.maximum.reduceat(data, offsets[:-1][mask]) >= 0xCC
+    mask[mask] = matching(column.filter(arrow(mask)), MAY_COMPOSE)
+    return patched(column, mask, compose)
 
 
 def joined(*parts: pa.Array | str, separator: str = "", nulls: str = "emit_null") -> pa.Array:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from echosql.errors import InputError, LimitError
 from echosql.formats import review
 from echosql.formats.cells import (
+    BLANKS,
     TEXT,
     as_text,
     byte_lengths,
@@ -89,6 +90,11 @@ class Cleaner:
         if self._purpose == "learn":  # Some methods learn from unlabelled text.
             return
         for name, columns in self._unlabelled.items():
+            if not columns:
+                raise InputError(
+                    f"No labelled row was read: {name} looks like plain text. Give a table with a "
+                    "header, or name the file's format with --format."
+                )
             raise missing(
                 "column named 'labels' or 'label', so no labelled row was read",
                 columns,
@@ -121,7 +127,7 @@ class Cleaner:
             self._labelled = True
             self._unlabelled.pop(table.name, None)
         elif self._purpose != "predict":
-            self._unlabelled[table.name] = schema.names
+            self._unlabelled[table.name] = [] if table.kind == "lines" else schema.names
             if not (self._several or table.kind == "jsonl") or not (
                 columns.text or columns.features
             ):
@@ -186,7 +192,7 @@ def _ids(ids: pa.Array, name: str) -> pa.Array:
         return null_where(ids, truths(pc.is_nan(ids)))
     if not (is_text(ids.type) or pa.types.is_null(ids.type)):
         return ids
-    ids = pc.utf8_trim_whitespace(composed(as_text(ids, f"The id column of {name}")))
+    ids = pc.utf8_trim(composed(as_text(ids, f"The id column of {name}")), BLANKS)
     return null_where(ids, byte_lengths(ids) == 0).cast(pa.string())
 
 

@@ -74,6 +74,20 @@ class Columns:
         )
 
 
+def _is_sheet(names: Sequence[str], options: ReadOptions, purpose: Purpose, source: str) -> bool:
+    keys = set(map(key, names))
+    if purpose == "predict" or not {"label", "accepted"} <= keys:
+        return False
+    if purpose == "learn" or {"rank", "score"} & keys:
+        return True
+    if options.label_column:
+        return False
+    raise InputError(
+        f"{source} has a column 'accepted', and may be a review sheet. If it is, give it back its "
+        "column 'rank'; to use the label of every row, give --label-column label."
+    )
+
+
 def choose(schema: pa.Schema, options: ReadOptions, purpose: Purpose, source: str) -> Columns:
     names = schema.names
 
@@ -86,9 +100,9 @@ def choose(schema: pa.Schema, options: ReadOptions, purpose: Purpose, source: st
     def pick(name: str | None, usual: Sequence[str], option: str) -> str | None:
         return given(name, option) if name else find(names, usual, source, option)
 
-    accepted = None
-    if purpose != "predict" and {"label", "accepted"} <= set(map(key, names)):
-        accepted = find(names, ["accepted"], source)
+    accepted = (
+        find(names, ["accepted"], source) if _is_sheet(names, options, purpose, source) else None
+    )
     labels = None
     if purpose != "predict":
         usual = ["label"] if accepted else LABEL_NAMES

@@ -23,7 +23,8 @@ from echosql.formats.tally import Tally, quoted
 
 SEPARATORS = (",", ";", "\t", "|")
 TITLE_ROWS = 20
-QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
+QUOTED_START = re.compile(r'"[^"]*+(?:""[^"]*+)*+')
+QUOTED_CELL = re.compile(QUOTED_START.pattern + '"')
 
 Row = list[str]
 
@@ -108,6 +109,10 @@ def unquoted(cell: str) -> str:
     )
 
 
+def _left_open(cell: str) -> bool:
+    return cell[:1] == '"' and QUOTED_START.fullmatch(cell) is not None
+
+
 def tab_rows(lines: Iterator[str], width: int, name: str, above: int = 0) -> Iterator[Row]:
     """Rows of a TSV file, whose quotes may be quoting or mere text.
 
@@ -120,8 +125,8 @@ def tab_rows(lines: Iterator[str], width: int, name: str, above: int = 0) -> Ite
         row = line.split("\t") if line else []
         above += 1
         if '"' in line:
-            quoting = len(row) != width and any(cell[:1] == '"' for cell in row)
-            if row[-1][:1] == '"' and row[-1].count('"') % 2 and following is not None:
+            quoting = len(row) != width and any(map(_left_open, row))
+            if _left_open(row[-1]) and following is not None:
                 quoting |= width == 1 or following.count("\t") != width - 1
             if quoting:
                 rest = chain([line], [] if following is None else [following], lines)
@@ -148,19 +153,23 @@ def read_rows(
     rows: Iterator[Row], header: Header, name: str, tally: Tally
 ) -> Iterator[pa.RecordBatch]:
     names = [cell.strip() for cell in header.names]
-    written_by_us = spreadsheet.OWN_COLUMNS.intersection(map(key, names))
+    is_sheet = "accepted" in map(key, names)
     above, size = header.row + 1, 16
     while part := list(islice(rows, size)):
         first, above = above + 1, above + len(part)
-        if set(map(len, part)) != {len(names)} or not all(map(any, part)):
+        if set(map(len, part)) != {len(names)} or not all(map(str.strip, map("".join, part))):
             part = list(_even(part, names, name, first, tally))
+        if header.row >= 0 and len(names) > 1 and (repeats := part.count(header.names)):
+            tally.add("Rows that repeat the header, skipped", repeats)
+            part = [row for row in part if row != header.names]
         if not part:
             continue
         columns = [text_column(cells) for cells in zip(*part, strict=True)]
         size = min(BATCH_ROWS, 1 + BATCH_BYTES * len(part) // sum(c.nbytes for c in columns))
         columns = [null_where(column, byte_lengths(column) == 0) for column in columns]
-        if written_by_us:
-            columns = [spreadsheet.restore(column) for column in columns]
+        columns, marks = zip(*map(spreadsheet.restore, columns), strict=True)  # type: ignore[assignment]
+        if not is_sheet:
+            tally.add("Cells read without the apostrophe that marks them as text", sum(marks))
         # A nameless column is a data frame's index, or what a spreadsheet left behind.
         named = [(title, column) for title, column in zip(names, columns, strict=True) if title]
         yield pa.RecordBatch.from_arrays([c for _, c in named], [title for title, _ in named])
@@ -170,16 +179,16 @@ def _even(rows: Sequence[Row], names: Row, name: str, first: int, tally: Tally) 
     """Rows at the header's width, without the empty ones."""
     width = len(names)
     for number, row in enumerate(rows, first):
-        if not _filled(row) and not (width == 1 and len(row) == 1):
+        if not _filled(row) and width > 1:  # In a single column, it is an empty text.
             tally.add("Empty rows, skipped", 1)
         elif _filled(row[width:]):
             raise InputError(
-                f"{name}, row {number:,} has {len(row)} cells, where the header has {width}; "
+                f"{name}, row {number:,} has {len(row)} cells, where there should be {width}; "
                 f"the first extra one is {quoted(row[width])}. "
                 "Put quotes round any cell that holds the separator."
             )
         else:
-            if _filled(names[len(row) :]):
-                kind = "Rows with fewer cells than the header, read with the rest empty"
+            if row and _filled(names[len(row) :]):
+                kind = "Rows with too few cells, read with the rest empty"
                 tally.add(kind, 1, [f"row {number:,}"])
             yield (row + [""] * width)[:width]

@@ -16,13 +16,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from echosql.errors import EchoError, InputError, LimitError, SettingError
+from echosql.errors import InputError, LimitError, SettingError
 from echosql.formats.options import MAX_DOCUMENT_BYTES
 from echosql.formats.tally import quoted
 
 STANDARD_INPUT = Path("-")
 CHUNK_CHARACTERS = 2 << 20
 SAMPLE_LINES = 200
+GZIP = b"\x1f\x8b"
 
 
 def is_path(value: object) -> bool:
@@ -61,10 +62,10 @@ class Source:
         self.path = path
         self.name = _name(path)
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        self._compressed = stream.peek(2)[:2] == b"\x1f\x8b"
+        self._compressed = stream.peek(2)[:2] == GZIP
         self.stream: Any = gzip.GzipFile(fileobj=stream) if self._compressed else stream
         self.magic: bytes = self.stream.peek(20)[:20]
-        self._encoding = encoding or "utf-8"
+        self._encoding = checked_encoding(encoding)
 
     def seekable(self) -> Any:
         """The bytes, for formats that are read from the end. A pipe's are held in memory."""
@@ -74,13 +75,7 @@ class Source:
 
     @cached_property
     def _text(self) -> io.TextIOWrapper:
-        try:
-            return io.TextIOWrapper(self.stream, encoding=self._encoding)
-        except LookupError:
-            raise SettingError(
-                f"{quoted(self._encoding)} is not an encoding. "
-                "Give --encoding a name such as utf-8, cp1252 or utf-16."
-            ) from None
+        return io.TextIOWrapper(self.stream, encoding=self._encoding)
 
     @cached_property
     def _head(self) -> str:
@@ -108,16 +103,24 @@ class Source:
             )
         return chunk + rest
 
-    def chunks(self) -> Iterator[list[str]]:
-        """All the lines, without their ends, a few megabytes at a time."""
+    def chunks(self) -> Iterator[str]:
+        """All the text, a few megabytes of whole lines at a time, without the last line's end."""
         for chunk in filter(None, chain([self._head], iter(self._chunk, ""))):
-            yield chunk.removesuffix("\n").split("\n")
-
-    def text(self, most: int) -> str:
-        return self._text.read(most).lstrip("\ufeff")
+            yield chunk.removesuffix("\n")
 
     def lines(self) -> Iterator[str]:
-        return chain.from_iterable(self.chunks())
+        return chain.from_iterable(chunk.split("\n") for chunk in self.chunks())
+
+
+def checked_encoding(encoding: str | None) -> str:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise SettingError(
+            f"{quoted(encoding)} is not an encoding. "
+            "Give --encoding a name such as utf-8, cp1252 or utf-16."
+        ) from None
+    return encoding or "utf-8"
 
 
 def _name(path: Path) -> str:
@@ -138,23 +141,29 @@ def opened(path: Path, encoding: str | None = None) -> Iterator[Source]:
 def explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (EchoError, MemoryError):
-        raise
-    except UnicodeError as error:
+    except Exception as error:
+        raise explain(error, name) from None
+
+
+def explain(error: Exception, name: str) -> Exception:
+    """What a library found wrong with an input, as an InputError. Any other error as it is."""
+    if isinstance(error, UnicodeError):
         near = ""
         if isinstance(error, UnicodeDecodeError):
             near = f" near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
-        raise InputError(
+        return InputError(
             f"{name} has the wrong encoding{near}. Save it as UTF-8, or name its encoding, "
             "as in --encoding cp1252 (Western Windows) or --encoding utf-16."
-        ) from error
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-        if getattr(error, "strerror", None):
-            raise InputError(f"Cannot read {name}: {error.strerror}.") from error  # type: ignore[union-attr]
-        raise InputError(
+        )
+    if isinstance(error, OSError) and error.strerror:
+        return InputError(f"Cannot read {name}: {error.strerror}.")
+    damaged = isinstance(error, OSError | EOFError | zlib.error | pa.ArrowException)
+    if damaged and not isinstance(error, MemoryError):
+        return InputError(
             f"{name} is damaged, cut short or in another format ({first_line(error)}). "
             "Check the file, or give --format."
-        ) from error
+        )
+    return error
 
 
 def first_line(error: BaseException) -> str:

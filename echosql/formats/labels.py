@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from echosql.errors import InputError, LimitError
 from echosql.formats.cells import (
+    BLANKS,
     TEXT,
     as_text,
     byte_lengths,
@@ -39,11 +40,13 @@ ITEM = rf"(?:{STRING}|-?\d+(?:\.\d+)?)"
 # As JSON, Python and NumPy print a list, or as Annif writes its subjects.
 WRITTEN_LIST = rf"^\s*(?:\[\s*(?:{ITEM}(?:[\s,]+{ITEM})*[\s,]*)?\]|(?:{URI}\s*)+)\s*$"
 BETWEEN = "\x1f"
+NO_BREAK = "\xa0"
+BRACKETED = r"(?s)^\s*\[.*\]\s*$"
 
 
 def clean_label(label: object) -> str:
     """One label as ``Labels.clean`` would give it."""
-    text = compose(str(label)).strip()
+    text = compose(str(label)).strip(BLANKS).replace(NO_BREAK, " ")
     uri = text[:1] == "<" and re.fullmatch(URI, text)
     return uri[1] if uri else text
 
@@ -56,6 +59,7 @@ class Labels:
         path = options.path_separator or ""
         self._path_separator = path.strip() or path
         self._seen: list[pa.Array] = []
+        self._unbracketed = False
 
     def clean(self, column: pa.Array, name: str, source: str, single: bool = False) -> pa.Array:
         """With ``single``, each cell is one label whatever it holds."""
@@ -91,14 +95,26 @@ class Labels:
         )
 
     def _split(self, cells: pa.Array, separator: str | None, source: str) -> pa.Array:
+        for quote in "\"'":  # The usual written lists need no parser.
+            item = rf"{quote}[^{quote}\\]*{quote}"
+            usual = matching(cells, rf"^\[(?:{item}(?:, {item})*)?\]$")
+            if usual.sum() + cells.null_count == len(cells):
+                return pc.split_pattern(pc.utf8_slice_codeunits(cells, 2, -2), f"{quote}, {quote}")
         written = matching(cells, WRITTEN_LIST)
-        if separator:
-            bare = pc.replace_substring_regex(cells, r"^\s*\[([^\[\]]*)\]\s*$", r"\1")
-            cells = pc.if_else(
-                arrow(written), cells, pc.replace_substring(bare, separator, BETWEEN)
-            )
-        else:
+        bracketed = matching(cells, BRACKETED) & ~written
+        if not separator:
             self._refuse_ambiguous(cells.filter(arrow(~written)), source)
+            self._unbracketed |= bool(((byte_lengths(cells) > 0) & ~bracketed & ~written).any())
+            if bracketed.any() and not self._unbracketed:
+                raise InputError(
+                    f"The labels in {source} stand in brackets, as in "
+                    f"{quoted(example(cells, bracketed))}. If they are lists, give "
+                    "--label-separator ','; if not, give --label-separator none."
+                )
+        else:
+            cut = pc.replace_substring(cells, separator, BETWEEN)
+            cells = pc.if_else(arrow(written | bracketed), cells, cut)
+            cells = patched(cells, bracketed, lambda cell: _unpack_bare(cell, separator))
         return pc.split_pattern(patched(cells, written, _unpack), BETWEEN)
 
     def _refuse_ambiguous(self, cells: pa.Array, source: str) -> None:
@@ -112,7 +128,7 @@ class Labels:
                 )
 
     def _tidy(self, labels: pa.Array, source: str) -> pa.Array:
-        labels = pc.utf8_trim_whitespace(composed(labels))
+        labels = pc.replace_substring(pc.utf8_trim(composed(labels), BLANKS), NO_BREAK, " ")
         if truths(pc.starts_with(labels, "<")).any():
             labels = pc.replace_substring_regex(labels, f"^{URI}$", r"\1")
         long = byte_lengths(labels) > MAX_LABEL_BYTES
@@ -161,13 +177,22 @@ def _unpack(cell: str) -> str:
     return BETWEEN.join(map(_unescape, re.findall(ITEM, cell)))
 
 
+def _unpack_bare(cell: str, separator: str) -> str:
+    """A list as DuckDB prints it, with quotes round only the items that need them."""
+    inside, mark = cell.strip()[1:-1], re.escape(separator)
+    if re.search(r"[\[\]]", re.sub(STRING, "", inside)):  # As in "[a] b, c [d]", which is no list.
+        return cell.replace(separator, BETWEEN)
+    found = re.findall(rf"(?s)\s*(?:({STRING})\s*|(.*?))(?:{mark}|$)", inside)
+    return BETWEEN.join(_unescape(string) if string else bare for string, bare in found)
+
+
 def _unescape(item: str) -> str:
     if item[0] not in "'\"":
         return item
     if "\\" in item:
         with warnings.catch_warnings(action="ignore"):
             try:
-                return json.loads(item) if item[0] == '"' else ast.literal_eval(item)
+                return json.loads(item) if item[0] == '"' else str(ast.literal_eval(item))
             except (ValueError, SyntaxError):
                 pass
     return item[1:-1]

@@ -1,4 +1,4 @@
-"""Reads the formats of one document a line: fastText, Annif, LibMultiLabel and plain text."""
+"""Reads the formats of one document a line: fastText and plain text."""
 
 from collections.abc import Iterator
 
@@ -14,14 +14,17 @@ from echosql.runtime.arrays import arrow, arrow_lists, arrow_strings, flat, utf8
 from echosql.types import Array
 
 LABEL_PREFIX = "__label__"
+SPACE = r"[\s\pZ]"
+LABEL = rf"{LABEL_PREFIX}[^\s\pZ]*"
 
 
 def numbered(source: Source, blanks: bool, skip: int = 0) -> Iterator[tuple[pa.Array, Array]]:
     """Columns of lines and their numbers, without the first ``skip``."""
     above = 0
     for chunk in source.chunks():
-        lines, numbers = text_column(chunk), np.arange(above + 1, above + len(chunk) + 1)
-        above += len(chunk)
+        lines = pc.split_pattern(text_column([chunk]), "\n").flatten()
+        numbers = np.arange(above + 1, above + len(lines) + 1)
+        above += len(lines)
         keep = (numbers > skip) & (blanks or matching(lines, r"\S"))
         if keep.any():
             yield (lines if keep.all() else lines.filter(arrow(keep))), numbers[keep]
@@ -56,42 +59,17 @@ def read_fasttext(source: Source, blanks: bool) -> Iterator[pa.RecordBatch]:
         heads, tails = cut(lines, starts)
         if matching(tails, LABEL_PREFIX).any():
             heads, tails = lines, None
-        offsets, tokens = list_items(pc.ascii_split_whitespace(heads))
+        offsets, tokens = list_items(pc.utf8_split_whitespace(heads))
         is_label = truths(pc.starts_with(tokens, LABEL_PREFIX))
         names = pc.utf8_slice_codeunits(tokens.filter(arrow(is_label)), len(LABEL_PREFIX))
         if tails is None:
-            tails = pc.replace_substring_regex(lines, rf"(?:^|\s){LABEL_PREFIX}\S*", "")
+            tails = pc.replace_substring_regex(lines, rf"(?:^|{SPACE}){LABEL}", "")
         yield pa.RecordBatch.from_arrays(
-            [pc.ascii_trim_whitespace(tails), arrow_lists(filtered(offsets, is_label), names)],
+            [pc.utf8_trim_whitespace(tails), arrow_lists(filtered(offsets, is_label), names)],
             ["text", "labels"],
         )
 
 
 def _text_starts(lines: pa.Array) -> Array:
-    heads = pc.extract_regex_span(lines, rf"^(?P<labels>(?:\s*{LABEL_PREFIX}\S*)*)")
+    heads = pc.extract_regex_span(lines, rf"^(?P<labels>(?:{SPACE}*{LABEL})*)")
     return flat(heads.field(0).flatten(), np.int64)[1::2]
-
-
-def read_annif(source: Source, blanks: bool) -> Iterator[pa.RecordBatch]:
-    """``text TAB <uri> <uri>``, or ``text TAB <uri> TAB name``."""
-    for lines, numbers in numbered(source, blanks):
-        text, subjects = cut(lines, flat(pc.find_substring(lines, "\t"), np.int64))
-        bad = ~matching(subjects, r"^\s*$|^\s*(?:<[^<>\s]+> *)+(?:\t|$)|^\t[^\t<>]*\t*$")
-        malformed(source, lines, numbers, bad, "'text TAB <uri> <uri>'")
-        uris = pc.replace_substring_regex(subjects, r">\s*\t[^<].*$|[<>]", " ")
-        yield pa.RecordBatch.from_arrays(
-            [text, pc.ascii_split_whitespace(uris)], ["text", "labels"]
-        )
-
-
-def read_libmultilabel(source: Source) -> Iterator[pa.RecordBatch]:
-    """``[id TAB] label label TAB text``."""
-    tabs = [line.count("\t") for line in source.sample if line.strip()]
-    names = ["id", "labels", "text"] if min(tabs, default=0) > 1 else ["labels", "text"]
-    for lines, numbers in numbered(source, blanks=False):
-        offsets, cells = list_items(pc.split_pattern(lines, "\t", max_splits=len(names) - 1))
-        bad = np.diff(offsets) != len(names)
-        malformed(source, lines, numbers, bad, f"'{' TAB '.join(names)}'")
-        columns = {name: cells.take(arrow(offsets[:-1] + at)) for at, name in enumerate(names)}
-        columns["labels"] = pc.ascii_split_whitespace(columns["labels"])
-        yield pa.RecordBatch.from_arrays(list(columns.values()), names)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from echosql.errors import InputError
-from echosql.formats.cells import spelled, text_column, value_column
+from echosql.formats.cells import compose, spelled, text_column, value_column
 from echosql.formats.labels import LABELS
 from echosql.formats.tally import Tally, quoted
 from echosql.runtime.arrays import arrow
@@ -16,81 +16,12 @@ from echosql.types import Documents
 
 # What people type, and what spreadsheets in their languages turn "true" and "false" into.
 YES = frozenset(
-    [
-        "true",
-        "t",
-        "yes",
-        "y",
-        "x",
-        "1",
-        "ok",
-        "accept",
-        "accepted",
-        "✓",
-        "✔",
-        "☑",
-        "✅",
-        "wahr",
-        "ja",
-        "j",
-        "vrai",
-        "oui",
-        "verdadero",
-        "sí",
-        "si",
-        "sì",
-        "vero",
-        "verdadeiro",
-        "sim",
-        "waar",
-        "sant",
-        "sann",
-        "sand",
-        "tosi",
-        "kyllä",
-        "prawda",
-        "tak",
-        "pravda",
-        "igaz",
-        "doğru",
-        "истина",
-        "да",
-    ]
+    "true t yes y x 1 ok accept accepted ✓ ✔ ☑ ✅ wahr ja j vrai oui verdadero sí si sì vero "  # noqa: SIM905
+    "verdadeiro sim waar sant sann sand tosi kyllä prawda tak pravda igaz doğru истина да".split()
 )
 NO = frozenset(
-    [
-        "false",
-        "f",
-        "no",
-        "n",
-        "0",
-        "-",
-        "reject",
-        "rejected",
-        "☐",
-        "falsch",
-        "nein",
-        "faux",
-        "non",
-        "falso",
-        "não",
-        "onwaar",
-        "nee",
-        "falskt",
-        "usann",
-        "falsk",
-        "nej",
-        "nei",
-        "epätosi",
-        "ei",
-        "fałsz",
-        "nie",
-        "nepravda",
-        "hamis",
-        "yanlış",
-        "ложь",
-        "нет",
-    ]
+    "false f no n 0 - reject rejected ☐ falsch nein faux non falso não onwaar nee falskt usann "  # noqa: SIM905
+    "falsk nej nei epätosi ei fałsz nie nepravda hamis yanlış ложь нет".split()
 )
 
 
@@ -102,13 +33,17 @@ class _Reviewed:
 
 
 def _accepted(cell: Any, place: str) -> bool:
-    word = (spelled(cell) or "").strip().lower().rstrip("\ufe0f")
+    word = compose(spelled(cell) or "").strip().lower().rstrip("\ufe0f").removesuffix(".0")
     if word and word not in YES and word not in NO:
         raise InputError(
             f"{place}: {quoted(cell)} under 'accepted' is neither yes nor no. "
             "Write true, yes, x or 1 to accept a label; false, no, 0 or nothing to reject it."
         )
     return word in YES
+
+
+def _differ(one: str, other: str) -> bool:
+    return one.split() != other.split()
 
 
 def gather(
@@ -134,12 +69,12 @@ def gather(
                 raise InputError(f"{place} is accepted but has no label. Fill in its label.")
             key = (given, text if given is None else None)
             document = documents.setdefault(key, _Reviewed(rows - 1))
-            if text and document.text and text != document.text:
+            if text and document.text and text != document.text and _differ(text, document.text):
                 raise InputError(
                     f"{place} has the id {quoted(given)} of an earlier row, and another text. "
                     "Give each document its own id, and its rows one text or none."
                 )
-            document.text = text or document.text
+            document.text = document.text or text
             document.labels.update(dict.fromkeys(labels if accepted else ()))
     _adopt(documents)
     done = [document for document in documents.values() if document.labels]

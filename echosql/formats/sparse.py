@@ -51,11 +51,18 @@ def dialect(sample: Sequence[str]) -> str | None:
         return None
     firsts = [found[0] for found in pairs if found]
     row_numbers = len(set(firsts)) == len(rows) and all(re.fullmatch(r"0:\d+", f) for f in firsts)
-    large = any(pair.index(":") > 4 for found in pairs for pair in found)
-    if row_numbers and (len(rows) >= 20 or large) and not header:
+    if row_numbers and not header and (len(rows) >= 20 or _unlike_libsvm(pairs)):
         return "lshtc1"
     spaced = any(", " in head for head in fitting) and not header
     return "lshtc" if spaced or KAGGLE_HEADER.fullmatch(header) else "libsvm"
+
+
+def _unlike_libsvm(pairs: Sequence[Sequence[str]]) -> bool:
+    """Whether a few rows' feature 0 counts them, or their other features are as LSHTC's."""
+    firsts = [float(found[0][2:]) for found in pairs]
+    indices = [[float(pair.split(":")[0].replace("qid", "0")) for pair in row] for row in pairs]
+    counting = len(firsts) > 2 and set(np.diff(firsts)) == {1}
+    return counting or any(row != sorted(row) or max(row) >= 10_000 for row in indices)
 
 
 def read_libsvm(source: Source, kind: str, blanks: bool, tally: Tally) -> Iterator[pa.RecordBatch]:

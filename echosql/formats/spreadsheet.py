@@ -6,7 +6,7 @@ A cell that starts with apostrophes of its own gets one more exactly when it wou
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.formats.cells import joined, matching
+from echosql.formats.cells import joined, matching, truths
 from echosql.runtime.arrays import arrow
 
 FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
@@ -17,8 +17,8 @@ RETYPED = (
     rf"|\d+\s*[ap]m|{MONTH}[\s/\-]*\d[\d\s,/\-]*|\d+[\s./\-]*{MONTH}[\d\s/\-]*|true|false)$"
 )
 MARKED = f"^'+(?:{FORMULA}|{RETYPED})"
-OWN_COLUMNS = {"accepted", "predicted", "suggested"}
-"""A table with one of these columns was written through ``protect``."""
+MOST_CHARACTERS = 32_767
+"""What a cell of a spreadsheet holds."""
 
 
 def protect(column: pa.Array, exact: bool) -> pa.Array:
@@ -27,8 +27,9 @@ def protect(column: pa.Array, exact: bool) -> pa.Array:
     return pc.if_else(arrow(risky), joined("'", column), column) if risky.any() else column
 
 
-def restore(column: pa.Array) -> pa.Array:
+def restore(column: pa.Array) -> tuple[pa.Array, int]:
+    """The cells as they were before ``protect``, and how many lost an apostrophe."""
+    if not truths(pc.starts_with(column, "'")).any():
+        return column, 0
     marked = matching(column, MARKED)
-    if not marked.any():
-        return column
-    return pc.if_else(arrow(marked), pc.utf8_slice_codeunits(column, 1), column)
+    return pc.if_else(arrow(marked), pc.utf8_slice_codeunits(column, 1), column), int(marked.sum())

@@ -1,17 +1,16 @@
 """Finds the format of an input, and opens it with that format's reader."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 import pyarrow as pa
 
 from echosql.errors import InputError, SettingError
-from echosql.formats import delimited, folders, lines, memory, sparse, tabular
+from echosql.formats import delimited, folders, headless, lines, memory, sparse, tabular
 from echosql.formats.columns import choose, known_keys
 from echosql.formats.files import Source, expand, explained, is_duckdb, is_path, opened
 from echosql.formats.options import FORMATS, Purpose, ReadOptions, listed
@@ -111,7 +110,7 @@ def _detect(source: Source, known: Collection[str], purpose: Purpose | None) -> 
         return "tsv" if header.separator == "\t" else "csv"
     if purpose and any(re.search(rf"(?:^|\s){lines.LABEL_PREFIX}\S", line) for line in filled):
         return "fasttext"
-    if purpose and (kind := _headless_tsv(filled)):
+    if purpose and (kind := headless.dialect(source)):
         return kind
     if says_table or not purpose:
         return "tsv" if first.separator == "\t" else "csv"
@@ -126,17 +125,6 @@ def _heads_table(header: delimited.Header, source: Source) -> bool:
     """Whether a first line with one known name is a header, and not a sentence with that word."""
     above = any(line.strip() for line in source.sample[: header.row])
     return not above and max(len(name.split()) for name in header.names) < 4
-
-
-def _headless_tsv(sample: Sequence[str]) -> str | None:
-    rows = [line.split("\t") for line in sample]
-    if any(len(row) > 1 and re.match(r" *<[^<>\s]+>", row[1]) for row in rows):
-        return "annif"
-    width = min(map(len, rows), default=0)
-    if width in (2, 3) and len(rows[0][-1].split()) > 2:  # A header's name would be shorter.
-        if mean(len(row[width - 1]) for row in rows) > mean(len(row[width - 2]) for row in rows):
-            return "libmultilabel"
-    return None
 
 
 def _read_delimited(
@@ -180,7 +168,8 @@ def open_table(
             named = framed or isinstance(data, dict | list)
             yield Table("the data", "a table" if named else "arrays", memory.read_memory(data))
     elif data.is_dir():
-        batches = folders.read_folders(data, options.encoding, [] if edges is None else edges)
+        implied, stored = [] if edges is None else edges, purpose in ("train", "learn")
+        batches = folders.read_folders(data, options.encoding, implied, stored)
         yield Table(str(data), "folders", batches)
     else:
         with opened(data, options.encoding) as source:
@@ -197,7 +186,15 @@ def file_table(
 ) -> Table:
     known = known or known_keys(options)
     by_number = any(name.isdecimal() for name in listed(options.text_column))
-    kind = kind or _detect(source, known, None if by_number else purpose)
+    if kind is None:
+        kind = _detect(source, known, None if by_number else purpose)
+        if kind == "lines" and (options.text_column or options.id_column or options.keep_column):
+            kind = "csv"  # The user expects columns, and must hear that they are not there.
+    if options.query and kind not in ("duckdb", "xlsx"):
+        raise SettingError(
+            f"--query is for a DuckDB database or a workbook, and {source.name} is {kind}. To "
+            "query a file, give no input and name it in the query: SELECT … FROM 'file.csv'."
+        )
     if kind == "folders":
         raise InputError(f"{source.name} is a file, not a folder of classes. Leave --format out.")
     blanks = purpose == "predict"  # Each line gets its prediction, even an empty one.
@@ -210,12 +207,12 @@ def file_table(
     readers: dict[str, Callable[[], Iterator[pa.RecordBatch]]] = {
         "parquet": lambda: tabular.read_parquet(source, needed),
         "arrow": lambda: tabular.read_arrow(source),
-        "jsonl": lambda: tabular.read_json(source),
+        "jsonl": lambda: tabular.read_json(source, listed(options.keep_column)),
         "xlsx": lambda: tabular.read_workbook(source, options.query, known, tally),
         "duckdb": lambda: tabular.read_database(source.path, options.query),
         "fasttext": lambda: lines.read_fasttext(source, blanks),
-        "annif": lambda: lines.read_annif(source, blanks),
-        "libmultilabel": lambda: lines.read_libmultilabel(source),
+        "annif": lambda: headless.read_annif(source, tally),
+        "libmultilabel": lambda: headless.read_libmultilabel(source, tally),
         "lines": lambda: lines.read_lines(source, blanks),
     }
     if kind in ("csv", "tsv"):

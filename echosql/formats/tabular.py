@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ import pyarrow.parquet as pq
 
 from echosql.errors import InputError, MissingExtraError
 from echosql.formats import delimited
-from echosql.formats.cells import spelled, value_column
+from echosql.formats.cells import BLANKS, spelled, text_column, value_column
+from echosql.formats.columns import key
 from echosql.formats.files import Source, first_line
 from echosql.formats.options import BATCH_BYTES, BATCH_ROWS
 from echosql.formats.tally import Tally, quoted
@@ -35,52 +37,70 @@ def read_arrow(source: Source) -> Batches:
     return map(file.get_batch, range(file.num_record_batches))
 
 
-# A number's digits are kept as they are written, so that the labels 1.10 and 1.1 stay apart.
-_decode = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False).decode
+Decode = Callable[[str], Any]
 
 
-def read_json(source: Source) -> Batches:
-    """One object a line, or one array of objects. Keys may come and go."""
+def read_json(source: Source, kept: Collection[str] = ()) -> Batches:
+    """One object a line, or one array of objects. Keys may come and go.
+
+    A number's digits stay as they are written, so that the labels 1.10 and 1.1 stay apart, unless
+    there are values to be ``kept``: those go out again, and must keep their types.
+    """
+    decode = json.JSONDecoder(
+        parse_float=float if kept else str, parse_constant=lambda _: None, strict=False
+    ).decode
     names: dict[str, None] = {}
-    for records in _records(source):
+    for records in _records(source, decode):
         names.update(dict.fromkeys(chain.from_iterable(records)))
         if records:
-            yield record_batch(records, list(names))
+            yield record_batch(records, list(names), set(map(key, kept)))
 
 
-def record_batch(records: Sequence[dict[str, Any]], names: Sequence[str]) -> pa.RecordBatch:
-    columns = [value_column([record.get(name) for record in records]) for name in names]
-    if not columns:
+def record_batch(
+    records: Sequence[dict[Any, Any]], names: Sequence[Any], typed: Collection[str] = ()
+) -> pa.RecordBatch:
+    if not names:
         return pa.RecordBatch.from_arrays([pa.nulls(len(records))], ["text"])
-    return pa.RecordBatch.from_arrays(
-        columns, [ascii(n) if not n.isprintable() else n for n in names]
-    )
+    titles = text_column(list(map(str, names))).to_pylist()
+    columns = [
+        (_typed_column if key(title) in typed else value_column)([it.get(name) for it in records])
+        for name, title in zip(names, titles, strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(columns, titles)
 
 
-def _records(source: Source) -> Iterator[list[dict[str, Any]]]:
+def _typed_column(values: list[Any]) -> pa.Array:
+    if not set(map(type, values)) <= {str, type(None)}:
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+            return pa.array(values)
+    return value_column(values)
+
+
+def _records(source: Source, decode: Decode) -> Iterator[list[dict[str, Any]]]:
     if "".join(source.sample[:20]).lstrip().startswith("["):
-        yield _objects("\n".join(source.lines()), source.name, 1)
+        yield _objects("\n".join(source.chunks()), decode, source.name, 1)
         return
     above = 0
-    for lines in source.chunks():
+    for chunk in source.chunks():
+        lines = chunk.split("\n")
         filled = list(filter(str.strip, lines))
         try:
-            records = _objects(f"[{','.join(filled)}]", source.name, 1)
+            records = _objects(f"[{','.join(filled)}]", decode, source.name, 1)
         except InputError:
             records = []
         if len(records) != len(filled):  # Go line by line, to name the one at fault.
             records = [
                 record
                 for number, line in enumerate(lines, above + 1)
-                for record in _objects(f"[{line}]", source.name, number)
+                for record in _objects(f"[{line.strip(BLANKS)}]", decode, source.name, number)
             ]
         above += len(lines)
         yield records
 
 
-def _objects(array: str, name: str, line: int) -> list[dict[str, Any]]:
+def _objects(array: str, decode: Decode, name: str, line: int) -> list[dict[str, Any]]:
     try:
-        records = _decode(array)
+        records = decode(array)
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         fault = getattr(error, "msg", "a value is too long or too deep")
@@ -89,8 +109,8 @@ def _objects(array: str, name: str, line: int) -> list[dict[str, Any]]:
             return records
         fault = "not an object"
     raise InputError(
-        f"{name}, line {line:,} is not valid JSON Lines ({fault}). Each line must be one whole "
-        'object, such as {"text": "…", "labels": ["…"]}.'
+        f"{name}, line {line:,} is not valid JSON ({fault}). Write one whole object on each line, "
+        'such as {"text": "…", "labels": ["…"]}, or one array of them.'
     )
 
 
@@ -131,6 +151,13 @@ def read_workbook(
     return delimited.read_rows(iter(rows[header.row + 1 :]), header, source.name, tally)
 
 
+def _rows_of(connection: Any, query: str) -> Batches:
+    relation = connection.sql(query)
+    if relation is None:
+        raise InputError("The query gives no rows. Give --query a table or a SELECT statement.")
+    return relation.to_arrow_reader(BATCH_ROWS)
+
+
 def read_database(path: Path | None, query: str | None) -> Batches:
     """A table or a query, on a connection that can neither change the file nor install anything."""
     import duckdb
@@ -160,7 +187,7 @@ def read_database(path: Path | None, query: str | None) -> Batches:
                 query = "FROM " + (
                     '"' + query.replace('"', '""') + '"' if query in tables else query
                 )
-            yield from connection.execute(query).to_arrow_reader(BATCH_ROWS)
+            yield from _rows_of(connection, query)
     except duckdb.Error as error:
         raise InputError(
             f"DuckDB cannot read {path or 'the query'}: {first_line(error)}. "

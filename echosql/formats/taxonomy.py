@@ -1,24 +1,21 @@
 """Reads hierarchies, class names, maps from old labels to new, and lists of ids."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 from echosql.errors import InputError
-from echosql.formats import delimited, spreadsheet, tables
-from echosql.formats.cells import compose, spelled, text_column
-from echosql.formats.columns import key
-from echosql.formats.files import Source, expand, is_path, opened
+from echosql.formats.cells import compose
+from echosql.formats.delimited import Row
+from echosql.formats.files import is_path
 from echosql.formats.labels import clean_label
-from echosql.formats.options import ReadOptions
 from echosql.formats.rdf import is_rdf
 from echosql.formats.skos import choose_language, primary, read_skos
-from echosql.formats.source import read_table
-from echosql.formats.tally import Tally, quoted
+from echosql.formats.small import read_rows
+from echosql.formats.tally import quoted
 from echosql.types import Taxonomy
-
-Row = list[str]
 
 PARENT, CHILD = ("parent", "parent_id", "broader"), ("child", "child_id", "narrower", "label", "id")
 LABEL, NAME = ("label", "uri", "id", "code", "class"), ("name", "title", "preflabel", "label")
@@ -48,7 +45,7 @@ def read_taxonomy(
 
 
 def _edges(source: Any, encoding: str | None) -> list[tuple[str, str]]:
-    header, rows = _rows(source, encoding, {*PARENT, *CHILD}, spaces=True)
+    header, rows = read_rows(source, encoding, {*PARENT, *CHILD}, spaces=True)
     paths = _select(header, rows, PARENT, CHILD)
     edges = [edge for path in paths for edge in pairwise(filter(None, map(clean_label, path)))]
     if is_path(source) and not edges:
@@ -60,7 +57,7 @@ def _edges(source: Any, encoding: str | None) -> list[tuple[str, str]]:
 
 
 def _names(source: Any, language: str, encoding: str | None) -> list[tuple[str, str]]:
-    header, rows = _rows(source, encoding, {*LABEL, *NAME})
+    header, rows = read_rows(source, encoding, {*LABEL, *NAME})
     languages = {at: primary(h[6:]) for at, h in enumerate(header) if h.startswith("label_")}
     if "uri" in header and languages:  # Annif's vocabulary in CSV
         shown = choose_language(Counter(languages.values()), language, source)
@@ -86,14 +83,14 @@ def read_label_map(source: Any, encoding: str | None = None) -> list[tuple[str, 
     """(old, new) from a file, table, dict or pairs. A label with no new one is retired."""
     if is_path(source) and is_rdf(source):
         return list(read_skos(source, "").retired)
-    header, rows = _rows(source, encoding, {*OLD, *NEW})
+    header, rows = read_rows(source, encoding, {*OLD, *NEW})
     rows = _select(header, rows, OLD, NEW)
-    if is_path(source) and not header and all(len(row) == 1 for row in rows):
-        if any(" " in row[0] or "," in row[0] for row in rows):
-            raise InputError(
-                f"{source} has no tab on any line, so it would retire every label in it. "
-                "Put a tab after each old label, and then its new label, if it has one."
-            )
+    untabbed = is_path(source) and not header and all(len(row) == 1 for row in rows)
+    if untabbed and any(re.search("[ ,;]", row[0]) for row in rows):
+        raise InputError(
+            f"{source} has no tab on any line, so it would retire every label in it. "
+            "Put a tab after each old label, and then its new label, if it has one."
+        )
     mapping: dict[str, str | None] = {}
     for row in rows:
         old, new, *extra = [*map(clean_label, row), ""]
@@ -109,7 +106,7 @@ def read_label_map(source: Any, encoding: str | None = None) -> list[tuple[str, 
 
 def read_ids(path: Any, encoding: str | None = None) -> list[str]:
     """One id a line, or the ``id`` column of a table."""
-    header, rows = _rows(path, encoding, {"id"}, least=1)
+    header, rows = read_rows(path, encoding, {"id"}, least=1)
     if "id" not in header and any(len(row) > 1 and any(row[1:]) for row in rows):
         raise InputError(f"{path} has several columns and none named 'id'. Name the ids' so.")
     at = header.index("id") if "id" in header else 0
@@ -123,73 +120,3 @@ def _select(header: Row, rows: list[Row], first: Sequence[str], second: Sequence
         return rows
     a, b = map(header.index, pairs[0])
     return [[row[a], row[b]] for row in rows]
-
-
-def _rows(
-    source: Any, encoding: str | None, known: Collection[str], spaces: bool = False, least: int = 2
-) -> tuple[Row, list[Row]]:
-    """A small table's header, if it has ``least`` known names, and its trimmed rows."""
-    header: Row = []
-    rows: list[Any] = []
-    if is_path(source):
-        for path in expand(source):
-            with opened(path, encoding) as file:
-                header, found = _file_rows(file, known, spaces, least)
-            rows += found
-    elif isinstance(source, Mapping):
-        rows = [(label, item) for label, value in source.items() for item in _several(value)]
-    elif hasattr(source, "__arrow_c_stream__"):
-        table = read_table(source)
-        header, rows = table.schema.names, _table_rows(table)
-    elif isinstance(source, Iterable):
-        rows = [_several(row) for row in source]
-    else:
-        raise InputError(f"Cannot read a {type(source).__name__}. Give a path, pairs or a dict.")
-    rows = [[(spelled(cell) or "").strip() for cell in row] for row in rows]
-    padded = [row + [""] * (len(header) - len(row)) for row in rows if any(row)]
-    return [key(name) for name in header], padded
-
-
-def _several(value: Any) -> Any:
-    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def _table_rows(table: Any) -> list[Any]:
-    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
-
-
-def _file_rows(
-    file: Source, known: Collection[str], spaces: bool, least: int
-) -> tuple[Row, list[Any]]:
-    header: Row = []
-    rows: list[Any] = []
-    if tables.binary_format(file) or file.suffix in tables.SUFFIXES:
-        for batch in tables.file_table(file, ReadOptions(), None, Tally(), known).batches:
-            header = batch.schema.names
-            rows += _table_rows(batch)
-        if not tables.binary_format(file) == "xlsx" or set(map(key, header)) & set(known):
-            return header, rows
-        return [], [header, *rows]  # A sheet's first row need not be a header.
-    found = delimited.find_header(file, known)
-    if found and found.recognised < least and "uri" not in map(key, found.names):
-        found = None
-    if found and found.row and found.recognised == 1 and len(found.names) == 1:
-        found = None
-    separator = (found or delimited.first_row(file)).separator
-    if separator != "\t" and (found or file.suffix == ".csv"):
-        rows = list(delimited.parse(file.lines(), separator, file.name))
-    else:
-        tabbed = file.suffix == ".tsv" and any("\t" in line for line in file.sample)
-        rows = [
-            line.split() if spaces and not tabbed and "\t" not in line else line.split("\t")
-            for line in file.lines()
-        ]
-        rows = [list(map(delimited.unquoted, row)) for row in rows]
-        if spaces and not found and rows and len(set(map(key, rows[0])) & set(known)) == 2:
-            found = delimited.Header(0, rows[0], 2)
-    if not found:
-        return [], [row for row in rows if not (row and row[0].startswith("# "))]
-    rows = rows[found.row + 1 :]
-    if spreadsheet.OWN_COLUMNS.intersection(map(key, found.names)):
-        rows = [spreadsheet.restore(text_column(row)).to_pylist() for row in rows]
-    return found.names, rows

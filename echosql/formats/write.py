@@ -27,7 +27,8 @@ from echosql.formats.cells import (
 )
 from echosql.formats.files import is_duckdb
 from echosql.formats.tally import quoted
-from echosql.runtime.arrays import arrow, arrow_lists, utf8
+from echosql.notices import warn
+from echosql.runtime.arrays import arrow, arrow_lists, flat, utf8
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Batches: TypeAlias = Iterator[pa.RecordBatch]
@@ -124,8 +125,9 @@ def write_batches(
     path: PathLike | None,
     format: str | None = None,
     inputs: Iterable[PathLike] = (),
+    stream: Any = None,
 ) -> int:
-    """Write to a file or, with no path, to standard output. Returns the number of rows."""
+    """Write to a file or, with no path, to a stream or standard output. Returns the row count."""
     writer, rows = WRITERS[output_format(path, format)], 0
     if isinstance(batches, pa.Table):
         empty = [pa.nulls(0, field.type) for field in batches.schema]
@@ -139,7 +141,7 @@ def write_batches(
 
     if path is None or os.fspath(path) == "-":
         sys.stdout.flush()
-        writer(counted(batches), sys.stdout.buffer)
+        writer(counted(batches), stream or sys.stdout.buffer)
         sys.stdout.buffer.flush()
     else:
         with replacing(path, inputs) as file:
@@ -182,17 +184,44 @@ def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def _write_delimited(batches: Batches, file: Any, separator: str) -> None:
-    for number, batch in enumerate(batches):
-        names = batch.schema.names
-        sheet = "accepted" in names  # It is to be edited and read back.
-        cells = [_cells(column, sheet) for column in batch.columns]
-        lines = joined(joined(*cells, separator=separator, nulls="replace"), "\n")
-        if number == 0:
-            if sheet and (utf8(lines)[1] > 127).any():  # Excel takes unmarked text for Latin-1.
-                file.write("\ufeff".encode())
-            header = separator.join(_cells(text_column(names), False).to_pylist())
-            file.write(f"{header}\n".encode())
+    if (first := next(batches, None)) is None:
+        return
+    sheet = "accepted" in first.schema.names  # It is to be edited and read back.
+    header = separator.join(_cells(text_column(first.schema.names), False).to_pylist())
+    rows = _lines(chain([first], batches), separator, sheet)
+    parts = chain([text_column([header + "\n"])], rows)
+    for lines in _marked(parts) if sheet else parts:
         _put(lines, file)
+
+
+def _marked(parts: Iterator[pa.Array]) -> Iterator[pa.Array]:
+    """With a byte-order mark, without which Excel garbles accents, unless all is ASCII."""
+    held, size = [], 0
+    for lines in parts:
+        held.append(lines)
+        size += lines.nbytes
+        if size > ROW_GROUP_BYTES or utf8(lines)[1].max(initial=0) > 127:
+            return chain([text_column(["\ufeff"])], held, parts)
+    return iter(held)
+
+
+def _lines(batches: Batches, separator: str, sheet: bool) -> Iterator[pa.Array]:
+    too_long = 0
+    for batch in batches:
+        if sheet and "text" in batch.schema.names:
+            too_long += int(_too_long(batch["text"]).sum())
+        cells = [_cells(column, sheet) for column in batch.columns]
+        yield joined(joined(*cells, separator=separator, nulls="replace"), "\n")
+    if too_long:
+        warn(
+            f"Rows whose text a spreadsheet would cut short: {too_long:,}. "
+            "Review them in a text editor, or as JSON Lines."
+        )
+
+
+def _too_long(texts: pa.Array) -> np.ndarray:
+    lengths = pc.utf8_length(jsontext.plain(texts).fill_null(constant("")))
+    return flat(lengths, np.int64) > spreadsheet.MOST_CHARACTERS
 
 
 def _cells(column: pa.Array, exact: bool) -> pa.Array:

@@ -1,0 +1,120 @@
+"""Reads a small table, with or without a header, as rows of text."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+
+from echosql.errors import InputError
+from echosql.formats import delimited, spreadsheet, tables
+from echosql.formats.cells import spelled, text_column
+from echosql.formats.columns import key
+from echosql.formats.delimited import Row
+from echosql.formats.files import Source, expand, is_path, opened
+from echosql.formats.options import ReadOptions
+from echosql.formats.source import read_table
+from echosql.formats.tally import Tally, quoted
+
+_first = itemgetter(slice(1))
+
+
+def read_rows(
+    source: Any, encoding: str | None, known: Collection[str], spaces: bool = False, least: int = 2
+) -> tuple[Row, list[Row]]:
+    """A small table's header, if it has ``least`` known names, and its trimmed rows."""
+    header: Row = []
+    rows: list[Any] = []
+    if is_path(source):
+        for path in expand(source):
+            with opened(path, encoding) as file:
+                header, found = _file_rows(file, known, spaces, least)
+            rows += found
+    elif isinstance(source, Mapping):
+        rows = [(label, item) for label, value in source.items() for item in _several(value)]
+    elif hasattr(source, "__arrow_c_stream__"):
+        table = read_table(source)
+        header, rows = table.schema.names, _table_rows(table)
+    elif isinstance(source, Iterable):
+        rows = [_several(row) for row in source]
+    else:
+        raise InputError(f"Cannot read a {type(source).__name__}. Give a path, pairs or a dict.")
+    rows = [[(it if type(it) is str else spelled(it) or "").strip() for it in row] for row in rows]
+    padded = [row + [""] * (len(header) - len(row)) for row in rows if any(row)]
+    return [key(name) for name in header], padded
+
+
+def _several(value: Any) -> Any:
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _table_rows(table: Any) -> list[Any]:
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+
+def _file_rows(
+    file: Source, known: Collection[str], spaces: bool, least: int
+) -> tuple[Row, list[Any]]:
+    if tables.binary_format(file) or file.suffix in tables.SUFFIXES:
+        return _typed_rows(file, known)
+    if not any(line.strip() for line in file.sample):
+        return [], []
+    found = delimited.find_header(file, known)
+    if found and found.recognised < least and "uri" not in map(key, found.names):
+        found = None
+    if found and found.row and found.recognised == 1 and len(found.names) == 1:
+        found = None
+    lines = file.lines() if found else (it for it in file.lines() if not it.startswith("# "))
+    separator = found.separator if found else _separator(file, least)
+    if separator:
+        above = found.row + 1 if found else 0
+        lines = islice(lines, above, None)
+        rows = list(
+            delimited.tab_rows(lines, len(found.names) if found else least, file.name, above)
+            if separator == "\t"
+            else delimited.parse(lines, separator, file.name, above)
+        )
+    else:
+        rows = [_bare_row(line, spaces, file.name) for line in lines]
+        if spaces and rows and len(set(map(key, rows[0])) & set(known)) == 2:
+            return rows[0], rows[1:]
+    return found.names if found else [], [
+        spreadsheet.restore(text_column(row))[0].to_pylist() if "'" in map(_first, row) else row
+        for row in rows
+    ]
+
+
+def _separator(file: Source, least: int) -> str | None:
+    """What stands between the cells of a file without a header, if not mere spaces."""
+    filled = [line for line in file.sample if line.strip() and not line.startswith("# ")]
+    tabs = ["\t" in line for line in filled]
+    if any(tabs):
+        return "\t" if file.suffix in (".tsv", ".csv") or 2 * sum(tabs) > len(tabs) else None
+    everywhere = [mark for mark in ";,|" if all(mark in line for line in filled)]
+    if file.suffix == ".csv":
+        return everywhere[0] if everywhere else delimited.first_row(file).separator
+    # A list of labels may have a comma in each, but hardly a comma with no space after it.
+    tight = [mark for mark in everywhere if all(re.search(rf"[{mark}]\S", it) for it in filled)]
+    return tight[0] if tight and least > 1 else None
+
+
+def _bare_row(line: str, spaces: bool, name: str) -> Row:
+    if "\t" in line or not spaces:
+        return [delimited.unquoted(cell) for cell in line.split("\t")]
+    if " > " in line:
+        raise InputError(
+            f"{name} has paths such as {quoted(line)}. If the documents' labels are such paths, "
+            "give --path-separator '>' and no hierarchy; if not, put tabs between the levels."
+        )
+    return line.split()
+
+
+def _typed_rows(file: Source, known: Collection[str]) -> tuple[Row, list[Any]]:
+    header: Row = []
+    rows: list[Any] = []
+    for batch in tables.file_table(file, ReadOptions(), None, Tally(), known).batches:
+        header = batch.schema.names
+        rows += _table_rows(batch)
+    if tables.binary_format(file) == "xlsx" and not set(map(key, header)) & set(known):
+        return [], [header, *rows]  # A sheet's first row need not be a header.
+    return header, rows
