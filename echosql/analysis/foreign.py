@@ -48,7 +48,8 @@ def outcome_of(predictions: pa.Table, truth: arrays.Column, classes: Classes, k:
     """From ``ranking`` or ``predicted`` or both, and ``scores`` if any, a row for each document.
 
     Without ``predicted``, the best-ranked label is the prediction. Without ``ranking``, the
-    predicted labels are ranked as they stand. Scores from 0 to 1 are taken for probabilities.
+    predicted labels are ranked by score or as they stand.
+    Scores from 0 to 1 are taken for probabilities.
     """
     columns = {name: predictions[name] for name in predictions.column_names}
     listed = [columns[name] for name in ("ranking", "predicted") if name in columns]
@@ -57,6 +58,9 @@ def outcome_of(predictions: pa.Table, truth: arrays.Column, classes: Classes, k:
     classes = classes.including(truth, *listed)
     ranked = classes.number(listed[0])
     scores = _scores(columns["scores"], ranked[0]) if "scores" in columns else None
+    if scores is not None and "ranking" not in columns:
+        order = np.lexsort((-scores, arrays.rows_of(ranked[0])))
+        ranked, scores = (ranked[0], ranked[1][order]), scores[order]
     ranking = _padded(ranked, np.zeros(len(ranked[1])) if scores is None else scores, k)
     predicted = classes.number(columns["predicted"]) if "predicted" in columns else None
     probabilistic = scores is not None and bool(np.all((scores >= 0) & (scores <= 1)))

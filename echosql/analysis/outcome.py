@@ -112,6 +112,31 @@ class Outcome:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def merged(self, ids: pa.Array) -> "Outcome":
+        """Rows that share an id and an answer, as one document with the labels of them all.
+
+        ``ids`` are those of all the documents given. A row with no answer joins any other.
+        """
+        encoded = ids.take(arrays.arrow(self.rows)).dictionary_encode()
+        if encoded.null_count or len(encoded.dictionary) == len(self):
+            return self
+        groups, blank = arrays.flat(encoded.indices, np.int32), self.ranked[:, 0] < 0
+        order, everyone = np.lexsort((blank, groups)), np.arange(len(self))
+        first = order[np.flatnonzero(np.diff(groups[order], prepend=-1))][groups]
+        answers = self.ranked if self.scores is None else np.hstack([self.ranked, self.scores])
+        into = np.where(blank | (answers == answers[first]).all(axis=1), first, everyone)
+        kept = np.flatnonzero(into == everyone)
+        joining = csr_array((np.ones(len(self), np.int32), (into, everyone)), (len(self),) * 2)
+        truth = joining[kept] @ self.truth
+        return replace(
+            self,
+            ranked=self.ranked[kept],
+            scores=None if self.scores is None else self.scores[kept],
+            truth=_sets((truth.indptr, truth.indices), len(self.classes)),
+            predicted=self.predicted[kept],
+            rows=self.rows[kept],
+        )
+
     @cached_property
     def hits(self) -> Array:
         """Whether each ranked class is a true one."""

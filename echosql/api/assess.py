@@ -22,10 +22,11 @@ from echosql.formats.taxonomy import read_taxonomy
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
 from echosql.taxonomy import Hierarchy
-from echosql.types import DocumentStream, Ranking
+from echosql.types import Documents, DocumentStream, Ranking
 
 WIDTH = 10
 """Classes ranked for each document, unless k is more."""
+KNOWN = ["id", "labels"]
 
 _held_out: "WeakKeyDictionary[Classifier, tuple[int, Ranking]]" = WeakKeyDictionary()
 
@@ -124,45 +125,44 @@ def _on_training(classifier: Classifier, classes: Classes, width: int, command: 
 def _on_input(
     classifier: Classifier, stream: DocumentStream, classes: Classes, width: int
 ) -> Outcome:
-    labels, rankings = [], []
-    for batch, ranking in classifier.rank(stream, width):
-        labels.append(batch.column("labels"))
-        rankings.append(ranking)
-    truth = _true_labels(classifier, labels)
-    classes = classes.including(truth)
-    probabilistic = classifier.method.probabilistic
-    outcome = Outcome.of(Ranking.join(rankings), classes.number(truth), classes, probabilistic)
-    return _with_notices(outcome, len(truth), len(classifier.corpus.labels))
+    done = [(batch.select(KNOWN), ranking) for batch, ranking in classifier.rank(stream, width)]
+    ids, truth = _ids_and_labels(classifier, [batch for batch, _ in done])
+    ranking, known = Ranking.join([ranking for _, ranking in done]), classes.including(truth)
+    outcome = Outcome.of(ranking, known.number(truth), known, classifier.method.probabilistic)
+    return _tidied(outcome, ids, len(classes))
 
 
 def _on_predictions(
     classifier: Classifier, stream: DocumentStream, table: pa.Table, classes: Classes, width: int
 ) -> Outcome:
-    read = [(batch.column("id"), batch.column("labels")) for batch in stream]
-    truth = _true_labels(classifier, [labels for _, labels in read])
-    ids = pa.chunked_array([ids.cast(pa.large_string()) for ids, _ in read])
+    ids, truth = _ids_and_labels(classifier, [batch.select(KNOWN) for batch in stream])
     outcome = foreign.outcome_of(foreign.aligned(table, ids), truth, classes, width)
-    return _with_notices(outcome, len(truth), len(classes))
+    return _tidied(outcome, ids, len(classes))
 
 
-def _true_labels(classifier: Classifier, parts: list[pa.Array]) -> pa.Array:
+def _ids_and_labels(classifier: Classifier, batches: list[Documents]) -> tuple[pa.Array, pa.Array]:
     """A retired class stands for its replacement, as it does in training."""
-    if not parts:
+    if not batches:
         raise nothing_labelled(0)
-    successors = labelling.successors(classifier.corpus.taxonomy)
-    return labelling.map_lists(pa.concat_arrays(parts), successors)
+    ids = pa.concat_arrays([batch["id"].cast(pa.large_string()) for batch in batches])
+    labels = pa.concat_arrays([batch["labels"] for batch in batches])
+    return ids, labelling.map_lists(labels, labelling.successors(classifier.corpus.taxonomy))
 
 
-def _with_notices(outcome: Outcome, n_read: int, n_known: int) -> Outcome:
-    if n_read > len(outcome):
-        warn(f"Rows without a label, left out: {n_read - len(outcome):,}.")
-    true = outcome.truth.indices
-    unknown = true[true >= n_known]
-    if len(unknown):
-        labels = outcome.classes.labels.take(arrays.arrow(np.unique(unknown)))
-        # A few are usual. So many mean that the labels are spelled or split another way.
-        (warn if 2 * len(unknown) > len(true) else inform)(
-            f"True labels that are not among the model's classes, and still count: "
-            f"{len(unknown):,} of {len(true):,} ({labelling.examples(labels)})."
-        )
+def _tidied(rows: Outcome, ids: pa.Array, n_known: int) -> Outcome:
+    """With rows of one document joined, and a notice of each thing that the user should check."""
+    outcome = rows.merged(ids)
+    if len(ids) > len(rows):
+        warn(f"Rows without a label, left out: {len(ids) - len(rows):,}.")
+    if len(rows) > len(outcome):
+        warn(f"Rows that only add labels to another with their id: {len(rows) - len(outcome):,}.")
+    for kind, sets in {"True": outcome.truth, "Predicted": outcome.predicted}.items():
+        unknown = sets.indices[sets.indices >= n_known]
+        if len(unknown):
+            labels = outcome.classes.labels.take(arrays.arrow(np.unique(unknown)))
+            # A few are usual. So many mean that the labels are spelled or split another way.
+            (warn if 2 * len(unknown) > sets.nnz else inform)(
+                f"{kind} labels that are not among the model's classes, and still count: "
+                f"{len(unknown):,} of {sets.nnz:,} ({labelling.examples(labels)})."
+            )
     return outcome

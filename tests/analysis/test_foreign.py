@@ -45,3 +45,7 @@ def test_only_probabilities_have_a_calibration_error():
 def test_scores_must_match_the_ranking(scores):
     with pytest.raises(InputError, match="finite score"):
         outcome([["a"]], [["a"]], scores=[scores])
+
+
+def test_a_predicted_set_is_ranked_by_its_scores():
+    assert summary(outcome([["b"]], predicted=[["a", "b"]], scores=[[0.2, 0.7]]))["p@1"] == 1

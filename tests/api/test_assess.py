@@ -63,6 +63,29 @@ def test_predictions_need_only_the_true_labels(trained):
         trained("classic").evaluate(predictions=told)
 
 
+def test_predictions_in_another_spelling_are_pointed_out(trained, unseen, caplog):
+    trained("classic").evaluate(unseen[:1], predictions=pa.table({"predicted": ["c00 c01"]}))
+    assert "Predicted labels that are not among the model's classes" in caplog.text
+
+
+def test_a_row_for_each_label_is_the_same_as_a_list(trained):
+    model, table = trained("classic"), corpora.topics(40, seed=2, most_labels=3)
+    long = [
+        row | {"labels": [label], "text": row["text"] if place < 2 else None}
+        for row in table.to_pylist()
+        for place, label in enumerate(row["labels"])
+    ]
+    long, expected = pa.Table.from_pylist(long[::-1]), model.evaluate(table)
+    assert model.evaluate(long) == pytest.approx(expected)
+    told = model.evaluate(long, predictions=model.predict(table, k=10))
+    assert {name: told[name] for name in expected} == pytest.approx(expected)
+
+
+def test_different_texts_with_one_id_stay_apart(trained, unseen):
+    model, one_id = trained("classic"), unseen.set_column(0, "id", pa.array([7] * 60))
+    assert model.evaluate(one_id) == model.evaluate(unseen)
+
+
 def test_per_class_has_names_and_counts(trained, unseen):
     table = trained("classic").evaluate(unseen, per_class=True)
     assert table.select(["label", "name", "training_documents", "documents"]).to_pylist() == [
