@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 DEFAULT = "ranked"
 METHODS = {
-    "ranked": ("echo", "ranked", "Ranked"),
+    "ranked": ("echo", "ranked.method", "Ranked"),
     "classic": ("echo", "classic", "Classic"),
     "hin": ("hin", "similarity", "Hin"),
     "link-nb": ("hin", "link", "LinkNaiveBayes"),

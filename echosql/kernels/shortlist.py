@@ -1,0 +1,100 @@
+"""Chooses each document's candidate classes."""
+
+import numpy as np
+
+from echosql.runtime.jit import bare_kernel
+from echosql.types import Array
+
+
+@bare_kernel
+def prune(
+    postings: tuple[Array, Array],
+    scales: Array,
+    keep: int,
+    bins: Array,
+    floors: Array,
+    out_offsets: Array,
+) -> None:
+    """Keep about ``keep`` connections for each term, in place: those whose scaled mass is highest.
+
+    The high bits of a positive float order it, so a histogram of them finds each term's floor.
+    """
+    offsets, entries = postings
+    n = np.uint64(0)
+    for term in range(len(floors)):
+        start, stop = np.uint64(offsets[term]), np.uint64(offsets[term + 1])
+        if stop - start > keep:
+            top = 0
+            for at in range(start, stop):
+                key = np.int32(entries[at, 1]).view(np.float32) * scales[np.uint32(entries[at, 0])]
+                level = (np.float32(key).view(np.int32) >> 19) & 4095
+                bins[level] += 1
+                top = max(top, level)
+            level, above = top, bins[top]
+            while level > 0 and above + bins[level - 1] <= keep:
+                level -= 1
+                above += bins[level]
+            floors[term] = np.int32(level << 19).view(np.float32)
+            for level in range(top + 1):
+                bins[level] = 0
+        floor = floors[term]
+        for at in range(start, stop):
+            key = np.int32(entries[at, 1]).view(np.float32) * scales[np.uint32(entries[at, 0])]
+            entries[n, 0], entries[n, 1] = entries[at, 0], entries[at, 1]
+            n += np.uint64(key >= floor)
+        out_offsets[term + 1] = n
+
+
+@bare_kernel
+def vote(
+    neighbours: Array,
+    similarities: Array,
+    labelled: tuple[Array, Array],
+    sums: Array,
+    best: Array,
+    out: Array,
+) -> None:
+    """The classes with most votes from each document's neighbours. ``sums`` is left as zeros."""
+    offsets, classes = labelled
+    k = out.shape[1]
+    for document in range(len(neighbours)):
+        for j in range(neighbours.shape[1]):
+            row = neighbours[document, j]
+            if row >= 0:
+                for at in range(offsets[row], offsets[row + 1]):
+                    sums[classes[at]] += similarities[document, j] * similarities[document, j]
+        held = 0
+        for j in range(neighbours.shape[1]):
+            row = neighbours[document, j]
+            if row < 0:
+                continue
+            for at in range(offsets[row], offsets[row + 1]):
+                target = classes[at]
+                votes = sums[target]
+                sums[target] = 0
+                if votes > 0 and (held < k or votes > best[k - 1]):
+                    place = min(held, k - 1)
+                    while place > 0 and best[place - 1] < votes:
+                        out[document, place] = out[document, place - 1]
+                        best[place] = best[place - 1]
+                        place -= 1
+                    out[document, place], best[place] = target, votes
+                    held = min(held + 1, k)
+
+
+@bare_kernel
+def merge(
+    offered: Array, values: Array, order: Array, taken: Array, candidates: Array, out: Array
+) -> None:
+    """Take the first distinct classes offered, read in ``order``, with their first three values."""
+    for document in range(len(offered)):
+        n = 0
+        for place in order:
+            target = offered[document, place]
+            if target >= 0 and not taken[target] and n < candidates.shape[1]:
+                taken[target], candidates[document, n] = True, target
+                for row in range(3):
+                    out[document, row, n] = values[document, place, row]
+                n += 1
+        for j in range(n):
+            taken[candidates[document, j]] = False

@@ -1,0 +1,1 @@
+"""The default method: a tuned echo, other evidence, and a ranker that weighs them."""

@@ -1,0 +1,138 @@
+"""Scores stored documents as if they were new: to fit the ranker, and to forecast its accuracy."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from echosql import blocks
+from echosql.corpus import Corpus
+from echosql.methods.echo.distributions import Distributions
+from echosql.methods.echo.ranked import decide, evidence, sampling
+from echosql.methods.echo.ranked.evidence import Case, LeftOut, Sources
+from echosql.methods.echo.ranked.margins import Margins, Scorer
+from echosql.methods.echo.ranked.ranker import Ranker
+from echosql.methods.echo.ranked.sampling import Copies
+from echosql.methods.echo.ranked.vectors import Vectors
+from echosql.runtime.runner import Runner
+from echosql.types import Array, Ranking
+
+R = TypeVar("R")
+
+SAMPLE = 10_000
+AT_ONCE = 128
+
+
+class Sample(NamedTuple):
+    """Left-out documents with their evidence."""
+
+    numbers: Array
+    candidates: Array
+    evidence: Array
+    truth: Array
+    n_labels: Array
+
+
+class Judge(NamedTuple):
+    """A ranker, and the threshold that goes with it."""
+
+    ranker: Ranker
+    threshold: float
+
+    def rank(self, candidates: Array, x: Array, k: int) -> Ranking:
+        return decide.rank(candidates, self.ranker.probabilities(x, candidates), self.threshold, k)
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    corpus: Corpus
+    sources: Sources
+    vectors: Vectors
+    scores: Distributions
+    copies: Copies
+    prior: Ranker
+    seed: int
+    threshold: float | None
+    """The user's, if any."""
+    runner: Runner
+
+    def margins(self, leaving: Array | None = None) -> Margins:
+        """Fitted on all documents, or without some."""
+        documents = self.scores.documents
+        usable = np.ones(len(documents), bool) if leaving is None else ~leaving[documents]
+        return Margins.fit(self.vectors, self.sources.space.size, self.scores, usable, self.runner)
+
+    @cached_property
+    def _shrinks(self) -> Array:
+        return evidence.shrinks(self.corpus.class_sizes, self.seed)
+
+    def _map(self, use: Callable[[Array, Case], R], numbers: Array) -> Iterator[R]:
+        """``use(places, case)`` for each few of some documents, margins refitted fold by fold."""
+        for fold, leaving in self.copies.folds(numbers):
+            scorer = Scorer.of(self.margins(leaving), self.sources.space.size, self.runner)
+            yield from self._map_fold(use, numbers, fold, replace(self.sources, margins=scorer))
+
+    def _map_fold(
+        self, use: Callable[[Array, Case], R], numbers: Array, fold: Array, sources: Sources
+    ) -> list[R]:
+        copies, shrinks = self.copies, self._shrinks
+        self.scores.entries(numbers[:1])  # Builds its index once, not on every thread.
+
+        def part(start: int, stop: int) -> R:
+            some = numbers[fold[start:stop]]
+            block, entries = self.corpus.take(some), self.scores.entries(some)
+            query = sources.echo.left_out(block, some, copies)
+            left_out = LeftOut(query, entries, copies.groups, copies.groups[some], shrinks)
+            return use(fold[start:stop], sources.gather(block, left_out))
+
+        return self.runner.spans(part, len(fold), "Gathering evidence", AT_ONCE)
+
+    def sample(self) -> Sample:
+        """The evidence for the first few groups of documents."""
+        numbers = self.copies.leaders[:SAMPLE]
+        candidates = np.empty((len(numbers), self.sources.width), np.int32)
+        x = np.empty((len(numbers), evidence.HEIGHT, self.sources.width), np.float32)
+
+        def keep(places: Array, case: Case) -> None:
+            candidates[places], x[places] = case.candidates, case.evidence
+
+        list(self._map(keep, numbers))
+        block = blocks.take(self.corpus.documents, numbers)
+        truth = sampling.hits(block, candidates)
+        return Sample(numbers, candidates, x, truth, np.diff(block.class_offsets))
+
+    def judge(self, sample: Sample, rows: Array) -> Judge:
+        """Fitted on some rows of a sample."""
+        _, candidates, x, truth, n_labels = sample
+        ranker = self.prior.fit(x, candidates, truth, rows, self.seed)
+        if self.threshold is not None:
+            return Judge(ranker, self.threshold)
+        if ranker.single_label or not len(rows):
+            return Judge(ranker, 1.0)
+        rows = rows[:4096]
+        parts = np.array_split(rows, 1 + len(rows) // AT_ONCE)
+        found = np.concatenate([ranker.probabilities(x[part], candidates[part]) for part in parts])
+        return Judge(ranker, decide.threshold(found, truth[rows], n_labels[rows].sum()))
+
+    def cross_ranked(self, sample: Sample, k: int) -> Ranking:
+        """The sample in two halves, each ranked by a judge that was fitted on the other."""
+        halves = np.array_split(np.arange(len(sample.numbers)), 2)
+
+        def rank(half: int) -> list[Ranking]:
+            judge = self.judge(sample, halves[1 - half])
+            parts = np.array_split(halves[half], 1 + len(halves[half]) // AT_ONCE)
+            return [judge.rank(sample.candidates[rows], sample.evidence[rows], k) for rows in parts]
+
+        return Ranking.join([part for half in self.runner.map(rank, (0, 1)) for part in half])
+
+    def held_out(self, k: int) -> Ranking:
+        """Every stored document, by a judge that saw neither it nor a copy of it."""
+        sample = self.sample()
+        parts, rest = [self.cross_ranked(sample, k)], self.copies.leaders[SAMPLE:]
+        if len(rest):
+            judge = self.judge(sample, np.arange(SAMPLE))
+            parts += self._map(lambda _, case: judge.rank(case.candidates, case.evidence, k), rest)
+        by_group, groups = Ranking.join(parts), self.copies.groups
+        return Ranking(by_group.classes[groups], by_group.scores[groups], by_group.decided[groups])

@@ -1,0 +1,27 @@
+"""The settings of the ranked method. Those left as None are tuned."""
+
+from dataclasses import dataclass
+
+from echosql.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class RankedSettings(Settings):
+    """The paper's symbols, then this method's own."""
+
+    pm: float | None = setting(None, above=0)
+    pa: float | None = setting(None, above=0)
+    p: float | None = setting(None, least=0, most=2)
+    cn: float | None = setting(None, above=0)
+    cl: float | None = setting(None, least=0)
+    head_boost: float | None = setting(None, least=0, most=1000)
+    """Added to the count of each term of the first line."""
+    damping: float | None = setting(None, least=0, most=1)
+    """The power of a class's total that divides its top-down sum."""
+    common: float | None = setting(None, above=0, most=1000)
+    """The share of the documents at which a term stops counting in the echo."""
+    rarity: float | None = setting(None, above=0, most=4)
+    """The power of a term's rarity that weighs its activation."""
+    single_label: bool | None = setting(None)
+    threshold: float | None = setting(None, least=0, most=1)
+    """Classes after the best are predicted if their probability reaches this."""

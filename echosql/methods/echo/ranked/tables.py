@@ -1,0 +1,38 @@
+"""Writes the ranked method's tables, and checks what is read from them."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from echosql.errors import ModelError
+from echosql.runtime import arrays
+from echosql.store.steps import Store
+from echosql.types import Array
+
+
+def damaged(what: str) -> ModelError:
+    return ModelError(f"The model is damaged: {what}. Train it again.")
+
+
+def replace(store: Store, table: str, **columns: Any) -> None:
+    """Put rows in place of all that a table has, while other work goes on."""
+    store.execute(f"DELETE FROM {table}")
+    store.insert_later(table, **columns)
+
+
+def numbered(store: Store, table: str, n: int) -> pa.Table:
+    """A table whose first column counts from 0 to n - 1."""
+    rows = store.select(f"FROM {table}")
+    if not np.array_equal(arrays.flat(rows.column(0), np.int32), np.arange(n)):
+        raise damaged(f"{table} has gaps")
+    return rows
+
+
+def weighted_lists(rows: pa.Table, keys: str, weights: str, limit: int) -> tuple[Array, ...]:
+    """Two columns of lists that run side by side, as offsets, keys and weights."""
+    offsets, numbers = arrays.lists(rows[keys], np.int32)
+    weight_offsets, values = arrays.lists(rows[weights], np.float32)
+    if not (np.array_equal(offsets, weight_offsets) and np.isfinite(values).all()):
+        raise damaged(f"its {keys} and {weights} do not match")
+    return offsets, arrays.within(numbers, limit, f"its {keys}"), values

@@ -1,0 +1,161 @@
+"""Chooses the echo's settings by leave-one-out, in a fixed number of trials."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from echosql import blocks
+from echosql.corpus import Corpus
+from echosql.methods.echo import distributions, network
+from echosql.methods.echo.distributions import Distributions
+from echosql.methods.echo.network import Network
+from echosql.methods.echo.ranked import sampling
+from echosql.methods.echo.ranked.sampling import Copies
+from echosql.methods.echo.ranked.settings import RankedSettings
+from echosql.methods.echo.ranked.spreading import Spreading, pruned, shaped, term_weights
+from echosql.runtime.runner import Runner
+from echosql.types import Array, Block
+
+Ladders = Mapping[str, tuple[float, Sequence[float]]]
+"""For each setting, where the search starts and the values that it may reach."""
+
+MEMBERSHIP: Ladders = {"head_boost": (3, (0, 3, 8)), "pm": (40, (5, 15, 40, 120))}
+SPREADING: Ladders = {
+    "common": (0.15, (0.02, 0.06, 0.15, 0.4, 1, 3)),
+    "damping": (0.55, (0.25, 0.4, 0.55, 0.7, 0.85, 1)),
+    "p": (1.1, (0.8, 1.1, 1.4, 1.7)),
+    "rarity": (0.6, (0.2, 0.6, 1.2, 2)),
+    "pa": (20, (5, 20, 60)),
+}
+CALIBRATION: Ladders = {"cn": (0.5, (0.03, 0.125, 0.5, 2, 8)), "cl": (0.2, (0.05, 0.2, 1))}
+
+TRIAL_DOCUMENTS = 1024
+SMALL_CORPUS = 2048
+"""Memberships change the network, so they are tried on a small one, of whole classes."""
+MOST_TRIALS = 14
+DEPTH = 16
+LEAST_GAIN = 0.003
+
+
+def starting(corpus: Corpus, given: RankedSettings) -> RankedSettings:
+    """The given settings, and for the rest where each search starts."""
+    starts = {
+        name: start for name, (start, _) in {**MEMBERSHIP, **SPREADING, **CALIBRATION}.items()
+    }
+    # A term that marks the largest class must not count as common.
+    largest = corpus.class_sizes.max() / corpus.n_documents
+    starts["common"] = max(
+        starts["common"], *(v for v in SPREADING["common"][1] if v < 5 * largest), 0
+    )
+    if not corpus.documents.heads.any():
+        starts["head_boost"] = 0
+    unset: dict[str, Any] = {n: float(v) for n, v in starts.items() if getattr(given, n) is None}
+    return replace(given, **unset)
+
+
+def _climb(
+    measure: Callable[[RankedSettings], float],
+    settings: RankedSettings,
+    given: RankedSettings,
+    ladders: Ladders,
+) -> RankedSettings:
+    """Move one setting at a time, for as long as each step is a clear gain."""
+    measure = cache(measure)
+    for name, (_, values) in ladders.items():
+        if getattr(given, name) is not None:
+            continue
+        start = values.index(getattr(settings, name))
+        for steps in (values[start + 1 :], values[:start][::-1]):
+            for value in steps:
+                trial = replace(settings, **{name: float(value)})  # type: ignore[arg-type]
+                spent = measure.cache_info().misses >= MOST_TRIALS
+                if spent or measure(trial) < measure(settings) + LEAST_GAIN:
+                    break
+                settings = trial
+            if getattr(settings, name) != values[start]:
+                break
+    return settings
+
+
+def _gain(block: Block, ranked: Array) -> Array:
+    """Each document's nDCG."""
+    discounts = 1 / np.log2(np.arange(ranked.shape[1]) + 2)
+    ideal = np.cumsum(discounts)[np.minimum(np.diff(block.class_offsets), len(discounts)) - 1]
+    return (sampling.hits(block, ranked) * discounts).sum(axis=1) / ideal
+
+
+def _measure(
+    echo: Spreading, block: Block, numbers: Array, copies: Copies, runner: Runner
+) -> float:
+    def part(start: int) -> Array:
+        stop = min(start + 256, len(block))
+        some = blocks.cut(block, start, stop)
+        query = echo.left_out(some, numbers[start:stop], copies)
+        return _gain(some, echo.network.echo(query, DEPTH).classes)
+
+    return float(np.concatenate(list(runner.map(part, range(0, len(block), 256)))).mean())
+
+
+def membership(
+    corpus: Corpus, copies: Copies, settings: RankedSettings, given: RankedSettings, runner: Runner
+) -> RankedSettings:
+    """With ``pm`` and ``head_boost`` tuned."""
+    documents = corpus.documents
+    first = documents.classes[documents.class_offsets[copies.leaders]]
+    keys = sampling.scramble(first, settings.seed)
+    order = np.argsort(keys, kind="stable")
+    within_class = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
+    most = max(32, SMALL_CORPUS // len(np.unique(first)))
+    small = blocks.take(documents, copies.leaders[order[within_class < most][:SMALL_CORPUS]])
+    numbers = np.arange(0, len(small), 1 + (len(small) - 1) // TRIAL_DOCUMENTS)
+    block, small_copies = blocks.take(small, numbers), Copies.of(small, settings.seed)
+    weights = term_weights(corpus, settings)
+
+    def measure(trial: Any) -> float:
+        memberships = network.memberships(small, trial.pm, trial.head_boost)
+        whole = Network.of(corpus, network.sum_connections(small, memberships, runner), runner)
+        echo = Spreading(shaped(pruned(whole), trial), weights, trial)
+        return _measure(echo, block, numbers, small_copies, runner)
+
+    ladders = {name: MEMBERSHIP[name] for name in MEMBERSHIP if name == "pm" or small.heads.any()}
+    return _climb(measure, settings, given, ladders)
+
+
+def spreading(
+    corpus: Corpus,
+    strong: Network,
+    copies: Copies,
+    settings: RankedSettings,
+    given: RankedSettings,
+    runner: Runner,
+) -> RankedSettings:
+    """With the settings tuned that leave the network as it is."""
+    numbers = copies.leaders[-TRIAL_DOCUMENTS:]
+    block = corpus.take(numbers)
+
+    def measure(trial: RankedSettings) -> float:
+        return _measure(Spreading.of(strong, corpus, trial), block, numbers, copies, runner)
+
+    return _climb(measure, settings, given, SPREADING)
+
+
+def calibration(
+    corpus: Corpus, echo: Spreading, scores: Distributions, copies: Copies, given: RankedSettings
+) -> RankedSettings:
+    """With ``cn`` and ``cl`` tuned."""
+    numbers = copies.leaders[-TRIAL_DOCUMENTS:]
+    block, entries = corpus.take(numbers), scores.entries(numbers)
+    found = echo.network.echo(echo.left_out(block, numbers, copies), DEPTH)
+    offsets, classes = DEPTH * np.arange(len(block) + 1), np.maximum(found.classes, 0).ravel()
+    echoes = found.values[:, :, 2]
+
+    def measure(trial: Any) -> float:
+        counted = scores.calibration(trial.cn, trial.cl)
+        f = distributions.calibrate(counted, offsets, classes, echoes.ravel(), entries)[:, 3]
+        order = np.argsort(-echoes * f.reshape(echoes.shape), axis=1, kind="stable")
+        return float(_gain(block, np.take_along_axis(found.classes, order, axis=1)).mean())
+
+    return _climb(measure, echo.settings, given, CALIBRATION)
