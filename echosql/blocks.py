@@ -45,7 +45,8 @@ def cut(block: Block, start: int, stop: int) -> Block:
 
 def join(parts: Sequence[Block]) -> Block:
     """Blocks that share their numbering of terms and classes, end to end."""
-    annotations = [part.annotations for part in parts if part.annotations is not None]
+    annotations = [part.annotations for part in parts if len(part)]
+    annotated = annotations and all(some is not None for some in annotations)
     return Block(
         arrays.offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
         np.concatenate([part.terms for part in parts]),
@@ -54,7 +55,7 @@ def join(parts: Sequence[Block]) -> Block:
         np.concatenate([part.heads for part in parts]),
         arrays.offsets_of(np.concatenate([np.diff(part.class_offsets) for part in parts])),
         np.concatenate([part.classes for part in parts]),
-        annotations=pa.concat_arrays(annotations) if annotations else None,
+        annotations=pa.concat_arrays(annotations) if annotated else None,
     )
 
 

@@ -192,6 +192,11 @@ def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
         raise InputError(
             "No labelled document is left, and a model needs at least one. Nothing was changed."
         )
+    if not len(intake.terms):
+        raise InputError(
+            "No document has a word or a feature, so there is nothing to learn from. "
+            "Check the input, and name the column of text with --text-column."
+        )
     named, names, parents, children, retired, replacements = (
         arrays.strings([pair[side] or "" for pair in pairs])
         for pairs in (taxonomy.names, taxonomy.edges, taxonomy.retired)

@@ -74,7 +74,8 @@ class Predictor:
         if not reading and inputs.are_texts(source) and len(source) <= FEW_TEXTS:
             if len(source) == 1 and self._plain and (text := _encoded(source[0])):
                 return self._one(text)
-            return pa.Table.from_batches([self.rows(text_batch(source))])
+            if source:
+                return pa.Table.from_batches([self.rows(text_batch(source))])
         return pa.Table.from_batches(self.batches(source, **reading))
 
     def _one(self, text: bytes) -> pa.Table:
