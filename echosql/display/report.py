@@ -14,8 +14,8 @@ from markupsafe import Markup
 from echosql.display.charts import Chart, shortened
 from echosql.display.figures import spelled
 
-TABLE_BYTES = 3_500_000
-"""What the table of classes may take of the page's 5 MB. The rarest are left out first."""
+CONTENT_BYTES = 4_900_000
+"""What the charts and the table of classes may take of the page's 5 MB."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,14 +30,15 @@ class Report:
     per_class: pa.Table
 
     def html(self) -> str:
-        rows = _class_rows(self.per_class)
+        drawn = {name: Markup(chart.svg()) for name, chart in self.charts.items()}
+        rows = _class_rows(self.per_class, CONTENT_BYTES - len("".join(drawn.values()).encode()))
         script = _asset("report.js")
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
         return environment.from_string(_asset("report.html")).render(
             title=shortened(self.title, 200),
             subject=self.subject,
             measures={name: spelled(name, value) for name, value in self.measures.items()},
-            charts={name: Markup(chart.svg()) for name, chart in self.charts.items()},
+            charts=drawn,
             named="name" in self.per_class.column_names,
             rows=Markup(",").join(rows),
             left_out=len(self.per_class) - len(rows),
@@ -59,18 +60,17 @@ def _asset(name: str) -> str:
     return (files("echosql.display") / name).read_text(encoding="utf-8")
 
 
-def _class_rows(per_class: pa.Table) -> list[Markup]:
-    """Each class as a JSON list of its cells, with rates in whole percent."""
+def _class_rows(per_class: pa.Table, room: int) -> list[Markup]:
+    """The commonest classes that fit, each as a JSON list of cells, with rates in percent."""
     rows: list[Markup] = []
-    size = 0
     for batch in per_class.to_batches(1000):
         for found in batch.to_pylist():
             texts = [shortened(found[key] or "", 200) for key in ("label", "name") if key in found]
             counts = [found[key] for key in ("training_documents", "documents", "predicted")]
             rates = [round(100 * found[key]) for key in ("precision", "recall", "f1")]
             row = htmlsafe_json_dumps(texts + counts + rates, ensure_ascii=False, separators=",:")
-            size += len(row.encode()) + 1
-            if size > TABLE_BYTES:
+            room -= len(row.encode()) + 1
+            if room < 0:
                 return rows
             rows.append(row)
     return rows

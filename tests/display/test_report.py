@@ -2,6 +2,7 @@ import json
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import pyarrow as pa
 import pytest
 
 from echosql.analysis import audit, breakdown
@@ -68,7 +69,9 @@ def test_a_chart_is_well_formed_whatever_its_labels():
 def test_the_rarest_classes_are_left_out_to_stay_under_five_megabytes():
     labels = [f"{number:05}" + "図" * 150 for number in range(12_000)]
     found = outcome([[label] for label in labels + labels[-1:]], [[]] * 12_001)
-    page = Report("Large", "", summary(found), {}, per_class(found)).html()
+    dots = pa.table({"score": range(600), "member": [True, False] * 300})
+    drawn = {"distributions": charts.distributions([("A class", dots)] * 3, False)}
+    page = Report("Large", "", summary(found), drawn, per_class(found)).html()
     rows = Parsed(page).classes
     assert len(page.encode()) < 5_000_000
     assert rows[0][0] == labels[-1]
