@@ -17,7 +17,8 @@ from echosql.api import inputs
 from echosql.api.classifier import Classifier
 from echosql.api.results import Summary
 from echosql.errors import SettingError
-from echosql.formats.source import ReadOptions, read_predictions
+from echosql.formats.options import ReadOptions
+from echosql.formats.predictions import read_predictions
 from echosql.formats.taxonomy import read_taxonomy
 from echosql.notices import inform, warn
 from echosql.runtime import arrays

@@ -7,6 +7,8 @@ from typing import Any
 
 from echosql.display.cells import cell, harmless
 
+NARROWEST = 20
+
 
 def say(message: str) -> None:
     """One notice on standard error. Work goes on even if nobody is reading."""
@@ -37,12 +39,20 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
 
     rows = list(rows)
     drawn = Table(box=box.SIMPLE_HEAD, show_header=any(header), show_edge=False, pad_edge=False)
-    for at, name in enumerate(header):
+    cells = [[Text(cell(value)) for value in row] for row in rows]
+    needed = 0
+    for at, name in enumerate(map(cell, header)):
         numeric = all(type(row[at]) in (int, float, type(None)) for row in rows)
-        drawn.add_column(Text(cell(name)), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        drawn.add_row(*(Text(cell(value)) for value in row))
+        widest = max((row[at].cell_len for row in cells), default=0)
+        # Only long text is wrapped. A table that is still too wide runs on, and loses no column.
+        whole = numeric or widest <= NARROWEST
+        needed += max(len(name), widest if whole else NARROWEST) + len("   ")
+        side: Any = "right" if numeric else "left"
+        drawn.add_column(Text(name), justify=side, overflow="fold", no_wrap=whole)
+    for row in cells:
+        drawn.add_row(*row)
     console = Console(highlight=False)
+    console.size = (max(console.width, needed), console.height)
     with console.capture() as captured:
         if title:
             console.print(Text(cell(title), style="bold"))

@@ -64,7 +64,9 @@ def _file_rows(
         found = None
     if found and found.row and found.recognised == 1 and len(found.names) == 1:
         found = None
-    lines = file.lines() if found else (it for it in file.lines() if not it.startswith("# "))
+    lines = file.lines()
+    if not found and least > 1:  # In a list of ids, every line counts.
+        lines = (line for line in lines if not line.startswith("# "))
     separator = found.separator if found else _separator(file, least)
     if separator:
         above = found.row + 1 if found else 0

@@ -6,31 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from echosql.errors import InputError, SettingError
 from echosql.formats import memory
 from echosql.formats.cells import (
-    as_text,
     byte_lengths,
     compose,
-    is_list,
-    list_items,
-    null_where,
     text_column,
 )
 from echosql.formats.clean import Cleaner, no_labels, refuse_long
-from echosql.formats.columns import find, missing
 from echosql.formats.files import STANDARD_INPUT, files_read
-from echosql.formats.labels import Labels
 from echosql.formats.options import Purpose, ReadOptions
 from echosql.formats.tables import chosen_format, find_inputs, open_table
 from echosql.formats.tally import Tally
-from echosql.runtime.arrays import arrow_lists, whole
 from echosql.types import Documents, DocumentStream
 
-__all__ = ["ReadOptions", "read_documents", "read_predictions", "read_table", "text_batch"]
+__all__ = ["ReadOptions", "read_documents", "read_table", "text_batch"]
 
 DEFAULTS = ReadOptions()
 TEXTS = pa.schema(
@@ -68,7 +60,7 @@ def _count(item: Any) -> int | None:
     if not isinstance(item, Path):
         return memory.length(item)
     if item.suffix == ".parquet" and item.is_file():
-        with suppress(OSError, pa.ArrowException), item.open("rb") as file:  # The reader says why.
+        with suppress(Exception), item.open("rb") as file:  # The reader will say what is wrong.
             return pq.read_metadata(file).num_rows
     return None
 
@@ -98,40 +90,3 @@ def read_table(
         return pa.concat_tables(parts, promote_options="permissive") if parts else pa.table({})
     except pa.ArrowException as error:
         raise InputError(f"The rows differ in type ({error}). Write them all alike.") from error
-
-
-def read_predictions(source: Any, options: ReadOptions = DEFAULTS) -> pa.Table:
-    """Whichever of ``id``, ``predicted``, ``ranking`` and ``scores`` a table of results has."""
-    wanted = {
-        "id": ["id"],
-        "predicted": ["predicted"],
-        "ranking": ["ranking"],
-        "scores": ["scores"],
-    }
-    reading = ReadOptions(encoding=options.encoding)
-    table = read_table(source, reading, [*wanted, "labels", "label"])
-    name, names = "The table of predictions", table.schema.names
-    found = {role: find(names, usual, name) for role, usual in wanted.items()}
-    if not (found["predicted"] or found["ranking"]):
-        found["predicted"] = find(names, ["labels", "label"], name)
-    if not (found["predicted"] or found["ranking"]):
-        raise missing("column 'predicted' or 'ranking'", names, name, "Rename the labels' column")
-    submission = names == ["Id", "Predicted"]
-    labels = Labels(ReadOptions(label_separator=" " if submission else options.label_separator))
-    columns = {role: whole(table[column]) for role, column in found.items() if column}
-    for role in columns.keys() & {"predicted", "ranking"}:
-        columns[role] = labels.clean(columns[role], role, "the predictions")
-    if "scores" in columns:
-        columns["scores"] = _scores(columns["scores"])
-    return pa.Table.from_arrays(list(columns.values()), list(columns))
-
-
-def _scores(column: pa.Array) -> pa.Array:
-    if not is_list(column.type):
-        bare = pc.utf8_trim(as_text(column, "The scores column"), "[] ")
-        column = pc.split_pattern_regex(null_where(bare, byte_lengths(bare) == 0), r"[\s,;|]+")
-    offsets, items = list_items(column)
-    try:
-        return arrow_lists(offsets, items.cast(pa.float64()))
-    except pa.ArrowException as error:
-        raise InputError(f"The predictions' scores must be numbers ({error}).") from error

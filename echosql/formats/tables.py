@@ -98,7 +98,7 @@ def _detect(source: Source, known: Collection[str], purpose: Purpose | None) -> 
     if kind:
         return kind
     filled = [line for line in source.sample if line.strip()]
-    if filled and re.match(r'\s*(\[\s*)?\{\s*["}]', filled[0]):
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(filled[:3])):
         return "jsonl"
     header = delimited.find_header(source, known)
     says_table = source.suffix in (".csv", ".tsv")
@@ -164,7 +164,7 @@ def open_table(
         yield Table("the query", "duckdb", tabular.read_database(None, options.query))
     elif not isinstance(data, Path):
         with explained("the data"):
-            framed = hasattr(data, "columns") or hasattr(data, "schema")
+            framed = hasattr(type(data), "columns") or hasattr(type(data), "schema")
             named = framed or isinstance(data, dict | list)
             yield Table("the data", "a table" if named else "arrays", memory.read_memory(data))
     elif data.is_dir():

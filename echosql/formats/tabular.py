@@ -124,13 +124,10 @@ def read_workbook(
         raise MissingExtraError("Reading a workbook", "xlsx") from None
     try:
         book = CalamineWorkbook.from_filelike(source.seekable())
+        names = [name for name in book.sheet_names if sheet in (None, name)]
         sheets = {
-            name: [
-                [spelled(cell) or "" for cell in row]
-                for row in book.get_sheet_by_name(name).to_python()
-            ]
-            for name in book.sheet_names
-            if sheet in (None, name)
+            name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=True))
+            for name in names
         }
     except CalamineError as error:
         raise InputError(
@@ -145,10 +142,20 @@ def read_workbook(
             "Name the one that holds the table with --query."
         )
     rows, header = tables[0]
-    header = header or delimited.Header(0, rows[0], 0)
+    top = next((number for number, row in enumerate(rows) if any(row)), 0)
+    header = header or delimited.Header(top, rows[top], 0)
     title = [" ".join(row).strip() for row in rows[: header.row] if any(row)]
     tally.add("Lines above the header, skipped", len(title), map(quoted, title))
     return delimited.read_rows(iter(rows[header.row + 1 :]), header, source.name, tally)
+
+
+def _sheet_rows(sheet: Any) -> list[list[str]]:
+    """Cells as text. One that is merged down several rows, as a label often is, stands in each."""
+    rows = [[spelled(cell) or "" for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _rows_of(connection: Any, query: str) -> Batches:

@@ -1,0 +1,83 @@
+"""Reads predictions to be measured: ours, another tool's table, or fastText's output."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from echosql.errors import InputError
+from echosql.formats.cells import (
+    as_text,
+    byte_lengths,
+    is_list,
+    list_items,
+    null_where,
+    value_column,
+)
+from echosql.formats.columns import find, missing
+from echosql.formats.files import expand, is_path, opened
+from echosql.formats.labels import Labels
+from echosql.formats.lines import LABEL_PREFIX
+from echosql.formats.options import ReadOptions
+from echosql.formats.source import DEFAULTS, read_table
+from echosql.formats.tables import binary_format
+from echosql.runtime.arrays import arrow_lists, whole
+
+ROLES = {
+    "id": ["id"],
+    "predicted": ["predicted"],
+    "ranking": ["ranking"],
+    "scores": ["scores", "score"],
+}
+
+
+def read_predictions(source: Any, options: ReadOptions = DEFAULTS) -> pa.Table:
+    """Whichever of ``id``, ``predicted``, ``ranking`` and ``scores`` a table of results has."""
+    table = _from_fasttext(source, options.encoding)
+    if table is None:
+        reading = ReadOptions(encoding=options.encoding)
+        table = read_table(source, reading, [*ROLES, "labels", "label"])
+    name, names = "The table of predictions", table.schema.names
+    if {"rank", "label", "accepted"} <= set(names):
+        raise InputError("The predictions are a review sheet. Predict again without --long.")
+    found = {role: find(names, usual, name) for role, usual in ROLES.items()}
+    if not (found["predicted"] or found["ranking"]):
+        found["predicted"] = find(names, ["labels", "label"], name)
+    if not (found["predicted"] or found["ranking"]):
+        raise missing("column 'predicted' or 'ranking'", names, name, "Rename the labels' column")
+    submission = names == ["Id", "Predicted"]
+    labels = Labels(ReadOptions(label_separator=" " if submission else options.label_separator))
+    columns = {role: whole(table[column]) for role, column in found.items() if column}
+    for role in columns.keys() & {"predicted", "ranking"}:
+        columns[role] = labels.clean(columns[role], role, "the predictions")
+    if "scores" in columns:
+        columns["scores"] = _scores(columns["scores"])
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _from_fasttext(source: Any, encoding: str | None) -> pa.Table | None:
+    """A line for each document, of ``__label__a __label__b`` or ``__label__a 0.9 __label__b 0.1``."""
+    paths = expand(source) if is_path(source) else []
+    if len(paths) != 1 or not paths[0].is_file():  # A pipe could not be opened a second time.
+        return None
+    with opened(paths[0], encoding) as file:
+        if binary_format(file) or not "".join(file.sample).lstrip().startswith(LABEL_PREFIX):
+            return None
+        rows = [line.split() for line in file.lines()]
+    ranking = [
+        [it.removeprefix(LABEL_PREFIX) for it in row if it.startswith(LABEL_PREFIX)] for row in rows
+    ]
+    scores = [[it for it in row if not it.startswith(LABEL_PREFIX)] for row in rows]
+    columns = {"ranking": ranking, "scores": scores} if any(scores) else {"ranking": ranking}
+    return pa.Table.from_arrays(list(map(value_column, columns.values())), list(columns))
+
+
+def _scores(column: pa.Array) -> pa.Array:
+    if not is_list(column.type):
+        bare = pc.utf8_trim(as_text(column, "The scores column"), "[] ")
+        column = pc.split_pattern_regex(null_where(bare, byte_lengths(bare) == 0), r"[\s,;|]+")
+    offsets, items = list_items(column)
+    try:
+        return arrow_lists(offsets, items.cast(pa.float64()))
+    except pa.ArrowException as error:
+        raise InputError(f"The predictions' scores must be numbers ({error}).") from error

@@ -1,0 +1,249 @@
+"""Every format and every kind of source gives the same documents."""
+
+import json
+import logging
+import sys
+
+import duckdb
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from scipy import sparse
+
+from echosql.errors import InputError, MissingExtraError, SettingError
+from echosql.formats.predictions import read_predictions
+from echosql.formats.source import ReadOptions, read_documents
+
+ROWS = [("007", ["1.10", "yes"], "crème, in a pot"), ("b", ["1.1"], "a second text here")]
+WITHOUT_IDS = [(None, labels, text) for _, labels, text in ROWS]
+RECORDS = [dict(zip(("id", "labels", "text"), row, strict=True)) for row in ROWS]
+TABLE = pa.Table.from_pylist(RECORDS)
+
+TEXT_FILES = {
+    "a.csv": 'id,text,labels\n007,"crème, in a pot","[""1.10"", ""yes""]"\nb,a second text here,1.1',
+    "a.tsv": "id\ttext\tlabels\n007\tcrème, in a pot\t['1.10' 'yes']\nb\ta second text here\t1.1\n",
+    "a.jsonl": '{"id": "007", "text": "crème, in a pot", "labels": [1.10, "yes"]}\n'
+    '{"text": "a second text here", "labels": 1.1, "id": "b"}\n',
+    "a.json": json.dumps(RECORDS, indent=2),
+    "libmultilabel.tsv": "007\t1.10 yes\tcrème, in a pot\nb\t1.1\ta second text here\n",
+    "annif.csv": 'document_id,text,subject_uris\n007,"crème, in a pot",1.10 yes\n'
+    "b,a second text here,1.1\n",
+    "annif.jsonl": "".join(
+        json.dumps({"id": name, "text": text, "subjects": [{"uri": uri} for uri in uris]}) + "\n"
+        for name, uris, text in ROWS
+    ),
+}
+HEADLESS = {
+    "fasttext": "__label__1.10 crème, in a pot __label__yes\n__label__1.1 a second text here\n",
+    "annif": "crème, in a pot\t<1.10> <yes>\na second text here\t<1.1>\n",
+    "libmultilabel": "1.10 yes\tcrème, in a pot\n1.1\ta second text here\n",
+}
+SAVINGS = {
+    "clean": lambda text: text,
+    "mark": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "blank lines": lambda text: "\n" + text.replace("\n", "\n\n") + "\n \n",
+    "decomposed": lambda text: text.replace("è", "e\u0300"),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_text_formats_however_saved(file, read, saving):
+    for name, text in TEXT_FILES.items():
+        for spelling in (name, name + ".gz", "no-extension"):
+            assert read(file(spelling, SAVINGS[saving](text))) == ROWS, (name, spelling)
+    for name, text in HEADLESS.items():
+        path = file("a.txt", SAVINGS[saving](text))
+        assert read(path) == read(path, format=name) == WITHOUT_IDS, name
+
+
+def test_headless_files_from_a_spreadsheet(file, read):
+    annif = '"one\n""two"""\t"<u:a>"\t\n\t\t\nthree\t<u:b> <u:a>\t\n'
+    assert read(file("a.tsv", annif)) == [
+        (None, ["u:a"], 'one\n"two"'),
+        (None, ["u:b", "u:a"], "three"),
+    ]
+    both = '"1"\t"a b"\t"one two three"\t\n2\tc\t"Four" five six\t\n'
+    assert read(file("a.tsv", both)) == [
+        ("1", ["a", "b"], "one two three"),
+        ("2", ["c"], '"Four" five six'),
+    ]
+
+
+def test_annif_subjects_with_names(file, read):
+    assert read(file("a.tsv", "a b\t<u:a>\tits name\n")) == [(None, ["u:a"], "a b")]
+
+
+def test_fasttext_label_ends_at_any_space(file, read):
+    assert read(file("a.txt", "__label__a\xa0one two\n")) == [(None, ["a"], "one two")]
+
+
+def test_binary_formats(tmp_path, read):
+    pq.write_table(TABLE, tmp_path / "a.parquet")
+    pl.from_arrow(TABLE).write_ipc(tmp_path / "a.arrow")
+    with duckdb.connect(tmp_path / "it's [1].duckdb") as connection:
+        connection.from_arrow(TABLE).create("docs")
+    for path in sorted(tmp_path.iterdir()):
+        assert read(path) == ROWS
+
+
+def test_damaged_parquet(file, read, tmp_path):
+    pq.write_table(TABLE, tmp_path / "whole.parquet")
+    whole = (tmp_path / "whole.parquet").read_bytes()
+    for content in (whole[:-20], whole.replace(b"text", b"tex\x8e")):
+        with pytest.raises(InputError, match="a.parquet"):
+            read(file("a.parquet", content))
+
+
+def test_database_tables_and_queries(tmp_path, read):
+    path = tmp_path / "a.duckdb"
+    with duckdb.connect(path) as connection:
+        connection.register("given", TABLE)
+        connection.execute('CREATE TABLE "my docs" AS FROM given; CREATE TABLE b (x INT)')
+    with pytest.raises(InputError, match="'b', 'my docs'.*--query"):
+        read(path)
+    assert read(path, query="my docs") == ROWS
+    assert read(path, query="FROM \"my docs\" WHERE id = 'b'") == ROWS[1:]
+    assert read(None, query="SELECT 'one' AS text, 7 AS label") == [(None, ["7"], "one")]
+    with pytest.raises(InputError, match="read-only"):
+        read(path, query="DROP TABLE b")
+
+
+def test_query_is_never_ignored(file, read):
+    with pytest.raises(SettingError, match="--query is for"):
+        read(file("a.csv", TEXT_FILES["a.csv"]), query="SELECT 1")
+
+
+def test_csv_that_duckdb_wrote(tmp_path, read):
+    lists = [["a"], ["u:b", "c d"], ["it's, e"], []]
+    path = tmp_path / "a.csv"
+    duckdb.from_arrow(pa.table({"text": list("wxyz"), "labels": lists})).to_csv(str(path))
+    assert [labels for _, labels, _ in read(path, label_separator=",")] == lists
+    path.write_text("text,labels\nx,[a]\n")
+    with pytest.raises(InputError, match="brackets.*--label-separator"):
+        read(path)
+
+
+def test_workbook(tmp_path, read, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Data")
+    for row in (["Export"], [], ["ID", " Text ", "Label"], [1, "one", 12], [], [2, "two", "007"]):
+        sheet.append(row)
+    sheet.append([3, "three"])
+    sheet.merge_cells("C6:C7")
+    book.save(path := tmp_path / "a.xlsx")
+    assert (
+        read(path)
+        == read(path, query="Data")
+        == [("1", ["12"], "one"), ("2", ["007"], "two"), ("3", ["007"], "three")]
+    )
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    with pytest.raises(MissingExtraError, match=r"pip install.*xlsx"):
+        read(path)
+
+
+def test_data_in_memory(read):
+    frame = TABLE.to_pandas()
+    for source in (
+        *(TABLE, TABLE.to_reader(), TABLE.to_pydict(), RECORDS, frame, frame.set_index("id")),
+        *(pl.from_arrow(TABLE), pl.from_arrow(TABLE).lazy(), duckdb.from_arrow(TABLE)),
+    ):
+        assert read(source) == ROWS, type(source)
+    assert read((frame["text"], frame["labels"])) == WITHOUT_IDS
+    with pytest.raises(InputError, match="2 documents and labels for 1"):
+        read((["a", "b"], ["x"]))
+
+
+def test_missing_values_and_categories(read):
+    frame = pd.DataFrame({"text": ["a", None, "c"], "label": [1, None, 3]})
+    expected = [(None, ["1"], "a"), (None, [], None), (None, ["3"], "c")]
+    assert read(frame) == read(frame.astype("category")) == expected
+
+
+def test_sparse_matrices(read):
+    counts = sparse.coo_matrix([[0, 2, 0], [1, 0, 0.5]])
+    expected = [(None, ["0", "2"], {1: 2}), (None, ["1"], {0: 1, 2: 0.5})]
+    assert read((counts, np.array([[1, 0, 1], [0, 1, 0]]))) == expected
+    assert read((counts, sparse.csr_array([[1, 0, 1], [0, 1, 0]]))) == expected
+
+
+def test_folders(file, read, tmp_path):
+    file("top/food/1.txt", "\ufeffbread")
+    file("top/food/.DS_Store", b"\xff\0")
+    file("top/sport/tennis/1.txt.gz", "serve")
+    (tmp_path / "top/sport/loop").symlink_to(tmp_path / "top")
+    assert read(tmp_path / "top", "evaluate") == [
+        ("top/food/1.txt", ["food"], "bread"),
+        ("top/sport/tennis/1.txt.gz", ["sport/tennis"], "serve"),
+    ]
+    stream = read_documents(tmp_path / "top")
+    list(stream)
+    assert stream.edges == [("sport", "sport/tennis")]
+
+
+def test_a_reused_file_name_is_another_document(file, read):
+    ids = [
+        read(file("inbox/food/1.txt", text).parents[1], "learn")[0][0]
+        for text in ("bread", "bread", "cake")
+    ]
+    assert ids[0] == ids[1] != ids[2]
+    assert ids[0].startswith("inbox/food/1.txt#")
+
+
+def test_several_files_globs_and_names_like_globs(file, read, tmp_path):
+    one, two = file("g1.csv", "text,label\none,a\n"), file("g[1].csv", "text,label\ntwo,b\n")
+    assert read(two) == [(None, ["b"], "two")]
+    assert read(tmp_path / "g*.csv") == read(tmp_path) == read([one, two]) == read(one) + read(two)
+    with pytest.raises(SettingError, match="twice"):
+        read([one, tmp_path / "*.csv"])
+    with pytest.raises(InputError, match="There is no file"):
+        read(tmp_path / "*.tsv")
+
+
+def test_ids_keep_their_type_and_choices_are_printed(file, read, caplog):
+    caplog.set_level(logging.INFO)
+    path = file("a.jsonl", '{"id": 7, "Title": "a", "body": "b", "label": "x"}')
+    assert read(path, text_column=["title", "body"]) == [(7, ["x"], "a\nb")]
+    assert "text from 'Title' and 'body', labels from 'label', ids from 'id'" in caplog.text
+
+
+def test_kept_json_values_keep_their_types(file):
+    kept = {"price": 1.5, "sizes": [1, 2], "more": {"a": True}}
+    path = file("a.jsonl", json.dumps({"text": "a"} | kept))
+    (batch,) = read_documents(path, ReadOptions(keep_column=list(kept)), purpose="predict")
+    assert {name: batch[f"keep:{name}"][0].as_py() for name in kept} == kept
+
+
+def test_path_labels_imply_a_hierarchy(file):
+    path = file("a.csv", "text,label\nx,A > B > C\ny,A > D\n")
+    stream = read_documents(path, ReadOptions(path_separator=">"))
+    list(stream)
+    assert set(stream.edges) == {("A", "A > B"), ("A > B", "A > B > C"), ("A", "A > D")}
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.csv", "id,predicted\n1,['a' 'b']\n"),
+        ("a.csv", "Id,Predicted\n1,a b\n"),
+        ("a.jsonl", '{"id": "1", "labels": ["a", "b"]}'),
+    ],
+)
+def test_other_tools_predictions(file, name, text):
+    assert read_predictions(file(name, text)).to_pylist() == [{"id": "1", "predicted": ["a", "b"]}]
+
+
+def test_predictions_with_scores(file):
+    expected = [{"ranking": ["a", "b"], "scores": [0.9, 0.1]}, {"ranking": [], "scores": []}]
+    assert (
+        read_predictions(file("a.txt", "__label__a 0.9 __label__b 0.1\n\n")).to_pylist() == expected
+    )
+    assert read_predictions(file("a.txt", "\n__label__a\n")).to_pydict() == {"ranking": [[], ["a"]]}
+    single = read_predictions(file("a.csv", "predicted,score\na,0.5\n"))
+    assert single.to_pylist() == [{"predicted": ["a"], "scores": [0.5]}]

@@ -1,0 +1,100 @@
+import pyarrow as pa
+import pytest
+
+from echosql.errors import InputError
+from echosql.formats.taxonomy import read_ids, read_label_map, read_taxonomy
+
+SKOS = """
+@prefix skos: <http://www.w3.org/2004/02/skos/core#> .
+@prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix dct: <http://purl.org/dc/terms/> .
+<u:b> skos:broader <u:a> ; skos:prefLabel "bee"@en, "Biene"@de ; skos:altLabel "apis"@en .
+<u:a> skos:narrower <u:c> .
+<u:old> owl:deprecated true ; dct:isReplacedBy <u:older> ; skos:broader <u:a> .
+<u:older> owl:deprecated true ; dct:isReplacedBy <u:b> .
+<u:gone> owl:deprecated true ; skos:prefLabel "gone"@en .
+"""
+XML = """<?xml version="1.0"?>
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+  xmlns:skos="http://www.w3.org/2004/02/skos/core#">
+<skos:Concept rdf:about="u:b"><skos:broader rdf:resource="u:a"/></skos:Concept></rdf:RDF>"""
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.txt", "a b\nb  c\n"),
+        ("a.txt", "\ufeff# the tree\r\na b c\r\n\r\na b\r\n"),
+        ("a.txt", "parent child\na b\nb c\n"),
+        ("a.txt.gz", '"a"\t"b"\t\nb\tc\t\n'),
+        ("a.tsv", "a;b\nb;c\n"),
+        ("a.csv", "a, b\nb, c\n"),
+        ("a.csv", "Our tree\n\nChild;Note;Parent\nb;x;a\nc;y;b\na;z;\n"),
+        ("a.jsonl", '{"parent": "a", "child": "b"}\n{"parent": "b", "child": "c"}'),
+    ],
+)
+def test_hierarchies(file, name, text):
+    assert read_taxonomy(file(name, text)).edges == [("a", "b"), ("b", "c")]
+
+
+def test_only_tabs_separate_where_there_are_any(file):
+    path = file("a.txt", 'daily life\tfood, drink\n"two\nlines"\tx y\n')
+    assert read_taxonomy(path).edges == [("daily life", "food, drink"), ("two\nlines", "x y")]
+
+
+def test_hierarchies_in_memory():
+    for source in ({1: [2]}, [(1, 2)], pa.table({"child": [2], "parent": [1]})):
+        assert read_taxonomy(source).edges == [("1", "2")]
+
+
+@pytest.mark.parametrize(
+    "text, message", [("", "no edges"), ("a\nb\n", "no edges"), ("A > B c\n", "--path-separator")]
+)
+def test_what_is_no_hierarchy(file, text, message):
+    with pytest.raises(InputError, match=message):
+        read_taxonomy(file("a.txt", text))
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.tsv", 'u:a\t"Café" society\nu:a\tsecond\n'),
+        ("a.tsv", '<u:a>\t"Cafe\u0301" society\t12.3\n<u:a>\tsecond\n'),
+        ("a.csv", 'Label,Name\nu:a,"""Café"" society"\nu:a,second\n'),
+        ("a.csv", 'uri,notation,label_fi,label_en\nu:a,1,second,"""Café"" society"\n'),
+    ],
+)
+def test_names(file, name, text):
+    names = read_taxonomy(names=file(name, text)).names
+    assert names == [("u:a", '"Café" society'), ("u:a", "second")]
+
+
+def test_skos(file):
+    path = file("a.ttl", "\ufeff" + SKOS)
+    found = read_taxonomy(path, language="en-GB")
+    assert found.edges == [("u:a", "u:b"), ("u:a", "u:c")]
+    assert found.names == [("u:b", "bee"), ("u:b", "apis")]
+    assert dict(found.retired) == {"u:old": "u:b", "u:older": "u:b", "u:gone": None}
+    assert read_taxonomy(names=path, language="de").names == [("u:b", "Biene")]
+    assert read_taxonomy(file("a.rdf.gz", XML)).edges == [("u:a", "u:b")]
+    with pytest.raises(InputError, match="--language one of: de, en"):
+        read_taxonomy(path, language="fi")
+    with pytest.raises(InputError, match="not valid Turtle"):
+        read_taxonomy(file("b.ttl", SKOS[:-9]))
+
+
+def test_label_maps(file):
+    expected = [("007", "b c"), ("d", None)]
+    assert read_label_map(file("a.tsv", "007\tb c\nd\n")) == expected
+    assert read_label_map(file("a.csv", "New;Old\nb c;'007\n;d\n")) == expected
+    assert read_label_map(dict(expected)) == expected
+    with pytest.raises(InputError, match="would retire every label"):
+        read_label_map(file("a.txt", "a b\n"))
+    with pytest.raises(InputError, match="two ways"):
+        read_label_map(file("a.txt", "a\tb\na\tc\n"))
+
+
+def test_ids(file):
+    assert read_ids(file("a.txt", "\ufeff007\r\n\r\n a,b \n007\n")) == ["007", "a,b"]
+    assert read_ids(file("a.txt", "# 1\nb\n")) == ["# 1", "b"]
+    assert read_ids(file("a.csv", "label,id\nx,'007\n")) == ["007"]
