@@ -1,71 +1,23 @@
 """Equations 4 to 10: spreads activation through the network, and keeps the best classes."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from echosql.kernels.simd import MASK, add_pair, between
+from echosql.kernels.wiring import Band, Calibration, Entries, Query, Wiring
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
+
+Scratch = tuple[Array, Array, Array, Array, Array, Array, Array]
 
 LANES = 256
 SLACK = 0.18
 """Reading a float's bits as its logarithm is at most 0.087 too low, and E has degree 2."""
-NOTHING = np.float32(-1e30)
-
-
-class Wiring(NamedTuple):
-    """The network as postings, with what turns its sums into echoes."""
-
-    offsets: Array
-    postings: Array
-    """int32 (class, bits of the float32 mass), by term and then by class."""
-    floors: Array
-    """A connection counts if mass * scales[class] reaches its term's floor."""
-    scales: Array
-    term_totals: Array
-    class_totals: Array
-    damping: float
-    divisors: Array
-    """What divides a class's top-down sum: its total, damped."""
-    p: Array
-    shape: Array
-    """float32 (p, bias): log2 E is about p * bits(sum 0) + (2 - p) * bits(sum 1) + bias."""
-    label_order: Array
-
-
-class Query(NamedTuple):
-    """Documents to score, each with what it put into the network and must be left out of it."""
-
-    offsets: Array
-    terms: Array
-    activations: Array
-    memberships: Array
-    class_offsets: Array
-    classes: Array
-    copies: Array
-    """How many times the document stands in each of those classes."""
-
-
-class Calibration(NamedTuple):
-    """The score distributions. With no offsets, F is 1."""
-
-    offsets: Array
-    scores: Array
-    members_before: Array
-    cn: float
-    cl: float
-
-
-class Entries(NamedTuple):
-    """Each document's own entries in the distributions, which it must not count."""
-
-    offsets: Array
-    classes: Array
-    scores: Array
-    members: Array
+TWO = np.float32(2)
+NOTHING, ANYTHING = np.float32(-1e30), -1e29
+"""The key of a class that was not reached, and a bound that every other key passes."""
 
 
 @bare_kernel
@@ -85,56 +37,22 @@ def saturate(
             out[i] = min(1.0, slope * (counts[i] + (boost if i < head else 0.0)) / length)
 
 
-@bare_kernel
-def total(
-    classes: Array, terms: Array, masses: Array, class_totals: Array, term_totals: Array, out: Array
-) -> None:
-    """Add connections to the totals, and copy their masses in single precision."""
-    for i in range(len(masses)):
-        class_totals[np.uint32(classes[i])] += masses[i]
-        term_totals[np.uint32(terms[i])] += masses[i]
-        out[i] = masses[i]
-
-
-@intrinsic
-def _add_pair(context: Any, sums: Any, at: Any, first: Any, second: Any, factor: Any) -> Any:
-    """``sums[at] += (first, second) * factor`` as one vector operation, which LLVM will not find."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = ir.VectorType(ir.DoubleType(), 2)
-
-        def vector(*values: Any) -> Any:
-            result = ir.Constant(pair, ir.Undefined)
-            for lane, value in enumerate(values):
-                result = builder.insert_element(result, value, ir.IntType(32)(lane))
-            return result
-
-        array, at, first, second, factor = arguments
-        data = context.make_array(signature.args[0])(context, builder, array).data
-        cell = builder.gep(builder.bitcast(data, pair.as_pointer()), [at])
-        product = builder.fmul(vector(first, second), vector(factor, factor))
-        builder.store(builder.fadd(builder.load(cell, align=8), product), cell, align=8)
-
-    return types.void(sums, types.uint64, types.float64, types.float64, types.float64), generate
-
-
 @bare_helper(inline="always")
 def _mass(postings: Array, at: Any) -> Any:
     return np.float64(np.int32(postings[at, 1]).view(np.float32))
 
 
 @bare_helper
-def _spread(net: Wiring, query: Query, document: int, sums: Array, touched: Array) -> int:
+def _spread(
+    net: Wiring, query: Query, document: int, copies: float, sums: Array, touched: Array
+) -> int:
     """Equation 9: both pathways in one pass. Returns the number touched, or -1 for "most"."""
     first, last = query.offsets[document], query.offsets[document + 1]
-    own = range(query.class_offsets[document], query.class_offsets[document + 1])
     offsets, postings, terms = net.offsets, net.postings, query.terms
-    work, copies, n_terms = 0, 0.0, len(net.term_totals)
+    work, n_terms = 0, len(net.term_totals)
     for i in range(first, last):
         if terms[i] < n_terms and query.activations[i] > 0:
             work += offsets[terms[i] + 1] - offsets[terms[i]]
-    for j in own:
-        copies += query.copies[j]
     sparse = 2 * work < len(net.p)  # So the list of classes touched cannot overflow.
     n = np.uint64(0)
     for i in range(first, last):
@@ -151,31 +69,22 @@ def _spread(net: Wiring, query: Query, document: int, sums: Array, touched: Arra
                 target = np.uint64(np.uint32(postings[at, 0]))
                 touched[n] = target
                 n += np.uint64(sums[target + target] == 0)
-                _add_pair(sums, target, activation, share, _mass(postings, at))
+                add_pair(sums, target, activation, share, _mass(postings, at))
         else:
             for at in range(start, stop):
                 target = np.uint64(np.uint32(postings[at, 0]))
-                _add_pair(sums, target, activation, share, _mass(postings, at))
-    for j in own:
-        _leave_out(net, query, first, last, query.classes[j], query.copies[j], copies, sums)
-    return int(n) if sparse else -1
+                add_pair(sums, target, activation, share, _mass(postings, at))
+    return np.int64(n) if sparse else -1
 
 
 @bare_helper
 def _leave_out(
-    net: Wiring,
-    query: Query,
-    first: int,
-    last: int,
-    own: int,
-    times: float,
-    copies: float,
-    sums: Array,
-) -> None:
+    net: Wiring, query: Query, document: int, own: int, times: float, copies: float
+) -> tuple[float, float]:
     """Redo the sums of one of the document's own classes, without the document."""
     offsets, postings, terms = net.offsets, net.postings, query.terms
     top_down, bottom_up, class_total = 0.0, 0.0, net.class_totals[own]
-    for i in range(first, last):
+    for i in range(query.offsets[document], query.offsets[document + 1]):
         membership = query.memberships[i]
         class_total -= times * membership
         if not query.activations[i] > 0:
@@ -194,44 +103,46 @@ def _leave_out(
                 top_down += query.activations[i] * mass
                 bottom_up += query.activations[i] / total * mass
     rescale = (net.class_totals[own] / class_total) ** net.damping if class_total > 0 else 0.0
-    sums[2 * own], sums[2 * own + 1] = top_down * rescale, bottom_up
+    return top_down * rescale, bottom_up
 
 
 @bare_helper(inline="always")
-def _key(words: Array, shape: Array, target: Any) -> Any:
-    p = shape[target, 0]
-    at = target * np.uint64(4)
-    first, second = np.float32(words[at + np.uint64(1)]), np.float32(words[at + np.uint64(3)])
-    key = (p * first + (np.float32(2) - p) * second) * np.float32(2.0**-20) + shape[target, 1]
-    return key if first > 0 else NOTHING
+def _key(first: Any, second: Any, p: Any, bias: Any) -> Any:
+    """About log2 E, from two sums in single precision: a float's bits are nearly its logarithm."""
+    bits = p * np.float32(first.view(np.int32)) + (TWO - p) * np.float32(second.view(np.int32))
+    return bits * np.float32(2.0**-23) + bias if first > 0 else NOTHING
 
 
 @bare_helper
-def _estimate(sums: Array, shape: Array, touched: Array, n: int, keys: Array, peaks: Array) -> int:
-    """Estimate log2 E for the classes touched, and the highest estimate in each lane."""
-    words = sums.view(np.int32)
-    if n < 0:
-        n = len(shape)
-        for i in range(np.uint64(n)):
-            keys[i] = _key(words, shape, i)
-    else:
-        for i in range(np.uint64(n)):
-            keys[i] = _key(words, shape, np.uint64(touched[i]))
-    for i in range(n, n + LANES):
-        keys[i] = NOTHING
+def _estimate_all(sums: Array, p: Array, bias: Array, keys: Array) -> None:
+    for i in range(len(p)):
+        keys[i] = _key(np.float32(sums[2 * i]), np.float32(sums[2 * i + 1]), p[i], bias[i])
+
+
+@bare_helper
+def _estimate_touched(sums: Array, shape: Array, touched: Array, keys: Array) -> None:
+    for i in range(len(touched)):
+        target = np.int64(touched[i])
+        first, second = np.float32(sums[2 * target]), np.float32(sums[2 * target + 1])
+        keys[i] = _key(first, second, shape[0, target], shape[1, target])
+
+
+@bare_helper
+def _find_peaks(keys: Array, n: int, peaks: Array) -> None:
+    """The highest of the first n keys in each lane."""
+    padding = keys[n:]
     for lane in range(LANES):
-        peaks[lane] = NOTHING
+        padding[lane] = peaks[lane] = NOTHING
     for start in range(0, n, LANES):
-        for lane in range(np.uint64(LANES)):
-            key = keys[np.uint64(start) + lane]
-            peaks[lane] = key if key > peaks[lane] else peaks[lane]
-    return n
+        row = keys[start:]
+        for lane in range(LANES):
+            peaks[lane] = row[lane] if row[lane] > peaks[lane] else peaks[lane]
 
 
 @bare_helper
 def _bound(peaks: Array, k: int) -> float:
     """The k-th highest peak: at least k classes reach it."""
-    bound = NOTHING
+    bound = np.float32(ANYTHING)
     for lane in range(LANES):
         peak = peaks[lane]
         if peak > bound:
@@ -241,6 +152,14 @@ def _bound(peaks: Array, k: int) -> float:
             if higher >= k:
                 bound = peak
     return float(bound)
+
+
+@bare_helper(inline="always")
+def _pathways(band: Band, given: Array, sums: Array, divisors: Array, target: int) -> Any:
+    if len(band.sums):
+        at = 2 * (target - band.low)
+        return given[at] / divisors[target], np.float64(given[at + 1])
+    return sums[2 * target] / divisors[target], sums[2 * target + 1]
 
 
 @bare_helper(inline="always")
@@ -282,98 +201,156 @@ def _f(nb: int, bs: int, bl: int, cn: float, cl: float) -> float:
     return 1.0 if nb == 0 else (bs + cl * bl) / (cn * nb + bs + cl * bl)
 
 
+@bare_helper
+def _pick(keys: Array, n: int, low: Any, high: Any, picked: Array) -> int:
+    """List the places among the first n whose keys are from ``low`` up to ``high``."""
+    found = 0
+    for start in range(0, n, MASK):
+        hits = np.int64(between(keys, start, low, high)) & ((1 << min(n - start, MASK)) - 1)
+        while hits:
+            picked[found] = start + trailing_zeros(hits)
+            found += 1
+            hits &= hits - 1
+    return found
+
+
+@bare_helper(inline="always")
+def _make_room(
+    classes: Array, values: Array, held: int, order: Array, target: int, echo: float, score: float
+) -> int:
+    """Equation 8: move down those that rank below a class, and return its place, or k if none."""
+    at = held
+    while at > 0:
+        rival, rival_echo = values[at - 1, 3], values[at - 1, 2]
+        if rival > score or (rival == score and rival_echo > echo):
+            break
+        if rival == score and rival_echo == echo and order[classes[at - 1]] < order[target]:
+            break
+        if at < len(classes):
+            classes[at] = classes[at - 1]
+            for column in range(4):
+                values[at, column] = values[at - 1, column]
+        at -= 1
+    return at
+
+
+@bare_helper
+def _select(
+    net: Wiring,
+    calibration: Calibration,
+    band: Band,
+    given: Array,
+    n_touched: int,
+    scratch: Scratch,
+    classes: Array,
+    values: Array,
+) -> None:
+    """Work the band's best classes into one document's ranking, in falling order of their keys.
+
+    Since F is at most 1, a class whose E lies below the k-th best S need not be calibrated.
+    """
+    sums, touched, keys, peaks, picked, own_scores, own_members = scratch
+    spans, scores, before, cn, cl = calibration
+    k, n = len(classes), band.high - band.low if n_touched < 0 else n_touched
+    held, needed = 0, ANYTHING
+    if values[k - 1, 3] > 0:
+        held, needed = k, np.log2(values[k - 1, 3]) - SLACK
+        low = np.float32(needed)
+    else:
+        while held < k and classes[held] >= 0:
+            held += 1
+        _find_peaks(keys, n, peaks)
+        low = np.float32(_bound(peaks, k) - SLACK)
+    high = np.float32(np.inf)
+    while low < high:
+        for j in range(_pick(keys, n, low, high, picked)):
+            if keys[picked[j]] < needed:
+                continue
+            target = band.low + np.int64(picked[j] if n_touched < 0 else touched[picked[j]])
+            top_down, bottom_up = _pathways(band, given, sums, net.divisors, target)
+            score = echo = np.float64(_echo(top_down, bottom_up, net.p[target]))
+            if not echo > 0 or echo < values[k - 1, 3]:
+                continue
+            if len(spans):
+                own, member = own_scores[target], own_members[target]
+                nb, bs, bl = _counts(spans, scores, before, target, echo, own, member)
+                score = echo * _f(nb, bs, bl, cn, cl)
+            at = _make_room(classes, values, held, net.label_order, target, echo, score)
+            if at < k:
+                classes[at], held = target, min(held + 1, k)
+                values[at, 0], values[at, 1] = top_down, bottom_up
+                values[at, 2], values[at, 3] = echo, score
+                if len(spans) and values[k - 1, 3] > 0:
+                    needed = np.log2(values[k - 1, 3]) - SLACK
+        if not len(spans):
+            break
+        high, low = low, np.float32(max(needed, low - 1 if low > -160 else ANYTHING))
+
+
 @bare_kernel
 def best(
     net: Wiring,
     query: Query,
     calibration: Calibration,
     entries: Entries,
-    k: int,
+    band: Band,
     wanted_offsets: Array,
     wanted: Array,
-    scratch: tuple[Array, Array, Array, Array, Array, Array, Array],
+    scratch: Scratch,
     classes: Array,
     values: Array,
     wanted_values: Array,
 ) -> None:
-    """Write each document's best k classes by S = E * F, and score the classes ``wanted`` too.
+    """Write each document's best classes by S = E * F, and score the classes ``wanted`` too.
 
-    The values are top-down, bottom-up, E and S. Since F is at most 1, a class whose E lies below
-    the k-th best S need not be calibrated.
+    The values are top-down, bottom-up, E and S.
     """
-    sums, touched, keys, peaks, picked, own_scores, own_members = scratch
-    divisors, exponents, order = net.divisors, net.p, net.label_order
-    spans, scores, before, cn, cl = calibration
-    for document in range(len(query.offsets) - 1):
-        n_touched = _spread(net, query, document, sums, touched)
-        n = _estimate(sums, net.shape, touched, n_touched, keys, peaks)
+    sums, touched, keys, _, _, own_scores, own_members = scratch
+    p, bias = net.shape[0][band.low : band.high], net.shape[1][band.low : band.high]
+    summed = len(band.sums) > 0
+    for document in range(band.first, band.last):
+        its_classes = range(query.class_offsets[document], query.class_offsets[document + 1])
+        copies, given = 0.0, band.sums[document - band.first]
+        for j in its_classes:
+            copies += query.copies[j]
+        n_touched = -1 if summed else _spread(net, query, document, copies, sums, touched)
+        for j in its_classes:
+            target = query.classes[j]
+            if band.low <= target < band.high:
+                pair = _leave_out(net, query, document, target, query.copies[j], copies)
+                if summed:
+                    given[2 * (target - band.low)], given[2 * (target - band.low) + 1] = pair
+                else:
+                    sums[2 * target], sums[2 * target + 1] = pair
+        for j in range(wanted_offsets[document], wanted_offsets[document + 1]):
+            if band.low <= wanted[j] < band.high:
+                top_down, bottom_up = _pathways(band, given, sums, net.divisors, wanted[j])
+                wanted_values[j, 0], wanted_values[j, 1] = top_down, bottom_up
+                wanted_values[j, 2] = _echo(top_down, bottom_up, net.p[wanted[j]])
+
+        if summed:
+            _estimate_all(given, p, bias, keys)
+        elif n_touched < 0:
+            _estimate_all(sums, p, bias, keys)
+        else:
+            _estimate_touched(sums, net.shape, touched[:n_touched], keys)
         own = range(entries.offsets[document], entries.offsets[document + 1])
         for j in own:
             own_scores[entries.classes[j]] = entries.scores[j]
             own_members[entries.classes[j]] = entries.members[j]
-        held, needed = 0, -1e29
-        high, low = np.float32(np.inf), np.float32(max(_bound(peaks, k) - SLACK, -1e29))
-        while low < high and k > 0:
-            n_picked = np.uint64(0)
-            for start in range(0, n, 32):
-                hits = np.int32(0)
-                for step in range(np.uint64(32)):
-                    hits = np.int32(hits + np.int32(keys[np.uint64(start) + step] >= low))
-                if hits:
-                    for i in range(np.uint64(start), np.uint64(start + 32)):
-                        picked[n_picked] = i
-                        n_picked += np.uint64((keys[i] >= low) & (keys[i] < high))
-            for j in range(n_picked):
-                if keys[picked[j]] < needed:
-                    continue
-                target = np.int64(picked[j] if n_touched < 0 else touched[picked[j]])
-                top_down, bottom_up = sums[2 * target] / divisors[target], sums[2 * target + 1]
-                echo = np.float64(_echo(top_down, bottom_up, exponents[target]))
-                score = echo
-                if not echo > 0 or (held == k and echo < values[document, k - 1, 3]):
-                    continue
-                if len(spans):
-                    nb, bs, bl = _counts(
-                        spans, scores, before, target, echo, own_scores[target], own_members[target]
-                    )
-                    score = echo * _f(nb, bs, bl, cn, cl)
-                at = held
-                while at > 0:
-                    rival, rival_echo = values[document, at - 1, 3], values[document, at - 1, 2]
-                    if rival > score or (rival == score and rival_echo > echo):
-                        break
-                    tied = rival == score and rival_echo == echo
-                    if tied and order[classes[document, at - 1]] < order[target]:
-                        break
-                    if at < k:
-                        classes[document, at] = classes[document, at - 1]
-                        for column in range(4):
-                            values[document, at, column] = values[document, at - 1, column]
-                    at -= 1
-                if at < k:
-                    classes[document, at] = target
-                    values[document, at, 0], values[document, at, 1] = top_down, bottom_up
-                    values[document, at, 2], values[document, at, 3] = echo, score
-                    held = min(held + 1, k)
-                    if held == k and len(spans) and values[document, k - 1, 3] > 0:
-                        needed = np.log2(values[document, k - 1, 3]) - SLACK
-            high, low = low, np.float32(max(needed, low - 1 if low > -160 else -1e29))
-            if not len(spans):
-                break
-        for j in range(wanted_offsets[document], wanted_offsets[document + 1]):
-            target = wanted[j]
-            top_down, bottom_up = sums[2 * target] / divisors[target], sums[2 * target + 1]
-            wanted_values[j, 0], wanted_values[j, 1] = top_down, bottom_up
-            wanted_values[j, 2] = _echo(top_down, bottom_up, exponents[target])
+        if classes.shape[1]:
+            ranked, its_values = classes[document], values[document]
+            _select(net, calibration, band, given, n_touched, scratch, ranked, its_values)
+
         for j in own:
             own_scores[entries.classes[j]] = -1
-        if n_touched < 0:
-            for i in range(np.uint64(len(sums))):
+        if n_touched < 0 and not summed:
+            for i in range(len(sums)):
                 sums[i] = 0
         for j in range(n_touched):
             at = 2 * np.int64(touched[j])
-            sums[np.uint64(at)], sums[np.uint64(at + 1)] = 0, 0
-        for j in range(query.class_offsets[document], query.class_offsets[document + 1]):
+            sums[at], sums[at + 1] = 0, 0
+        for j in its_classes:
             sums[2 * query.classes[j]], sums[2 * query.classes[j] + 1] = 0, 0
 
 

@@ -46,3 +46,14 @@ def spread_rows(offsets: Array, rows: Array, values: Array, out: Array) -> None:
         for i in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             out[at] = values[i]
             at += np.uint64(1)
+
+
+@bare_kernel
+def total(
+    classes: Array, terms: Array, masses: Array, class_totals: Array, term_totals: Array, out: Array
+) -> None:
+    """Add connections to the totals, and copy their masses in single precision."""
+    for i in range(len(masses)):
+        class_totals[np.uint32(classes[i])] += masses[i]
+        term_totals[np.uint32(terms[i])] += masses[i]
+        out[i] = masses[i]

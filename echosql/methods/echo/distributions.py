@@ -10,11 +10,11 @@ import pyarrow as pa
 from echosql import blocks
 from echosql.corpus import Corpus
 from echosql.kernels import echo as kernels
-from echosql.kernels.echo import Calibration, Entries, Query
+from echosql.kernels.wiring import Calibration, Entries, Query
 from echosql.methods.echo.network import Network, no_entries
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
-from echosql.store.steps import Store, as_table
+from echosql.store.steps import Store, as_table, columns_of
 from echosql.types import Array, Block
 
 Ask = Callable[[Block, Array], Query]
@@ -54,6 +54,12 @@ def store(into: Store, entries: pa.Table, replacing: Array | None = None) -> Non
         )
         entries = pa.concat_tables([kept, entries.cast(kept.schema)])
     into.run("echo/distributions", entries=entries)
+
+
+def export(source: Store, target: Store) -> None:
+    """Copy the distributions without the documents' numbers."""
+    anonymous = "SELECT * REPLACE (-1 AS document_id) FROM stored_distributions"
+    target.insert("stored_distributions", **columns_of(source.select(anonymous)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from echosql.corpus import Corpus
-from echosql.kernels.echo import Calibration, Query
+from echosql.kernels.wiring import Calibration, Query
 from echosql.methods.echo import distributions
 from echosql.methods.echo.network import Network
 from echosql.runtime import arrays

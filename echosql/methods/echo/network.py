@@ -1,31 +1,32 @@
 """The network of terms and classes: SQL sums it, and a kernel sends documents through it."""
 
-import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
+from echosql import blocks
 from echosql.corpus import Corpus
+from echosql.errors import ModelError
 from echosql.kernels import echo as kernels
-from echosql.kernels.echo import Calibration, Entries, Query
-from echosql.methods.echo import postings
-from echosql.methods.echo.postings import Postings
+from echosql.kernels.postings import tally, total
+from echosql.kernels.wiring import Band, Calibration, Entries, Query, Wiring
+from echosql.methods.echo import connections, tiles
+from echosql.methods.echo.postings import Dealer, Postings
 from echosql.runtime import arrays
-from echosql.runtime.runner import Runner
+from echosql.runtime.runner import PerThread, Runner
 from echosql.store.steps import Store, as_table
 from echosql.types import Array, Block
 
 UNIT = 2**22
 """A membership of 1 in fixed point. Integer sums are reproducible, and subtract exactly."""
-ROWS_AT_ONCE = 200_000
-"""Classes are summed a few at a time, so that DuckDB's hash table stays in the cache."""
 
 NO_NUMBERS = np.zeros(0, np.int32)
 NO_SCORES = np.zeros(0, np.float32)
+NO_SUMS = np.zeros((0, 0), np.float32)
 UNCALIBRATED = Calibration(np.zeros(0, np.int64), NO_SCORES, np.zeros(1, np.int64), 1.0, 0.0)
 
 
@@ -40,47 +41,29 @@ def saturation(block: Block, slope: float, head_boost: float = 0.0) -> Array:
 
 def memberships(block: Block, pm: float, head_boost: float = 0.0) -> Array:
     """Equation 3 in fixed point; never less than one unit."""
-    exact = saturation(block, float(pm), head_boost)
-    exact *= UNIT
-    return np.maximum(np.rint(exact, out=exact), 1, out=exact).astype(np.int32)
+    out = np.empty(len(block.terms), np.int32)
+    for start in range(0, len(block), 1024):
+        part = blocks.cut(block, start, min(start + 1024, len(block)))
+        exact = np.rint(saturation(part, float(pm), head_boost) * UNIT)
+        out[block.offsets[start] :][: len(exact)] = np.maximum(exact, 1, out=exact)
+    return out
 
 
 def sum_connections(
     documents: Block, membership: Array, runner: Runner, only: Array | None = None
 ) -> pa.Table:
     """The rows of ``stored_connections`` for all classes, or for ``only`` some."""
-    order = np.argsort(documents.classes, kind="stable")
-    if only is not None:
-        order = order[np.isin(documents.classes[order], only)]
-    classes, members = documents.classes[order], arrays.rows_of(documents.class_offsets)[order]
-    sizes = np.diff(documents.offsets)[members]
-    class_starts = np.flatnonzero(np.diff(classes, prepend=-1))
-    stage = arrays.offsets_of(sizes)[class_starts] // ROWS_AT_ONCE
-    cuts = [0, *class_starts[np.flatnonzero(np.diff(stage)) + 1], len(classes)]
-
-    with duckdb.connect(config={"threads": 1, "python_enable_replacements": False}) as database:
-
-        def total(part: int) -> pa.Table:
-            span = slice(cuts[part], cuts[part + 1])
-            rows = as_table(
-                class_id=np.repeat(classes[span], sizes[span]),
-                term_id=postings.copy_rows(documents.offsets, members[span], documents.terms),
-                membership=postings.copy_rows(documents.offsets, members[span], membership),
-            )
-            with database.cursor() as cursor:
-                return Store(cursor).query("echo/connections", memberships=rows)
-
-        return pa.concat_tables(runner.map(total, range(len(cuts) - 1)))
+    return pa.concat_tables(connections.summed(documents, membership, runner, only))
 
 
-def store_connections(store: Store, connections: pa.Table, replacing: Array | None = None) -> None:
+def store_connections(store: Store, rows: pa.Table, replacing: Array | None = None) -> None:
     """Write connections, in place of those of some classes, and bring the totals up to date."""
     if replacing is not None:
         store.execute(
             "DELETE FROM stored_connections WHERE class_id IN (FROM changed)",
             changed=as_table(class_id=replacing),
         )
-    store.execute("INSERT INTO stored_connections FROM connections", connections=connections)
+    store.execute("INSERT INTO stored_connections FROM connections", connections=rows)
     store.run("echo/totals")
 
 
@@ -89,6 +72,24 @@ def store_exponents(store: Store, p: Array, subsets: Array | None = None) -> Non
     store.execute("DELETE FROM stored_exponents")
     subsets = np.zeros(len(p), np.int32) if subsets is None else subsets
     store.insert("stored_exponents", class_id=np.arange(len(p)), subset=subsets, p=p)
+
+
+def load_exponents(store: Store) -> Array:
+    """Each class's p."""
+    rows = store.select("FROM stored_exponents ORDER BY class_id")
+    p, classes = arrays.flat(rows["p"], np.float64), arrays.flat(rows["class_id"], np.int32)
+    if not (len(p) and np.array_equal(classes, np.arange(len(p))) and (np.abs(p - 1) <= 1).all()):
+        raise ModelError("The model is damaged: its exponents are out of range. Train it again.")
+    return p
+
+
+def term_sizes(corpus: Corpus, parts: Iterable[pa.Table]) -> Array:
+    """How many of these connections each term has."""
+    sizes = np.zeros(len(corpus.terms), np.int64)
+    for part in parts:
+        for chunk in part["term_id"].chunks:
+            tally(arrays.within(arrays.flat(chunk, np.int32), len(sizes), "the terms"), sizes)
+    return sizes
 
 
 class Echoes(NamedTuple):
@@ -114,40 +115,55 @@ class Network:
     """The top-down weight is mass / (class total) ** damping, counted in whole memberships."""
     floors: Array | None = None
     scales: Array | None = None
+    dense: tiles.Tiles | None = None
 
     @staticmethod
-    def of(corpus: Corpus, connections: pa.Table, runner: Runner) -> "Network":
+    def of_parts(
+        corpus: Corpus, sizes: Array, parts: Iterable[pa.Table], runner: Runner
+    ) -> "Network":
+        """The network with p = 1, from connections by ascending class and their number by term."""
+        dealer, n_classes = Dealer(sizes, runner), len(corpus.labels)
+        term_totals, class_totals = np.zeros(len(sizes)), np.zeros(n_classes)
+        for part in parts:
+            classes = arrays.within(
+                arrays.flat(part["class_id"], np.int32), n_classes, "the classes"
+            )
+            terms = arrays.flat(part["term_id"], np.int32)
+            masses, done = np.empty(len(terms), np.float32), 0
+            for chunk in part["mass"].chunks:
+                mass = arrays.within(arrays.flat(chunk, np.int64), 2**62, "the masses")
+                span = slice(done, done := done + len(mass))
+                total(classes[span], terms[span], mass, class_totals, term_totals, masses[span])
+            dealer.deal(classes, terms, masses)
+        order = corpus.label_order
+        return Network(dealer.postings, term_totals, class_totals, order, np.ones(n_classes))
+
+    @staticmethod
+    def of(corpus: Corpus, rows: pa.Table, runner: Runner) -> "Network":
         """The network with these rows of ``stored_connections``, and p = 1."""
-        n_terms, n_classes = len(corpus.terms), len(corpus.labels)
-        classes, terms = (
-            arrays.within(arrays.flat(connections[column], np.int32), limit, "the connections")
-            for column, limit in (("class_id", n_classes), ("term_id", n_terms))
-        )
-        term_totals, class_totals = np.zeros(n_terms), np.zeros(n_classes)
-        masses, done = np.empty(len(terms), np.float32), 0
-        for chunk in connections["mass"].chunks:
-            mass = arrays.within(arrays.flat(chunk, np.int64), 2**62, "the masses")
-            part = slice(done, done := done + len(mass))
-            kernels.total(classes[part], terms[part], mass, class_totals, term_totals, masses[part])
-        arranged = postings.by_term(classes, terms, masses, n_terms, runner)
-        return Network(arranged, term_totals, class_totals, corpus.label_order, np.ones(n_classes))
+        return Network.of_parts(corpus, term_sizes(corpus, [rows]), [rows], runner)
 
     @staticmethod
     def load(corpus: Corpus, runner: Runner) -> "Network":
-        """The stored network, with p = 1."""
-        return Network.of(corpus, corpus.store.select("FROM stored_connections"), runner)
+        """The stored network, with p = 1. Its rows are never all in memory."""
+        sizes = term_sizes(corpus, connections.stored(corpus, "term_id"))
+        return Network.of_parts(corpus, sizes, connections.stored(corpus), runner)
 
     def with_p(self, p: float | Array) -> "Network":
         """The same network with one exponent, or with one for each class."""
         return replace(self, p=np.full(len(self.p), p, np.float64))
 
+    def tiled(self) -> "Network":
+        """The same network, faster where common terms abound, summing in single precision."""
+        return replace(self, dense=tiles.lay(self.connections, len(self.p)))
+
     @cached_property
-    def wiring(self) -> kernels.Wiring:
+    def wiring(self) -> Wiring:
         totals = np.maximum(self.class_totals, 1)
         divisors = UNIT * (totals / UNIT) ** self.damping
-        # The high word of a double is (log2 + 1023) * 2^20, to within the kernel's slack.
-        shape = np.stack([self.p, -2 * 1023 - self.p * np.log2(divisors)], axis=1)
-        return kernels.Wiring(
+        # A float's bits are (log2 + 127) * 2^23, to within the kernel's slack.
+        shape = np.stack([self.p, -2 * 127 - self.p * np.log2(divisors)])
+        return Wiring(
             *self.connections,
             np.zeros(len(self.term_totals), np.float32) if self.floors is None else self.floors,
             np.ones(len(self.p), np.float32) if self.scales is None else self.scales,
@@ -161,22 +177,19 @@ class Network:
         )
 
     @cached_property
-    def _local(self) -> threading.local:
-        return threading.local()
-
-    def _scratch(self) -> tuple[Array, ...]:
-        if not hasattr(self._local, "scratch"):
-            n = len(self.p)
-            self._local.scratch = (
+    def _scratch(self) -> PerThread[kernels.Scratch]:
+        n = len(self.p)
+        return PerThread(
+            lambda: (
                 np.zeros(2 * n),
                 np.empty(n + 1, np.uint32),
                 np.empty(n + kernels.LANES, np.float32),
                 np.empty(kernels.LANES, np.float32),
-                np.empty(n + kernels.LANES, np.uint32),
+                np.empty(n, np.uint32),
                 np.full(n, -1, np.float32),
                 np.zeros(n, bool),
             )
-        return self._local.scratch
+        )
 
     def echo(
         self,
@@ -191,9 +204,12 @@ class Network:
         offsets, chosen = wanted or (np.zeros(n + 1, np.int64), NO_NUMBERS)
         out = Echoes(np.full((n, k), -1, np.int32), np.zeros((n, k, 4)), np.zeros((len(chosen), 4)))
         entries = entries or no_entries(n)
-        kernels.best(
-            self.wiring, query, calibration, entries, k, offsets, chosen, self._scratch(), *out
-        )
+        bands: Iterable[Band] = [Band(0, n, 0, len(self.p), NO_SUMS)]
+        if self.dense is not None:
+            bands = tiles.bands(self.dense, self.connections, self.term_totals, len(self.p), query)
+        net, scratch = self.wiring, self._scratch.mine
+        for band in bands:
+            kernels.best(net, query, calibration, entries, band, offsets, chosen, scratch, *out)
         return out
 
 
@@ -209,3 +225,8 @@ def query(block: Block, activations: Array, membership: Array | None = None) -> 
         return Query(block.offsets, block.terms, activations, np.zeros_like(block.terms), *own)
     own = (block.class_offsets, block.classes, np.ones_like(block.classes))
     return Query(block.offsets, block.terms, activations, membership, *own)
+
+
+def left_out(block: Block, pm: float, pa: float) -> Query:
+    """Stored documents, to be left out one at a time, as the paper activates them."""
+    return query(block, saturation(block, pa), memberships(block, pm))

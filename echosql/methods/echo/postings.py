@@ -26,13 +26,39 @@ class Postings(NamedTuple):
         return self.entries.view(np.float32)[:, 1]
 
 
-def by_term(owners: Array, terms: Array, weights: Array, n_terms: int, runner: Runner) -> Postings:
-    """Postings from rows in any order; fastest where each owner's rows stand together."""
-    bounds = np.flatnonzero(owners[1:] != owners[:-1]) + 1
-    bounds = np.concatenate([[0], bounds, [len(owners)]]) if len(owners) else np.zeros(1, np.int64)
-    order = np.argsort(owners[bounds[:-1]], kind="stable")
-    starts = bounds[:-1][order]
-    return from_runs(starts, bounds[1:][order], owners[starts], terms, weights, n_terms, runner)
+class Dealer:
+    """Fills postings of known sizes, from rows that come a part at a time, by ascending owner."""
+
+    def __init__(self, sizes: Array, runner: Runner) -> None:
+        offsets = arrays.offsets_of(sizes)
+        self.postings = Postings(offsets, np.empty((offsets[-1], 2), np.int32))
+        self._cursor, self._runner = offsets.copy(), runner
+        self._cuts = np.searchsorted(
+            offsets, np.linspace(0, offsets[-1], min(runner.threads, 4) + 1)
+        )
+
+    def deal_runs(
+        self, starts: Array, stops: Array, owners: Array, terms: Array, weights: Array
+    ) -> None:
+        """Runs of rows, each with one owner."""
+        runs, entries = (
+            (starts, stops, owners, terms, weights.view(np.int32)),
+            self.postings.entries,
+        )
+
+        def deal(part: int) -> None:
+            low, high = self._cuts[part : part + 2]
+            kernels.transpose(*runs, low, high, self._cursor, entries)
+
+        list(self._runner.map(deal, range(len(self._cuts) - 1)))
+
+    def deal(self, owners: Array, terms: Array, weights: Array) -> None:
+        """Rows in any order; fastest where each owner's rows stand together."""
+        if len(owners):
+            bounds = np.concatenate([[0], np.flatnonzero(owners[1:] != owners[:-1]) + 1])
+            order = np.argsort(owners[bounds], kind="stable")
+            starts, stops = bounds[order], np.append(bounds[1:], len(owners))[order]
+            self.deal_runs(starts, stops, owners[starts], terms, weights)
 
 
 def from_runs(
@@ -47,17 +73,9 @@ def from_runs(
     """Postings from runs of rows that cover ``terms``, each run with one owner."""
     sizes = np.zeros(n_terms, np.int64)
     kernels.tally(terms, sizes)
-    offsets = arrays.offsets_of(sizes)
-    entries, cursor = np.empty((len(terms), 2), np.int32), offsets.copy()
-    cuts = np.searchsorted(offsets, np.linspace(0, len(terms), min(runner.threads, 4) + 1))
-    bits = weights.view(np.int32)
-
-    def deal(part: int) -> None:
-        low, high = cuts[part : part + 2]
-        kernels.transpose(starts, stops, owners, terms, bits, low, high, cursor, entries)
-
-    list(runner.map(deal, range(len(cuts) - 1)))
-    return Postings(offsets, entries)
+    dealer = Dealer(sizes, runner)
+    dealer.deal_runs(starts, stops, owners, terms, weights)
+    return dealer.postings
 
 
 def copy_rows(offsets: Array, rows: Array, values: Array) -> Array:

@@ -1,0 +1,134 @@
+"""Vector operations that LLVM does not find by itself, in its portable vector types.
+
+They are compiled into the kernels that use them. numba's cache does not see this file: after
+editing it, touch those.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WIDTH = 64
+"""The classes in a tile."""
+MASK = 32
+"""The keys that ``between`` compares."""
+
+FLOAT, INT = ir.FloatType(), ir.IntType(32)
+
+
+class _Writer:
+    """Writes the instructions of one call."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.builder = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+
+    def cell(self, data: Any, at: Any, kind: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(data, [at]), kind.as_pointer())
+
+    def load(self, data: Any, at: Any, kind: Any) -> Any:
+        return self.builder.load(self.cell(data, at, kind), align=4)
+
+    def store(self, data: Any, at: Any, value: Any) -> None:
+        self.builder.store(value, self.cell(data, at, value.type), align=4)
+
+    def vector(self, values: list[Any]) -> Any:
+        result = ir.VectorType(values[0].type, len(values))(None)
+        for lane, value in enumerate(values):
+            result = self.builder.insert_element(result, value, INT(lane))
+        return result
+
+    def lanes(self, first: Any, second: Any, chosen: Iterable[int]) -> Any:
+        chosen = list(chosen)
+        return self.builder.shuffle_vector(first, second, ir.VectorType(INT, len(chosen))(chosen))
+
+    def repeat(self, value: Any, times: int) -> Any:
+        one = self.vector([value])
+        return self.lanes(one, one, [0] * times)
+
+    def call(self, name: str, result: Any, *values: Any) -> Any:
+        kind = ir.FunctionType(result, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, values)
+
+    def multiply_add(self, first: Any, second: Any, onto: Any) -> Any:
+        name = f"fmuladd.v{onto.type.count}{onto.type.element.intrinsic_name}"
+        return self.call(name, onto.type, first, second, onto)
+
+
+def _written_by(write: Callable[..., Any]) -> Callable[..., Any]:
+    def generate(*call: Any) -> Any:
+        writer = _Writer(*call)
+        return write(writer, *writer.arguments)
+
+    return generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start loading ``array.flat[at]``, which need not exist."""
+
+    def write(w: _Writer, data: Any, at: Any) -> None:
+        cell = w.cell(data, at, ir.IntType(8))
+        w.call("prefetch.p0", ir.VoidType(), cell, INT(0), INT(2), INT(1))
+
+    return types.void(array, types.int64), _written_by(write)
+
+
+@intrinsic
+def add_pair(typing: Any, sums: Any, pair: Any, first: Any, second: Any, mass: Any) -> Any:
+    """``sums.flat[2 * pair : 2 * pair + 2] += (first, second) * mass``"""
+
+    def write(w: _Writer, data: Any, pair: Any, first: Any, second: Any, mass: Any) -> None:
+        at, factors = w.builder.add(pair, pair), w.vector([first, second])
+        before = w.load(data, at, factors.type)
+        w.store(data, at, w.multiply_add(factors, w.repeat(mass, 2), before))
+
+    return types.void(sums, types.int64, *[sums.dtype] * 3), _written_by(write)
+
+
+@intrinsic
+def between(typing: Any, keys: Any, start: Any, low: Any, high: Any) -> Any:
+    """A bit for each of the next ``MASK`` keys: whether ``low <= key < high``."""
+
+    def write(w: _Writer, data: Any, start: Any, low: Any, high: Any) -> Any:
+        row, compare = w.load(data, start, ir.VectorType(FLOAT, MASK)), w.builder.fcmp_ordered
+        above, below = (
+            compare(">=", row, w.repeat(low, MASK)),
+            compare("<", row, w.repeat(high, MASK)),
+        )
+        return w.builder.bitcast(w.builder.and_(above, below), ir.IntType(MASK))
+
+    return types.uint32(keys, types.int64, types.float32, types.float32), _written_by(write)
+
+
+@intrinsic
+def combine(typing: Any, tile: Any, rows: Any, factors: Any, out: Any, at: Any) -> Any:
+    """``out.flat[at:] = (tile[rows].T @ factors[:, :2]).flat``, summed in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        w = _Writer(context, builder, signature, arguments)
+        tile, rows, factors, out, at = w.arguments
+        n = context.make_array(signature.args[1])(context, builder, arguments[1]).nitems
+        row = ir.VectorType(FLOAT, WIDTH)
+        sums = [cgutils.alloca_once_value(builder, row(None)) for _ in range(2)]
+        with cgutils.for_range(builder, n) as loop:
+            number = builder.zext(w.load(rows, loop.index, INT), at.type)
+            masses = w.load(tile, builder.mul(number, at.type(WIDTH)), row)
+            both = w.load(factors, builder.add(loop.index, loop.index), ir.VectorType(FLOAT, 2))
+            for side, total in enumerate(sums):
+                factor = w.lanes(both, both, [side] * WIDTH)
+                builder.store(w.multiply_add(masses, factor, builder.load(total)), total)
+        alternating = (lane // 2 + lane % 2 * WIDTH for lane in range(2 * WIDTH))
+        w.store(out, at, w.lanes(builder.load(sums[0]), builder.load(sums[1]), alternating))
+
+    return types.void(tile, rows, factors, out, types.int64), generate

@@ -1,0 +1,88 @@
+"""Holds the commonest terms dense, for networks in which they are most of the work."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from echosql.kernels import tiles as kernels
+from echosql.kernels.simd import WIDTH
+from echosql.kernels.wiring import Band, Query
+from echosql.methods.echo.postings import Postings
+from echosql.runtime import arrays
+from echosql.types import Array
+
+LEAST_CLASSES = 512
+LEAST_REACH = 1 / 16
+"""A term that reaches this share of the classes costs less as a dense row than as postings."""
+MOST_CELLS = 32_000_000
+GROUP = 512
+"""Documents that share one reading of the tiles."""
+SUMS_AT_ONCE = 2**22
+"""A band is as wide as lets the sums of a group stay in the cache."""
+
+
+class Tiles(NamedTuple):
+    """``masses[c // WIDTH, rows[t], c % WIDTH]`` is the mass of term t in class c."""
+
+    masses: Array
+    rows: Array
+    """-1 for a term that is not dense."""
+
+
+def _aligned(*shape: int) -> Array:
+    """Zeros that start on a cache line."""
+    size = int(np.prod(shape))
+    room = np.zeros(size + kernels.LINE, np.float32)
+    return room[-room.ctypes.data // 4 % kernels.LINE :][:size].reshape(shape)
+
+
+def lay(postings: Postings, n_classes: int) -> Tiles | None:
+    """The tiles of a network; None where they would gain nothing."""
+    sizes = np.diff(postings.offsets)
+    terms = np.flatnonzero(sizes >= LEAST_REACH * n_classes)
+    if len(terms) > (room := MOST_CELLS // n_classes):
+        terms = terms[sizes[terms] > np.sort(sizes[terms])[-room - 1]]
+    if n_classes < LEAST_CLASSES or not len(terms):
+        return None
+    tiles = Tiles(
+        _aligned(-(-n_classes // WIDTH), len(terms), WIDTH), np.full(len(sizes), -1, np.int32)
+    )
+    for row, term in enumerate(terms[np.argsort(-sizes[terms], kind="stable")]):
+        span = slice(*postings.offsets[term : term + 2])
+        tile, lane = np.divmod(postings.owners[span], WIDTH)
+        tiles.masses[tile, row, lane], tiles.rows[term] = postings.weights[span], row
+    return tiles
+
+
+def bands(
+    tiles: Tiles, postings: Postings, term_totals: Array, n_classes: int, query: Query
+) -> Iterator[Band]:
+    """Both sums for every class, a few documents and classes at a time, in one buffer."""
+    n = len(query.offsets) - 1
+    size = -(-n // -(-n // GROUP)) if n else 1
+    step = min(SUMS_AT_ONCE // (2 * size * WIDTH), len(tiles.masses))
+    # Rows of a power of two would compete for the same places in the cache.
+    sums = _aligned(size, 2 * WIDTH * step + kernels.LINE)
+    copies = np.bincount(arrays.rows_of(query.class_offsets), query.copies, n)
+    for first in range(0, n, size):
+        offsets = query.offsets[first : first + size + 1]
+        places = offsets[0] + np.flatnonzero(
+            query.terms[offsets[0] : offsets[-1]] < len(tiles.rows)
+        )
+        own = copies[first + arrays.rows_of(np.searchsorted(places, offsets))]
+        terms, activations = query.terms[places], query.activations[places]
+        totals, rows = term_totals[terms] - own * query.memberships[places], tiles.rows[terms]
+        factors = np.stack([activations, activations / np.maximum(totals, 1)], 1, dtype=np.float32)
+        counted = (totals > 0) & (activations > 0)
+        dense, sparse = np.flatnonzero(counted & (rows >= 0)), np.flatnonzero(counted & (rows < 0))
+        common = np.searchsorted(places[dense], offsets), rows[dense], factors.take(dense, 0)
+        spans = postings.offsets[terms[sparse, None] + np.arange(2)]
+        rare = np.searchsorted(places[sparse], offsets), spans, factors.take(sparse, 0)
+        for tile in range(0, len(tiles.masses), step):
+            low, high = tile * WIDTH, min((tile + step) * WIDTH, n_classes)
+            kernels.multiply(tiles.masses[tile : tile + step], *common, sums)
+            kernels.scatter(
+                postings.entries, *rare, low, high, (high - low) / (n_classes - low), sums
+            )
+            yield Band(first, first + len(offsets) - 1, low, high, sums)

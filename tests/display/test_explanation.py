@@ -1,0 +1,59 @@
+"""Explanations as text and as HTML."""
+
+from html.parser import HTMLParser
+
+from echosql.display.explanation import NOTHING_RANKED, as_html, as_text
+
+NASTY = '<script>"x"</script>\x1b[2J\nnext'
+
+
+def explanation(word="tea", text="green tea", spans=((6, 9, 1.0),)):
+    entry = {"label": word, "name": word, "rank": 1, "score": 0.5, "predicted": True}
+    rows = [{"term": word, word: word, "contribution": 0.25}] * 12
+    entry |= {"facts": {word: word, "nb": 3}, "tables": {word: rows, "empty": []}, "spans": spans}
+    return {"text": text, "probabilistic": True, "unknown_terms": [word], "classes": [entry]}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.marked, self.text = [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
+        if self.tags[-1] == "mark" and len(self.marked) < self.tags.count("mark"):
+            self.marked.append(data)
+
+
+def test_text_sums_the_rows_that_it_leaves_out():
+    lines = as_text(explanation()).splitlines()
+    assert lines[0] == "1. tea (tea): probability 0.5000, predicted"
+    assert ["(4", "more)", "1.0000"] in [line.split() for line in lines]
+    assert "Empty" not in "".join(lines)
+
+
+def test_users_text_stays_text():
+    page, clean = (
+        Page(as_html(explanation(NASTY, NASTY, [(0, 8, 1.0)]))),
+        Page(as_html(explanation())),
+    )
+    assert page.tags == clean.tags
+    assert (page.marked, clean.marked) == (["<script>"], ["tea"])
+    assert NASTY in page.text
+    text = as_text(explanation(NASTY))
+    assert "\x1b" not in text
+    assert text.count("\n") == as_text(explanation()).count("\n")
+
+
+def test_a_long_text_is_cut():
+    spans = [(at, at + 3, 0.1) for at in range(0, 10**6, 4)]
+    assert len(as_html(explanation(text="tea " * 250_000, spans=spans))) < 200_000
+
+
+def test_nothing_to_explain():
+    nothing = explanation() | {"classes": [], "unknown_terms": [], "text": None}
+    assert as_text(nothing) == Page(as_html(nothing)).text == NOTHING_RANKED
