@@ -88,7 +88,7 @@ def _attract(
 def cluster(
     offsets: Array, phrases: Array, counts: Array, vectors: tuple[Array, Array, Array], n_types: int
 ) -> Array:
-    """Group each document's q phrases by cosine k-means on unit ``vectors``, with k = ⌈√(q/2)⌉.
+    """Group each document's q phrases by cosine k-means on unit ``vectors``, with k = ⌊√(q/2)⌋.
 
     The first centre is the most frequent phrase, and each next one is the farthest from them all.
     """
@@ -98,9 +98,13 @@ def cluster(
         own, nearest = phrases[start : start + size], groups[start : start + size]
         members, closeness = np.zeros(size, np.int32), np.zeros(size)
         for step in range(CLUSTER_ROUNDS + 1):
+            moved = False
             for entry in range(size):
+                moved |= members[entry] != nearest[entry]
                 members[entry], closeness[entry] = nearest[entry] if step else -1, -1.0
-            for group in range(int(np.ceil(np.sqrt(size / 2)))):
+            if step and not moved:
+                break
+            for group in range(int(np.sqrt(size / 2))):
                 if step == 0:
                     seed = 0
                     for entry in range(size):

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, hstack, vstack
 from scipy.sparse.linalg import aslinearoperator
 
 from echosql.methods.hin import svm, tables
-from echosql.methods.hin.features import Features, Form
+from echosql.methods.hin.features import Features, Form, idf
 from echosql.methods.hin.learner import Learner, require_memory
 from echosql.methods.hin.linear import CORPUS_PATH, CorpusPath, LinearClassifier, corpus_path
 from echosql.methods.hin.meta_paths import Network
@@ -21,8 +21,13 @@ from echosql.methods.hin.selection import with_idf
 from echosql.types import Array
 
 KNOWLEDGE = 0.3
-FULL_COVERAGE = 0.5
+FULL_COVERAGE = 0.25
 """Entities for each word. A knowledge base that finds fewer gets a share in proportion."""
+MANY_LABELS = 50
+"""With so many for each class, the corpus path has less to add."""
+CENTRED_BIAS = 0.15
+"""The background's centre parts the classes better than their shares of a few labels do."""
+AXES_PER_CLASS = 5
 DOCUMENTS_PER_AXIS = 10
 MOST_LOADINGS = 30_000
 POWER_ROUNDS = 3
@@ -54,17 +59,21 @@ class HinLearner(Learner):
         entities = found[network.n_terms :].sum()
         words = found[: network.n_terms][network.is_word].sum()
         self.knowledge = round(KNOWLEDGE * min(1, entities / max(FULL_COVERAGE * words, 1)), 2)
-        paths = [network.word_path()]
-        if entities and settings.knowledge != 0:
-            paths += [network.entity_path(), network.neighbour_path()]
-        self.features = Features.of(with_idf(paths, background), background, Form.of(settings))
-        self.check_weights(len(self.features))
         chosen = np.random.default_rng(settings.seed).permutation(background.shape[0])
         sample = background[np.sort(chosen[: settings.background])]
         size = 20 * background.nnz + 60 * sample.nnz + 200 * self.counts.nnz
         require_memory(size, "The network of these documents", "ranked", self.runner)
+        paths = [network.word_path()]
+        if entities and settings.knowledge != 0:
+            # Nearly all walks reach the most general entities, so rarity counts twice there.
+            path = network.neighbour_path()
+            rarity = idf(sample @ path.matrix(network.n_nodes))
+            paths += [network.entity_path(), path.scaled(rarity[path.middles] ** 2)]
+        self.features = Features.of(with_idf(paths, background), background, Form.of(settings))
+        self.check_weights(len(self.features))
         self.values, self.background = self._values(self.counts), self._values(sample)
-        self.n_axes = min(settings.axes, sample.shape[0] // DOCUMENTS_PER_AXIS)
+        self.axes = settings.axes or int(np.clip(AXES_PER_CLASS * self.targets.shape[1], 32, 128))
+        self.n_axes = min(self.axes, sample.shape[0] // DOCUMENTS_PER_AXIS)
         self._designs: dict[float, tuple[CorpusPath | None, csr_array]] = {}
 
     def _values(self, counts: csr_array) -> csr_array:
@@ -74,10 +83,13 @@ class HinLearner(Learner):
         return vstack(self.runner.spans(part, counts.shape[0], "Walking meta-paths"), format="csr")
 
     def candidates(self) -> dict[str, tuple[float, ...]]:
+        few = self.targets.sum(axis=0).mean() < MANY_LABELS
+        corpus = (0.5, 0.15, 0.0) if few else (0.15, 0.0, 0.5)
         return {
-            "corpus": (0.5, 0.15, 0.0) if self.n_axes >= 2 else (0.0,),
+            "corpus": corpus if self.n_axes >= 2 else (0.0,),
             "knowledge": (self.knowledge, 0.0) if self.knowledge else (0.0,),
             "cost": (1.0, 3.0),
+            "axes": (self.axes,),
         }
 
     def _shares(self, knowledge: float) -> Array:
@@ -119,7 +131,10 @@ class HinLearner(Learner):
         shares[: len(self.features)] = (1 - corpus) * self._shares(settings.knowledge)[
             self.features.path_ids
         ]
-        return svm.scaled_linear_svms(values[rows], np.sqrt(shares), self.targets[rows], settings)
+        bias_scale = CENTRED_BIAS if path else 1.0
+        return svm.scaled_linear_svms(
+            values[rows], np.sqrt(shares), self.targets[rows], settings, bias_scale
+        )
 
     def trial(self, settings: Any, rows: Array, others: Array) -> Array:
         weights, biases = self._machines(settings, rows)

@@ -11,6 +11,7 @@ from itertools import count, islice
 from threading import Thread
 
 import numpy as np
+from scipy.optimize import brentq
 
 from echosql.kernels.secular import negative_part
 from echosql.types import Array
@@ -92,13 +93,14 @@ class Problem:
 
     def project(self, target: Array) -> Array:
         """The nearest feasible α: clip(target - θy, 0, C), with θ such that yᵀα = 0."""
-        high = np.abs(target).max() + self.cost
-        low = -high
-        for _ in range(60):
-            theta = (low + high) / 2
-            alpha = np.minimum(np.maximum(target - theta * self.signs, 0), self.cost)
-            low, high = (theta, high) if self.signs @ alpha > 0 else (low, theta)
-        return alpha
+
+        def clipped(theta: float) -> Array:
+            return np.minimum(np.maximum(target - theta * self.signs, 0), self.cost)
+
+        bound = np.abs(target).max() + self.cost
+        return clipped(
+            brentq(lambda theta: self.signs @ clipped(theta), -bound, bound, xtol=1e-15, disp=False)
+        )
 
     def gap(self, point: Point) -> float:
         """A bound on f* - f: the most that f's tangent plane gains on the feasible set."""

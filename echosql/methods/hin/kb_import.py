@@ -12,7 +12,7 @@ from echosql import resources
 from echosql.errors import InputError, SettingError
 from echosql.formats.rdf import read_triples
 from echosql.formats.source import read_table
-from echosql.methods.hin.matching import MOST_WORDS, capitals, phrase_keys
+from echosql.methods.hin.matching import MOST_WORDS, capitals, phrase_keys, singulars
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
 from echosql.store.steps import Store, as_table
@@ -26,6 +26,8 @@ COLUMNS = {
     "triples": ("head", "relation", "tail"),
 }
 ENDINGS = (".parquet", ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz")
+PLURAL_THESAURUS = 0.3
+"""The share of aliases that end like plurals. In a dictionary, about a tenth do."""
 CONTRACTIONS = ["ain t", "can t", "don t", "haven t", "shan t", "won t"]
 """Negations whose first part is also a noun."""
 STOP_WORDS = sorted(ENGLISH_STOP_WORDS | {"did", "does", "doing", "having"})
@@ -64,7 +66,7 @@ def copy_knowledge_base(source: str, language: str, store: Store, tokeniser: Tok
             f"file, or a folder of the tables {', '.join(COLUMNS)}, as Parquet or CSV."
         )
     store.run("hin/number_entities")
-    spellings = _usable(store.query("hin/spellings"), tokeniser)
+    spellings = _usable(_with_singulars(store.query("hin/spellings")), tokeniser)
     if not len(spellings):
         raise InputError(
             f"The knowledge base '{source}' has no name or alias that text could match. It needs "
@@ -83,7 +85,7 @@ def _read(folder: Path, name: str) -> pa.Table:
         raise InputError(f"Both {found[0]} and {found[1].name} hold {name}. Keep one of them.")
     given = {column: arrays.strings([]) for column in COLUMNS[name]}
     if found:
-        rows = read_table(found[0])
+        rows = read_table(found[0], names=COLUMNS[name])
         given = dict(zip((c.strip().lower() for c in rows.column_names), rows.columns, strict=True))
     if missing := [column for column in COLUMNS[name] if column not in given]:
         raise InputError(
@@ -113,7 +115,10 @@ def _text(column: arrays.Column, path: Path) -> arrays.Column:
 def _priors(column: arrays.Column, path: Path) -> Array:
     """An empty cell counts as 1, and 0 as the least likely sense."""
     problem = InputError(f"{path}: each prior must be a number, 0 or more, such as 0.25.")
-    text = _text(column, path)
+    # A comma is a decimal one unless it could part thousands.
+    text = pc.replace_substring_regex(
+        _text(column, path), r"^(0),|^(\d+),(\d\d?|\d{4,})$", r"\1\2.\3"
+    )
     given = np.diff(arrays.utf8(text)[0]) > 0
     priors = np.ones(len(text))
     try:
@@ -123,6 +128,17 @@ def _priors(column: arrays.Column, path: Path) -> Array:
     if not (np.isfinite(priors) & (priors >= 0)).all():
         raise problem
     return np.clip(priors, 1e-12, 1e30)
+
+
+def _with_singulars(spellings: pa.Table) -> pa.Table:
+    """A thesaurus that names things in the plural must match the singular too."""
+    aliases = arrays.whole(spellings["alias"])
+    without_s, without_es = singulars(aliases)
+    singular = pc.if_else(pc.equal(without_es, aliases), without_s, without_es)
+    plural = pc.not_equal(singular, aliases)
+    if plural.true_count < PLURAL_THESAURUS * len(aliases):
+        return spellings
+    return pa.concat_tables([spellings, spellings.set_column(1, "alias", singular).filter(plural)])
 
 
 def _usable(spellings: pa.Table, tokeniser: Tokeniser) -> pa.Table:

@@ -18,9 +18,6 @@ from echosql.notices import warn
 from echosql.runtime.runner import Runner
 from echosql.types import Array
 
-COSINE_SHARE = 0.1
-"""The entity paths' total weight beside the words', where each path is a cosine."""
-
 
 def knowsim_paths(network: Network, counts: csr_array, settings: KnowSimSettings) -> list[MetaPath]:
     """D-W-D with weight 1, and the best mirrored and odd paths by Laplacian score."""
@@ -33,7 +30,7 @@ def knowsim_paths(network: Network, counts: csr_array, settings: KnowSimSettings
     paths += best(network.odd_paths(counts), settings.odd_paths) if settings.odd_paths else []
     factor = settings.path_weight
     if settings.normalise == "path" and paths:
-        factor *= COSINE_SHARE / sum(path.weight for path in paths)
+        factor /= sum(path.weight for path in paths)
     paths = [replace(path, weight=path.weight * factor) for path in paths]
     return as_set([network.word_path(), *paths], counts, settings)
 
@@ -68,7 +65,7 @@ class KnowSimLearner(Learner):
         self.runner.spans(fill, size, "Computing KnowSim", 256)
 
     def candidates(self) -> dict[str, tuple[float, ...]]:
-        return {"cost": (3.0, 1.0, 10.0)}
+        return {"cost": (3.0, 1.0, 10.0, 0.3)}
 
     def trainer(self, kernel: Array, settings: Any) -> svm.Trainer:
         return svm.kernel_svm(kernel, settings.cost)

@@ -1,5 +1,6 @@
 """What the five methods share in training: folds, the choice of settings, and calibration."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -17,9 +18,9 @@ from echosql.runtime.runner import Runner
 from echosql.types import Array
 
 FOLDS = 5
-ENOUGH_TO_JUDGE = 2_400
-"""Once the folds have held out this many documents, the other folds are skipped."""
-MOST_TO_TUNE = 300_000
+TUNING_WORK = 50_000
+"""Documents × classes × folds that judging one candidate may take, though it takes one fold."""
+MOST_TO_TUNE = 100_000
 """Documents × classes. Past this, each setting takes its first candidate."""
 MOST_TARGETS = 20_000_000
 MOST_WEIGHTS = 100_000_000
@@ -115,14 +116,13 @@ class Learner(ABC):
         seed, targets = self.settings.seed, self.targets
         rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: self.most_in_folds])
         fold = folds(self.counts[rows], targets[rows].argmax(axis=1), seed)
-        enough = ENOUGH_TO_JUDGE if targets.size <= MOST_TO_TUNE else 1
         splits: list[tuple[Array, Array]] = []
         for number in range(FOLDS):
             inside, outside = rows[fold != number], rows[fold == number]
             outside = outside[(targets[outside] & targets[inside].any(axis=0)).any(axis=1)]
-            if len(outside) and sum(len(judged) for _, judged in splits) < enough:
+            if len(outside):
                 splits.append((inside, outside))
-        return splits
+        return splits[: max(1, TUNING_WORK // targets.size)]
 
     def _judge(
         self, settings: Any, splits: list[tuple[Array, Array]], usual: Decision
@@ -140,12 +140,19 @@ class Learner(ABC):
 
 
 def require_memory(size: int, job: str, instead: str, runner: Runner) -> None:
-    """Refuse a job whose arrays do not fit within the user's limit."""
-    if not Budget(runner.threads, runner.memory).allows(size):
+    """Refuse a job whose arrays do not fit within the user's limit, or else in the machine."""
+    memory = runner.memory or _installed_memory()
+    if memory and not Budget(runner.threads, memory).allows(size):
         raise LimitError(
-            f"{job} needs about {size // MB + 1:,}MB, which does not fit in the memory limit. "
-            f"Use --method {instead}, or raise --memory-limit."
+            f"{job} needs about {size // MB + 1:,}MB, more than is free within {memory // MB:,}MB. "
+            f"Use --method {instead}" + (", or raise --memory-limit." if runner.memory else ".")
         )
+
+
+def _installed_memory() -> int | None:
+    if not hasattr(os, "sysconf"):
+        return None
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def calibrate(decisions: Array, truth: Array, usual: Decision) -> tuple[float, Decision]:

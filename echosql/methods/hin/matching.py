@@ -36,17 +36,19 @@ def capitals(texts: pa.Array, tokens: Tokens) -> Array:
     return kernels.capitalised(data, tokens.starts, tokens.ends, tokens.words, *tokens.spellings)
 
 
-def forms(spellings: Words) -> list[Array]:
-    """Each word's hash as it is written, and then as the English singulars that it may have."""
-    words = arrays.arrow_strings(*spellings)
-    without_s = pc.replace_substring_regex(words, r"([^s])s$", r"\1")
+def singulars(words: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each word as if it were an English plural in -s, and as if in -es. Others stay the same."""
     without_es = pc.replace_substring_regex(words, r"([sxz]|ch|sh)es$", r"\1")
-    without_es = pc.replace_substring_regex(without_es, r"ies$", "y")
-    return [
-        word_keys(spellings),
-        word_keys(arrays.utf8(without_s)),
-        word_keys(arrays.utf8(without_es)),
-    ]
+    return (
+        pc.replace_substring_regex(words, r"([^s])s$", r"\1"),
+        pc.replace_substring_regex(without_es, r"ies$", "y"),
+    )
+
+
+def forms(spellings: Words) -> list[Array]:
+    """Each word's hash as it is written, and then as the singulars that it may have."""
+    others = singulars(arrays.arrow_strings(*spellings))
+    return [word_keys(spellings), *(word_keys(arrays.utf8(words)) for words in others)]
 
 
 class _Index:
@@ -84,7 +86,7 @@ class Matcher:
         offsets = np.searchsorted(places, tokens.offsets)
         ordered = np.sort((arrays.rows_of(offsets).astype(np.int64) << 32) | found[places])
         phrases = self._phrases.take(arrays.arrow(ordered.astype(np.int32)))
-        return arrays.arrow_lists(offsets, phrases.cast(pa.large_string()))
+        return pa.ListArray.from_arrays(arrays.arrow(offsets.astype(np.int32)), phrases)
 
     def number(self, annotations: pa.Array) -> tuple[Array, Array]:
         """The document and the phrase of each match that ``annotate`` wrote."""

@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from echosql.methods.hin import tables
 from echosql.runtime import arrays
 from echosql.types import Array
 
 MOST_PATHS = 1_000
+HOPS = 3
+LEAST_CHANCE = 0.02
 FEW_DOCUMENTS = 500
 """In a smaller corpus, even a node that one document reaches is worth keeping."""
 
@@ -89,19 +91,23 @@ class Network:
         return MetaPath.mirrored("D-E-D", "entities", entities, entities)
 
     def neighbour_path(self) -> MetaPath:
-        """Through entities that are the same, or that triples lead from to the same one.
+        """Through entities that are the same, or from which a few triples lead to the same one.
 
-        Walking against the triples would spread a general entity over hundreds of special ones.
+        A step is worth the root of the chance that a random walk takes it. Walking against the
+        triples would spread a general entity over hundreds of special ones.
         """
-        degrees, selves = np.diff(self.triples.indptr), np.arange(self.triples.shape[0])
-        heads = arrays.rows_of(self.triples.indptr)
-        return MetaPath.mirrored(
-            "D-E-E-E-D",
-            "mirrored",
-            self.n_terms + np.concatenate([selves, heads]),
-            self.n_terms + np.concatenate([selves, self.triples.indices]),
-            np.concatenate([np.ones(len(selves)), 1 / np.sqrt(degrees[heads])]),
-        )
+
+        def likely(chances: csr_array) -> csr_array:
+            return chances.multiply(chances >= LEAST_CHANCE)
+
+        degrees = np.diff(self.triples.indptr)
+        hop = likely(tables.with_values(self.triples, 1 / np.repeat(degrees, degrees)))
+        walk = worth = eye_array(len(degrees), format="csr")
+        for _ in range(HOPS):
+            walk = likely(walk @ hop)
+            worth = worth + walk.sqrt()
+        ends = self.n_terms + arrays.rows_of(worth.indptr), self.n_terms + worth.indices
+        return MetaPath.mirrored("D-E+-D", "mirrored", *ends, worth.data)
 
     @cached_property
     def _typed_links(self) -> tuple[Array, Array, Array, Array]:

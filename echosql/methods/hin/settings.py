@@ -21,7 +21,7 @@ class HinSettings(NetworkSettings):
     """The share of the entity paths in the base kernel."""
     corpus: float | None = setting(None, least=0, most=1)
     """The share of the corpus path in the whole."""
-    axes: int = setting(64, least=2, most=1024)
+    axes: int | None = setting(None, least=2, most=1024)
     background: int = setting(20_000, least=20)
 
 
@@ -29,7 +29,7 @@ class HinSettings(NetworkSettings):
 class PathSettings(NetworkSettings):
     """What the paper's four classifiers share."""
 
-    weighting: str = setting("counts", choices=("counts", "tfidf"))
+    weighting: str = setting("tfidf", choices=("counts", "tfidf"))
     path_documents: int = setting(30, least=1)
     nibble: bool = False
     nibble_teleport: float = setting(0.15, least=1e-4, most=1)
@@ -58,7 +58,8 @@ class KnowSimSettings(PathSettings):
     cost: float | None = setting(None, least=1e-6, most=1e6)
     paths: int = setting(20, least=0, most=1000)
     odd_paths: int = setting(0, least=0, most=1000)
-    path_weight: float = setting(1.0, least=1e-6, most=1e6)
+    path_weight: float = setting(0.1, least=1e-6, most=1e6)
+    """Multiplies each entity path's weight; where each path is a cosine, it is their total."""
     normalise: str = setting("sum", choices=("sum", "path"))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 
@@ -35,7 +36,8 @@ def one_against_rest(
         signs = np.where(targets[:, column], 1.0, -1.0)
         if signs.min() == signs.max() or not n_weights:
             return np.zeros(n_weights), signs.mean()
-        return train(signs)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            return train(signs)
 
     weights, biases = np.zeros((n_weights, n_classes)), np.zeros(n_classes)
     with progress("Training classes", n_classes) as advance:
@@ -48,17 +50,26 @@ def one_against_rest(
 
 
 def scaled_linear_svms(
-    values: csr_array, scales: Array, targets: Array, settings: Any
+    values: csr_array, scales: Array, targets: Array, settings: Any, bias_scale: float = 1.0
 ) -> tuple[Array, Array]:
-    """Linear SVMs on columns that are first scaled, as weights on the unscaled ones, and biases."""
+    """Linear SVMs on columns that are first scaled, as weights on the unscaled ones, and biases.
+
+    The smaller ``bias_scale`` is, the more documents it takes to move a bias from 0.
+    """
     used = np.flatnonzero(scales * tables.frequencies(values))
     values = tables.scale_columns(values, scales)[:, used]
 
     def train(signs: Array) -> Machine:
         machine = LinearSVC(
-            C=settings.cost, dual=True, tol=0.05, max_iter=300, random_state=settings.seed
+            C=settings.cost,
+            dual=True,
+            tol=0.05,
+            max_iter=300,
+            intercept_scaling=bias_scale,
+            random_state=settings.seed,
         )
-        with _liblinear, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+        with _liblinear, quietly:
             machine.fit(values, signs)
         return machine.coef_[0] * scales[used], machine.intercept_[0]
 

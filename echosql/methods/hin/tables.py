@@ -19,10 +19,11 @@ def require(sound: Any, what: str) -> None:
 
 
 def numbered(store: Store, table: str, key: str, columns: str = "*") -> pa.Table:
-    """The rows of a table whose key counts from 0, in that order."""
+    """The rows of a table whose key counts from 0, in that order. No text in it is null."""
     rows = store.select(f"SELECT {key} AS position, {columns} FROM {table} ORDER BY position")
     positions = arrays.flat(rows["position"], np.int64)
-    require(np.array_equal(positions, np.arange(len(rows))), f"the rows of {table}")
+    blanks = any(column.null_count for column in rows.columns if column.type == pa.string())
+    require(np.array_equal(positions, np.arange(len(rows))) and not blanks, f"the rows of {table}")
     return rows
 
 

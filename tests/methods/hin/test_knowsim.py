@@ -51,7 +51,7 @@ class Random:
         return total
 
     def kernel(self, **given):
-        settings = KnowSimSettings(**given)
+        settings = KnowSimSettings(**{"weighting": "counts", "path_weight": 1.0} | given)
         paths = knowsim_paths(self.network, self.sparse, settings)
         features = Features.of(paths, self.sparse, Form.of(settings))
         return paths, KnowSim(features, self.sparse)(self.sparse)

@@ -1,0 +1,200 @@
+"""Every command, with each of the five methods."""
+
+import logging
+import shutil
+from functools import cache
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import echosql
+from echosql.errors import LimitError, ModelError
+from echosql.methods.hin import learner
+from tests import corpora
+from tests.methods.hin import fruit
+
+METHODS = ["hin", "link-nb", "link-svm", "knowsim-svm", "indefinite-svm"]
+each_method = pytest.mark.parametrize("method", METHODS)
+
+
+def sample(n, seed, most_labels=1):
+    """Three classes, with a few entities that side with them."""
+    random, names = np.random.default_rng(seed), [name for name, _ in fruit.ENTITIES.values()]
+    rows = []
+    for row in corpora.topics(4 * n, seed, most_labels).to_pylist():
+        classes = sorted({int(label[1:]) // 4 for label in row["labels"]})
+        if int(row["labels"][0][1:]) % 4 == 0:
+            mentioned = random.choice(names[classes[0] :: 2], 3)
+            text = ", ".join([row["text"], *mentioned])
+            rows.append(row | {"text": text, "labels": ["abc"[number] for number in classes]})
+    return pa.Table.from_pylist(rows)
+
+
+TRAIN, TEST = sample(60, 0), sample(30, 1)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory, kb):
+    return cache(lambda method: fruit.train(tmp_path_factory.mktemp(method), kb, TRAIN, method))
+
+
+def answers(model):
+    return model.predict(TEST).to_pydict()
+
+
+def copy(model, folder):
+    return shutil.copy(model.path, folder / "copy.duckdb")
+
+
+@each_method
+def test_it_learns_and_judges_itself(fitted, method, tmp_path):
+    model = fitted(method)
+    assert model.evaluate(TEST)["accuracy"] > 0.85
+    assert model.evaluate()["accuracy"] > 0.85
+    assert model.predict(["", "qqq"])["ranking"].to_pylist() == [[], []]
+    model.report(path=tmp_path / "report.html")
+    assert method in (tmp_path / "report.html").read_text()
+
+
+@each_method
+def test_results_do_not_depend_on_threads_or_batch(fitted, method, tmp_path, kb):
+    model = fitted(method)
+    alone = [model.predict([text])["scores"][0].as_py() for text in TEST["text"].to_pylist()]
+    assert alone == answers(model)["scores"]
+    pieces = pa.Table.from_batches(TRAIN.to_batches(7))
+    assert answers(fruit.train(tmp_path, kb, pieces, method, threads=3)) == answers(model)
+
+
+@each_method
+def test_the_explanation_adds_up_to_the_prediction(fitted, method):
+    model, text = fitted(method), TEST["text"][0].as_py()
+    explained = model.explain(text)["classes"]
+    assert [each["score"] for each in explained] == model.predict([text])["scores"][0].as_py()
+    for each in explained:
+        facts = each["facts"]
+        total = {
+            name: sum(row["contribution"] for row in rows) for name, rows in each["tables"].items()
+        }
+        assert each["tables"]["entities"]
+        assert total["meta_paths"] + facts["bias"] == pytest.approx(facts["decision"])
+        nodes = total["terms"] + total["entities"] + facts.get("corpus_centre", 0)
+        assert nodes == pytest.approx(total["meta_paths"])
+
+
+@each_method
+def test_learn_relabel_and_forget_equal_training(fitted, method, tmp_path, kb):
+    gone = shutil.copytree(kb, tmp_path / "kb")
+    old = pa.array([[label.upper() for label in each] for each in TRAIN["labels"].to_pylist()])
+    rows = TRAIN.set_column(2, "labels", old)
+    secret = pa.table({"id": ["secret"], "text": ["zebracorn quince"], "labels": [["D"]]})
+    model = fruit.train(tmp_path, gone, pa.concat_tables([secret, rows[:-3]]), method)
+    shutil.rmtree(gone)
+    model.learn(rows[-3:])
+    model.relabel({"A": "a", "B": "b", "C": "c"})
+    model.forget("secret")
+    assert answers(model) == answers(fitted(method))
+    assert fruit.rows(model, "FROM mentions") == fruit.rows(fitted(method), "FROM mentions")
+    assert b"zebracorn" not in model.path.read_bytes()
+
+
+@each_method
+def test_an_export_predicts_alike_without_documents(fitted, method, tmp_path):
+    fitted(method).export(tmp_path / "small.duckdb")
+    small = echosql.load(tmp_path / "small.duckdb")
+    assert answers(small) == answers(fitted(method))
+    assert fruit.rows(small, "FROM mentions") == fruit.rows(small, "FROM documents") == []
+    assert small.explain("pear")["classes"] == fitted(method).explain("pear")["classes"]
+
+
+@each_method
+def test_audit_finds_a_wrong_label(method, tmp_path, kb):
+    rows = TRAIN.to_pylist()
+    rows[0]["labels"] = ["c"]
+    suspect = fruit.train(tmp_path, kb, pa.Table.from_pylist(rows), method).audit().to_pylist()[0]
+    assert (suspect["id"], suspect["label"], suspect["suggested"]) == (rows[0]["id"], "c", "a")
+
+
+@each_method
+def test_documents_may_have_several_labels(method, tmp_path, kb):
+    model, test = fruit.train(tmp_path, kb, sample(90, 2, 2), method), sample(60, 3, 2)
+    assert {1, 2} == {len(labels) for labels in model.predict(test)["predicted"].to_pylist()}
+    assert model.evaluate(test)["micro_f1"] > 0.75
+
+
+@each_method
+@pytest.mark.parametrize("labels", ["a", "aa", "ab"])
+def test_the_least_corpus_is_learned(method, labels, tmp_path, kb):
+    texts = ["ripe pear", "Oracle shares"][: len(labels)]
+    model = fruit.train(tmp_path, kb, (texts, list(labels)), method)
+    assert model.predict(texts)["predicted"].to_pylist() == [[label] for label in labels]
+
+
+@each_method
+def test_numbered_features_are_words(method, tmp_path):
+    path = tmp_path / "rows.svm"
+    path.write_text("1 1:0.5 2:3\n1 1:2\n2 3:0.25 4:1\n2 4:2\n")
+    model = fruit.train(tmp_path, "none", path, method)
+    assert model.predict(path)["predicted"].to_pylist() == [["1"], ["1"], ["2"], ["2"]]
+
+
+def test_hin_learns_from_unlabelled_rows_and_is_suggested_for_them(tmp_path, caplog):
+    rows = sample(600, 4).to_pylist()
+    rows = pa.Table.from_pylist(rows[:3] + [row | {"labels": []} for row in rows[3:]])
+    alone, beside = (
+        fruit.train(tmp_path, "none", given).evaluate(sample(300, 5))["accuracy"]
+        for given in (rows[:3], rows)
+    )
+    assert beside > alone + 0.1
+    with caplog.at_level(logging.WARNING):
+        echosql.train(rows, tmp_path / "default.duckdb")
+    assert "--method hin" in caplog.text
+
+
+def test_the_scores_of_hin_are_probabilities(fitted):
+    assert np.sum(answers(fitted("hin"))["scores"], axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("method", "size", "limit", "installed"),
+    [
+        ("knowsim-svm", 20_001, None, None),
+        ("knowsim-svm", 10_000, "1GB", None),
+        ("indefinite-svm", 5_000, None, 10**9),
+    ],
+)
+def test_a_kernel_too_large_is_refused(method, size, limit, installed, tmp_path, monkeypatch):
+    monkeypatch.setattr(learner, "_installed_memory", lambda: installed)
+    with pytest.raises(LimitError, match="Use --method hin"):
+        fruit.train(tmp_path, "none", (["pear"] * size, ["a"] * size), method, memory_limit=limit)
+
+
+@pytest.mark.parametrize(
+    ("method", "damage"),
+    [
+        ("hin", "UPDATE stored_phrases SET entities = [99], priors = [1]"),
+        ("hin", "UPDATE stored_entities SET types = [-1]"),
+        ("hin", "UPDATE stored_triples SET tail = 99"),
+        ("hin", "INSERT INTO stored_type_context VALUES (99, 1)"),
+        ("hin", "UPDATE stored_features SET sources = [1000000], forth = [1], back = [1]"),
+        ("hin", "UPDATE stored_features SET forth = []"),
+        ("hin", "UPDATE stored_features SET path_id = 9"),
+        ("hin", "UPDATE stored_machines SET class_id = 9"),
+        ("hin", "UPDATE stored_machines SET bias = 'nan'"),
+        ("hin", "UPDATE stored_loadings SET loadings = [1]"),
+        ("hin", "UPDATE stored_meta_paths SET kind = NULL"),
+        ("hin", "UPDATE stored_phrases SET phrase = NULL"),
+        ("link-nb", "UPDATE stored_feature_weights SET feature_id = -5"),
+        ("link-nb", "DELETE FROM stored_decision"),
+        ("link-nb", "DELETE FROM stored_entities WHERE entity_id = 3"),
+        ("knowsim-svm", "UPDATE stored_support SET nodes = [1000000], counts = [1]"),
+        ("knowsim-svm", "UPDATE stored_support SET weights = NULL"),
+    ],
+)
+def test_a_damaged_table_is_an_error(fitted, method, damage, tmp_path):
+    path = copy(fitted(method), tmp_path)
+    with duckdb.connect(path) as connection:
+        connection.execute(damage)
+    with pytest.raises(ModelError, match="damaged"):
+        echosql.load(path).predict(["pear"])
