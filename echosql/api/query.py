@@ -11,7 +11,7 @@ import pyarrow as pa
 from echosql.api.results import Summary
 from echosql.errors import InputError
 from echosql.store import schema
-from echosql.store.steps import Store, explained
+from echosql.store.steps import Store, explained, interruptible, is_file_fault
 
 QUERIES = {"SELECT", "EXPLAIN", "MULTI", "PRAGMA", "CALL"}
 """DuckDB's kinds of statement that give rows. MULTI is a PIVOT."""
@@ -33,17 +33,22 @@ def batches(store: Store, query: str, arguments: Mapping[str, Any]) -> Iterator[
     schema.publish_once(store)
     with closing(store.cursor()) as cursor, explained():
         try:
-            reader = _start(cursor, query, arguments)
-            yield next(reader, pa.RecordBatch.from_pylist([], reader.schema))
-            yield from reader
+            reader = interruptible(cursor, lambda: _start(cursor, query, arguments))
+            batch = interruptible(cursor, lambda: next(reader, None))
+            if batch is None:
+                empty = [pa.nulls(0, field.type) for field in reader.schema]
+                yield pa.RecordBatch.from_arrays(empty, schema=reader.schema)
+            while batch is not None:
+                yield batch
+                batch = interruptible(cursor, lambda: next(reader, None))
         except duckdb.PermissionException as error:
             raise InputError(
                 "A query here reads the model alone, and no file. To join files with it, open "
                 "DuckDB itself and run: ATTACH 'MODEL' (READ_ONLY)"
             ) from error
-        except (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InterruptException):
-            raise
         except (duckdb.Error, pa.ArrowException, OSError) as error:
+            if is_file_fault(error) or isinstance(error, duckdb.OutOfMemoryException):
+                raise
             raise InputError(f"The query failed. {error}") from error
 
 

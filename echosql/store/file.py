@@ -51,6 +51,11 @@ def locked(path: Path) -> Iterator[None]:
     """One writer of a model at a time. A thread that holds the lock may take it again."""
     if not (path.name and os.path.isdir(path.parent)):  # noqa: PTH112 - which never raises
         raise ModelError(f"Cannot write {path}: its folder does not exist. Make it first.")
+    if "?" in str(path.parent):
+        raise ModelError(
+            f"Cannot write {path}: DuckDB writes nothing under a folder with '?' in its name. "
+            "Choose another folder."
+        )
     lock = _lock(path)
     with _on_disk(path):
         try:

@@ -14,6 +14,8 @@ from echosql.store.steps import Connection, Store, explained, headline
 
 LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
 """The endings of the files that DuckDB may keep beside a database."""
+HEADERS = 3 * 4096
+"""The bytes of a DuckDB file before its first block."""
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -25,17 +27,20 @@ def locate(path: str | os.PathLike[str]) -> Path:
         raise ModelError(
             f"{path!r} cannot be a model's path. Give a file name in UTF-8."
         ) from error
+    if os.sep != "\\" and "\\" in str(found):
+        raise ModelError(f"DuckDB cannot open {found}, for its backslash. Give a path without one.")
     return found
 
 
 def scratch_of(path: Path) -> Path:
     """The folder in which the next version of a model is written."""
-    return path.with_name(f".{path.name}.scratch")
+    return path.with_name(f".{path.name.replace('%', '%25').replace('?', '%3F')}.scratch")
 
 
-def log_of(path: Path) -> Path:
-    """DuckDB's write-ahead log, which only other clients leave."""
-    return path.with_name(f"{path.name}.wal")
+def log_of(path: Path, ending: str = ".wal") -> Path:
+    """DuckDB's write-ahead log, which only other clients leave. It reads a "?" as in a URL."""
+    stem, mark, rest = str(path).partition("?")
+    return Path(stem + ending + mark + rest)
 
 
 def identity(path: Path) -> tuple[int, ...] | None:
@@ -62,7 +67,7 @@ def connect(path: Path, options: str, budget: Budget, spill: Path | None = None)
     }
     if budget.for_duckdb:
         config["memory_limit"] = f"{budget.for_duckdb}B"
-    own = ", ".join(_literal(f"{path}{suffix}") for suffix in ("", *LOGS))
+    own = ", ".join(_literal(log_of(path, ending)) for ending in ("", *LOGS))
     connection = duckdb.connect(config=config)
     try:
         connection.execute(
@@ -76,7 +81,7 @@ def connect(path: Path, options: str, budget: Budget, spill: Path | None = None)
     return connection
 
 
-def _literal(path: Path | str) -> str:
+def _literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
@@ -112,6 +117,15 @@ def attach(path: Path, budget: Budget) -> Connection:
     return connection
 
 
+def _check_length(connection: Connection, path: Path) -> None:
+    """DuckDB itself would notice only on reading a missing block."""
+    used = (
+        "SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = 'model'"
+    )
+    if path.stat().st_size < HEADERS + connection.execute(used).fetchall()[0][0]:
+        raise ModelError(f"{path} is truncated. Copy it again, or delete it and train again.")
+
+
 def reading(path: Path, budget: Budget) -> Store:
     """A model opened for reading. Its bare table names are our own views of checked tables."""
     path = locate(path)
@@ -121,6 +135,7 @@ def reading(path: Path, budget: Budget) -> Store:
         connection = attach(path, budget)
         try:
             with explained():
+                _check_length(connection, path)
                 tables = schema.check(connection, path)
                 views = (f"CREATE VIEW {table} AS FROM model.main.{table}" for table in tables)
                 return connection.execute(";".join(views))

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
@@ -18,6 +18,7 @@ from echosql.errors import LimitError, ModelError
 from echosql.runtime import arrays
 
 Connection = duckdb.DuckDBPyConnection
+R = TypeVar("R")
 
 FILE_FAULTS = (
     duckdb.IOException,
@@ -30,22 +31,52 @@ FILE_FAULTS = (
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turn DuckDB's reports of Ctrl-C, memory and the disk into what they stand for."""
+    """Turn DuckDB's reports of memory and the disk into what they stand for."""
     try:
         yield
     except duckdb.OutOfMemoryException as error:
         raise LimitError(
             f"DuckDB ran out of memory: {headline(error)}. Raise --memory-limit or lower --threads."
         ) from error
-    except FILE_FAULTS as error:
+    except duckdb.Error as error:
+        if not is_file_fault(error):
+            raise
         raise ModelError(
             f"The model could not be read or written: {headline(error)}. If the disk is full, "
-            "make room; if the file is damaged, restore it or train it again."
+            "make room; if the file is truncated or damaged, restore it or train it again."
         ) from error
-    except (RuntimeError, duckdb.InterruptException) as error:
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
+
+
+def is_file_fault(error: BaseException) -> bool:
+    """Whether the file or its disk is to blame, rather than the statement."""
+    return isinstance(error, FILE_FAULTS) or "Corrupt database file" in str(error)
+
+
+def interruptible(connection: Connection, work: Callable[[], R]) -> R:
+    """Work on a connection, which Ctrl-C stops.
+
+    DuckDB looks for signals between tasks, and never while its other threads hold them all.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    running = _beside(work)
+    try:
+        return running.result()
+    finally:
+        _stop(connection, running)
+
+
+def _beside(work: Callable[[], R]) -> Future[R]:
+    pool = ThreadPoolExecutor(1)
+    running = pool.submit(work)
+    pool.shutdown(wait=False)
+    return running
+
+
+def _stop(connection: Connection, running: Future) -> None:
+    while not running.done():
+        connection.interrupt()
+        wait([running], 0.02)
 
 
 def headline(error: BaseException) -> str:
@@ -89,9 +120,7 @@ class Store:
         with self.turn:
             while self._writing:
                 cursor, written = self._writing.popitem()[1]
-                while not written.done():
-                    cursor.interrupt()
-                    wait([written], 0.02)
+                _stop(cursor, written)
                 cursor.close()
             if self._connection is not None:
                 self._connection.close()
@@ -102,8 +131,9 @@ class Store:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._connection, self._writing)))
         self._connection, self.turn, self._writing = None, threading.RLock(), {}
 
-    @contextmanager
-    def _running(self, text: str, arguments: Mapping[str, Any]) -> Iterator[Connection]:
+    def _perform(
+        self, text: str, arguments: Mapping[str, Any], work: Callable[[Connection], R]
+    ) -> R:
         tables = {name: value for name, value in arguments.items() if isinstance(value, pa.Table)}
         with self.turn, explained():
             for table in [table for table in self._writing if table in text]:
@@ -112,10 +142,7 @@ class Store:
             for name, rows in tables.items():
                 connection.register(name, rows)
             try:
-                yield connection
-            except BaseException:
-                connection.interrupt()
-                raise
+                return interruptible(connection, lambda: work(connection))
             finally:
                 for name in tables:
                     connection.unregister(name)
@@ -130,16 +157,20 @@ class Store:
 
     def execute(self, text: str, **arguments: Any) -> None:
         """As ``run``, for statements too slight for a file."""
-        with self._running(text, arguments) as connection:
+
+        def work(connection: Connection) -> None:
             for statement in connection.extract_statements(text):
                 values = {name: arguments[name] for name in statement.named_parameters}
                 connection.execute(statement, values)
 
+        self._perform(text, arguments, work)
+
     def select(self, text: str, **arguments: Any) -> pa.Table:
         """As ``query``, for a query too slight for a file."""
         values = {name: v for name, v in arguments.items() if not isinstance(v, pa.Table)}
-        with self._running(text, arguments) as connection:
-            return connection.sql(text, params=values or None).to_arrow_table(1 << 30)
+        return self._perform(
+            text, arguments, lambda on: on.sql(text, params=values or None).to_arrow_table(1 << 30)
+        )
 
     def insert(self, table: str, **columns: Any) -> None:
         """Append NumPy or Arrow columns to one of the package's tables."""
@@ -147,11 +178,9 @@ class Store:
 
     def insert_later(self, table: str, **columns: Any) -> None:
         """As ``insert``, on another thread. A statement that names the table waits for it."""
-        with self._running(table, {}):
-            cursor = self.cursor().execute("USE model")
-            pool = ThreadPoolExecutor(1)
-            self._writing[table] = cursor, pool.submit(Store(cursor).insert, table, **columns)
-            pool.shutdown(wait=False)
+        with self.turn:
+            cursor = self._perform(table, {}, lambda on: on.cursor().execute("USE model"))
+            self._writing[table] = cursor, _beside(lambda: Store(cursor).insert(table, **columns))
 
     def finish(self, *tables: str) -> None:
         """Wait for ``insert_later``: for some tables, or for all."""
