@@ -34,6 +34,9 @@ class Method(ABC):
     def prepare(self) -> None:  # noqa: B027
         """Fill ``kept_tables`` in a new model, before any document is read."""
 
+    def admit(self, n_documents: int, runner: Runner) -> None:  # noqa: B027
+        """Refuse, while they are still being read, more documents than the method can take."""
+
     def annotate(self, texts: pa.Array) -> pa.Array | None:
         """What the method needs from each text besides its term counts, as list<string>.
 
