@@ -13,7 +13,7 @@ class Hierarchy:
     def __init__(self, edges: Iterable[tuple[str, str]] = ()) -> None:
         self._parents: dict[str, list[str]] = {}
         self._children: dict[str, list[str]] = {}
-        labels = set()
+        labels: set[str] = set()
         for parent, child in sorted({(parent, child) for parent, child in edges}):
             labels.update((parent, child))
             if parent != child:

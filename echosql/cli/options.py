@@ -51,7 +51,7 @@ class Reading(TypedDict, total=False):
         list[str] | None, flag("Holds the text. Repeat it to join columns by newlines.", "NAME")
     ]
     label_column: Annotated[str | None, flag("Holds the labels.", "NAME")]
-    id_column: Annotated[str | None, flag("Holds the ids.", "NAME")]
+    id_column: Annotated[str | None, flag("Holds the ids; 'none' to read no ids.", "NAME")]
     label_separator: Annotated[
         str | None, flag("Stands between the labels in a cell; 'none' if nothing does.", "TEXT")
     ]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from echosql.cli import terminal
 from echosql.cli.options import Writing
@@ -17,7 +17,7 @@ from echosql.errors import SettingError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    Results = Iterable[pa.RecordBatch] | pa.Table
+    Results: TypeAlias = Iterable[pa.RecordBatch] | pa.Table
 
 STANDARD = Path("-")
 ROWS_SHOWN = 100

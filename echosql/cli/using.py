@@ -39,8 +39,15 @@ def predict(
     output.check(writing, model, *(inputs or ()), query=reading.get("query"))
     drawn = output.on_terminal(writing)
     with echosql.load(model, **resources) as loaded:
-        asked = {"threshold": threshold, "back_off": back_off, "keep_column": keep_column}
-        results = loaded.predict_batches(text or inputs, k, long=long or drawn, **asked, **reading)
+        results = loaded.predict_batches(
+            text or inputs,
+            k,
+            threshold=threshold,
+            long=long or drawn,
+            back_off=back_off,
+            keep_column=keep_column,
+            **reading,
+        )
         if drawn:
             output.suggestions(results)
         else:

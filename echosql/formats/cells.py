@@ -112,6 +112,14 @@ def as_text(column: pa.Array, what: str) -> pa.Array:
     return text
 
 
+def plain(column: pa.Array) -> pa.Array:
+    """Single values of any type as results spell them. Bytes are in hexadecimal."""
+    if is_text(column.type) or pa.types.is_null(column.type) or pa.types.is_date(column.type):
+        return column.cast(TEXT)
+    values = column.to_pylist()
+    return text_column([it.hex() if isinstance(it, bytes) else spelled(it) for it in values])
+
+
 def null_where(column: pa.Array, mask: Array) -> pa.Array:
     if not mask.any():
         return column

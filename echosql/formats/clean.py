@@ -22,6 +22,7 @@ from echosql.formats.cells import (
     joined,
     list_items,
     null_where,
+    plain,
     truths,
 )
 from echosql.formats.columns import FEATURES, Columns, choose, missing
@@ -117,12 +118,13 @@ class Cleaner:
     def _choose(self, schema: pa.Schema, table: Table) -> Columns:
         options = self._options
         if not table.named:  # Options that name columns are for the other inputs.
-            options = replace(options, text_column=None, label_column=None, id_column=None)
+            ids = "none" if options.id_column == "none" else None
+            options = replace(options, text_column=None, label_column=None, id_column=ids)
         columns = choose(schema, options, self._purpose, table.name)
         described = f": {columns}" if table.named else ""
-        self.tally.inform(
-            table.name, f"as {'a review sheet' if columns.accepted else table.kind}{described}"
-        )
+        if table.kind != "arrays":  # They leave nothing to choose.
+            kind = "a review sheet" if columns.accepted else table.kind
+            self.tally.inform(table.name, f"as {kind}{described}")
         if columns.labels:
             self._labelled = True
             self._unlabelled.pop(table.name, None)
@@ -160,11 +162,16 @@ class Cleaner:
             text = texts[0] if len(texts) == 1 else _lines(texts)
             refuse_long(byte_lengths(text), name, above)
             result["text"] = composed(text)
-        result |= {f"keep:{asked}": batch[column] for asked, column in columns.kept.items()}
+        for asked, column in columns.kept.items():
+            kept = batch[column]  # Arrow cannot take rows from string views.
+            result[f"keep:{asked}"] = kept.cast(TEXT) if kept.type == pa.string_view() else kept
         return pa.RecordBatch.from_arrays(list(result.values()), list(result))
 
     def _one_type(self, ids: pa.Array, name: str) -> pa.Array:
         """Ids in the first batch's type, since results have one column for them."""
+        if self._purpose != "predict":  # A model holds ids as text, spelled as in results.
+            simple = is_text(ids.type) or pa.types.is_integer(ids.type)
+            return ids if simple else plain(ids).cast(pa.string())
         if self._id_type is None:
             self._id_type = ids.type
         if ids.type == self._id_type:
@@ -175,8 +182,6 @@ class Cleaner:
                 return cast
         except pa.ArrowException:
             pass
-        if self._purpose != "predict":
-            return ids
         raise InputError(
             f"The ids in {name} are of type {ids.type}, and earlier ones of type {self._id_type}. "
             "Write all ids the same way, or give the inputs one at a time."

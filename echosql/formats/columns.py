@@ -107,12 +107,12 @@ def choose(schema: pa.Schema, options: ReadOptions, purpose: Purpose, source: st
     if purpose != "predict":
         usual = ["label"] if accepted else LABEL_NAMES
         labels = pick(options.label_column, usual, "--label-column")
-    ids = pick(options.id_column, ID_NAMES, "--id-column")
+    ids = None if options.id_column == "none" else pick(options.id_column, ID_NAMES, "--id-column")
     text = [given(name, "--text-column") for name in listed(options.text_column)]
     text = text or listed(find(names, TEXT_NAMES, source, "--text-column"))
     features = not text and set(FEATURES) <= set(names)
     if not (text or features or (purpose == "learn" and ids)):
-        roles = {*LABEL_NAMES, *map(key, listed(options.label_column))}
+        roles = {*LABEL_NAMES, *ID_NAMES, *map(key, listed(options.label_column))}
         text = [name for name in names if name not in (labels, ids) and key(name) not in roles]
         unlabelled = labels is None and purpose != "predict"
         if len(text) != 1 or unlabelled or not is_text(schema.field(text[0]).type):

@@ -6,7 +6,6 @@ Python's parser is used for its strict mode. Arrow's and DuckDB's let a stray qu
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from operator import add
@@ -23,6 +22,8 @@ from echosql.formats.tally import Tally, quoted
 
 SEPARATORS = (",", ";", "\t", "|")
 TITLE_ROWS = 20
+NAME_LINES = 10
+"""The lines that a header may take, where its names are wrapped."""
 QUOTED_START = re.compile(r'"[^"]*+(?:""[^"]*+)*+')
 QUOTED_CELL = re.compile(QUOTED_START.pattern + '"')
 
@@ -37,29 +38,37 @@ class Header:
     recognised: int
     separator: str = ""
 
+    @property
+    def end(self) -> int:
+        """How many lines of a file stand above the first row of data."""
+        return self.row + 1 + sum(name.count("\n") for name in self.names)
+
 
 def _filled(row: Row) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
 def header_among(rows: Iterable[Row], known: Collection[str], separator: str = "") -> Header | None:
-    """The first row with a known column name, if the rows above it could only be a title."""
-    widest = 0
+    """The first row with two known names, or else with one and only a title's rows above it."""
+    widest, found = 0, None
     for number, row in enumerate(islice(rows, TITLE_ROWS)):
         recognised = len({key(cell) for cell in row if len(cell) < 200}.intersection(known))
-        if recognised > 1 or (recognised and _filled(row) > widest):
+        if recognised > 1:
             return Header(number, row, recognised, separator)
+        if recognised and _filled(row) > widest and not found:
+            found = Header(number, row, recognised, separator)
         widest = max(widest, _filled(row))
-    return None
+    return found
 
 
-def _sample_rows(source: Source, separator: str) -> list[Row]:
-    """The first lines as rows. A title's quotes need not be in order."""
-    rows: list[Row] = []
-    with suppress(csv.Error):
-        lines = (line[:50_000] + "\n" for line in source.sample[:TITLE_ROWS])
-        rows.extend(next(_reader([line], separator, strict=False), []) for line in lines)
-    return rows
+def _sample_rows(source: Source, separator: str) -> Iterator[Row]:
+    """The row that would start on each of the first lines. A title's quotes may be in disorder."""
+    lines = [line[:50_000] + "\n" for line in source.sample[: TITLE_ROWS + NAME_LINES]]
+    for number, line in enumerate(lines):
+        try:
+            yield next(_reader(lines[number : number + NAME_LINES], separator))
+        except csv.Error:
+            yield next(_reader([line.rstrip()], separator, strict=False), [])
 
 
 def find_header(source: Source, known: Collection[str]) -> Header | None:
@@ -81,12 +90,12 @@ def first_row(source: Source) -> Header:
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
     return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True)
 
 
 def parse(lines: Iterable[str], separator: str, name: str, above: int = 0) -> Iterator[Row]:
     """Rows from lines. ``above`` lines came before these."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
     reader = _reader(map(add, lines, repeat("\n")), separator)
     try:
         yield from reader
@@ -139,11 +148,11 @@ def tab_rows(lines: Iterator[str], width: int, name: str, above: int = 0) -> Ite
 
 def read_delimited(source: Source, header: Header, tally: Tally) -> Iterator[pa.RecordBatch]:
     """The rows under a header. With ``header.row`` at -1, the names are not in the file."""
-    lines = islice(source.lines(), header.row + 1, None)
+    lines = islice(source.lines(), header.end, None)
     if header.separator == "\t":
-        rows = tab_rows(lines, len(header.names), source.name, header.row + 1)
+        rows = tab_rows(lines, len(header.names), source.name, header.end)
     else:
-        rows = parse(lines, header.separator, source.name, header.row + 1)
+        rows = parse(lines, header.separator, source.name, header.end)
     title = [line for line in source.sample[: max(header.row, 0)] if line.strip(" ,;\t")]
     tally.add("Lines above the header, skipped", len(title), map(quoted, title))
     return read_rows(rows, header, source.name, tally)
@@ -167,7 +176,7 @@ def read_rows(
         columns = [text_column(cells) for cells in zip(*part, strict=True)]
         size = min(BATCH_ROWS, 1 + BATCH_BYTES * len(part) // sum(c.nbytes for c in columns))
         columns = [null_where(column, byte_lengths(column) == 0) for column in columns]
-        columns, marks = zip(*map(spreadsheet.restore, columns), strict=True)  # type: ignore[assignment]
+        columns, marks = zip(*map(spreadsheet.restore, columns), strict=True)
         if not is_sheet:
             tally.add("Cells read without the apostrophe that marks them as text", sum(marks))
         # A nameless column is a data frame's index, or what a spreadsheet left behind.

@@ -1,8 +1,10 @@
 """Finds input files and opens them, compressed or not, as bytes or as text."""
 
+import bz2
 import glob
 import gzip
 import io
+import lzma
 import os
 import re
 import sys
@@ -24,10 +26,16 @@ STANDARD_INPUT = Path("-")
 CHUNK_CHARACTERS = 2 << 20
 SAMPLE_LINES = 200
 GZIP = b"\x1f\x8b"
+UNPACKERS: dict[bytes, Any] = {GZIP: gzip.open, rb"BZh\d1AY&SY": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def suffix_of(path: str | os.PathLike[str]) -> str:
+    """The extension that names the format, in lower case."""
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", Path(path).name.lower())).suffix
 
 
 def is_duckdb(magic: bytes) -> bool:
@@ -42,7 +50,10 @@ def expand(pattern: str | os.PathLike[str]) -> list[Path]:
         return [path]
     found = sorted(glob.glob(str(path), recursive=True)) if path.name else []  # noqa: PTH207
     if not found:
-        raise InputError(f"There is no file {quoted(pattern, 200)}. Check its name and folder.")
+        remedy = "Check its name and folder"
+        if " " in str(path) and not path.suffix.removeprefix(".").isalnum():
+            remedy += ". If it is a text to classify, give it with --text, or in Python in a list"
+        raise InputError(f"There is no file {quoted(pattern, 200)}. {remedy}.")
     return [Path(name) for name in found]
 
 
@@ -61,9 +72,11 @@ class Source:
     def __init__(self, path: Path, stream: Any, encoding: str | None) -> None:
         self.path = path
         self.name = _name(path)
-        self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        self._compressed = stream.peek(2)[:2] == GZIP
-        self.stream: Any = gzip.GzipFile(fileobj=stream) if self._compressed else stream
+        self.suffix = suffix_of(path)
+        start = stream.peek(10)
+        unpack = next((it for magic, it in UNPACKERS.items() if re.match(magic, start)), None)
+        self._compressed = unpack is not None
+        self.stream: Any = unpack(stream) if unpack else stream
         self.magic: bytes = self.stream.peek(20)[:20]
         self._encoding = checked_encoding(encoding)
 
@@ -157,7 +170,9 @@ def explain(error: Exception, name: str) -> Exception:
         )
     if isinstance(error, OSError) and error.strerror:
         return InputError(f"Cannot read {name}: {error.strerror}.")
-    damaged = isinstance(error, OSError | EOFError | zlib.error | pa.ArrowException)
+    damaged = isinstance(
+        error, OSError | EOFError | zlib.error | lzma.LZMAError | pa.ArrowException
+    )
     if damaged and not isinstance(error, MemoryError):
         return InputError(
             f"{name} is damaged, cut short or in another format ({first_line(error)}). "

@@ -10,13 +10,12 @@ from echosql.formats.cells import (
     TEXT,
     constant,
     is_list,
-    is_text,
     joined,
     list_items,
     matching,
     null_where,
     patched,
-    text_column,
+    plain,
     truths,
 )
 from echosql.runtime.arrays import arrow_lists
@@ -42,13 +41,6 @@ def encode(column: pa.Array) -> pa.Array:
     if pa.types.is_struct(kind) and kind.num_fields:
         return null_where(objects(kind.names, column.flatten()), truths(column.is_null()))
     return joined('"', _escaped(plain(column)), '"')
-
-
-def plain(column: pa.Array) -> pa.Array:
-    """Values of any other type as text."""
-    if is_text(column.type) or pa.types.is_null(column.type) or pa.types.is_date(column.type):
-        return column.cast(TEXT)
-    return text_column([None if value is None else str(value) for value in column.to_pylist()])
 
 
 def objects(names: list[str], columns: list[pa.Array], end: str = "") -> pa.Array:

@@ -48,17 +48,17 @@ def read_memory(data: Any) -> Iterator[pa.RecordBatch]:
         return iter([_pair(data, None)])
     if _library(data) and not hasattr(data, "collect") and len(data.shape) == 1:
         return iter([_pair(data, None)])
-    if isinstance(data, list):
+    if isinstance(data, list) and all(isinstance(row, dict) for row in data):
         return iter([record_batch(data, list({name: None for row in data for name in row}))])
     if isinstance(data, Mapping) or _library(data) == "pandas":
-        if _library(data) and any(data.index.names):
-            data = data.reset_index(allow_duplicates=True)
+        if _library(data) and any(data.index.names) and not {*data.index.names} & {*data}:
+            data = data.reset_index()
         names, columns = [str(name) for name in data], [_column(c) for _, c in data.items()]
         if len(set(map(len, columns))) > 1:
             raise InputError("The columns differ in length. Give each a value for every document.")
         return iter([pa.RecordBatch.from_arrays(columns, names)])
-    if _library(data) == "polars" and hasattr(data, "collect"):
-        data = data.collect()
+    if _library(data) == "polars":
+        data = data.lazy().collect().to_arrow()
     if hasattr(data, "__arrow_c_stream__"):
         return iter(pa.RecordBatchReader.from_stream(data))
     raise InputError(

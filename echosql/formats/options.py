@@ -27,6 +27,7 @@ class ReadOptions:
     text_column: str | Sequence[str] | None = None
     label_column: str | None = None
     id_column: str | None = None
+    """``"none"`` where a column named ``id`` does not identify the documents."""
     label_separator: str | None = None
     """What stands between labels in one cell; ``"none"`` where each cell is one label."""
     encoding: str | None = None

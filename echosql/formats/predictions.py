@@ -56,7 +56,7 @@ def read_predictions(source: Any, options: ReadOptions = DEFAULTS) -> pa.Table:
 
 
 def _from_fasttext(source: Any, encoding: str | None) -> pa.Table | None:
-    """A line for each document, of ``__label__a __label__b`` or ``__label__a 0.9 __label__b 0.1``."""
+    """A line for each document: ``__label__a __label__b``, or a score after each label."""
     paths = expand(source) if is_path(source) else []
     if len(paths) != 1 or not paths[0].is_file():  # A pipe could not be opened a second time.
         return None

@@ -1,14 +1,13 @@
 """Reads RDF as a table of triples. The parser fetches nothing: no import, context or entity."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from echosql.errors import InputError, MissingExtraError
 from echosql.formats.cells import composed, text_column
-from echosql.formats.files import expand, first_line, opened
+from echosql.formats.files import expand, first_line, opened, suffix_of
 from echosql.runtime.arrays import arrow
 
 SYNTAXES = {
@@ -25,7 +24,7 @@ BASE = "relative:/"
 
 
 def is_rdf(path: str | os.PathLike[str]) -> bool:
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix in SYNTAXES
+    return suffix_of(path) in SYNTAXES
 
 
 def read_triples(path: str | os.PathLike[str]) -> pa.Table:

@@ -69,7 +69,7 @@ def _file_rows(
         lines = (line for line in lines if not line.startswith("# "))
     separator = found.separator if found else _separator(file, least)
     if separator:
-        above = found.row + 1 if found else 0
+        above = found.end if found else 0
         lines = islice(lines, above, None)
         rows = list(
             delimited.tab_rows(lines, len(found.names) if found else least, file.name, above)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from echosql.errors import InputError, SettingError
 from echosql.formats import delimited, folders, headless, lines, memory, sparse, tabular
 from echosql.formats.columns import choose, known_keys
-from echosql.formats.files import Source, expand, explained, is_duckdb, is_path, opened
+from echosql.formats.files import Source, expand, explained, is_duckdb, is_path, opened, suffix_of
 from echosql.formats.options import FORMATS, Purpose, ReadOptions, listed
 from echosql.formats.tally import Tally, quoted
 
@@ -35,6 +35,7 @@ MAGIC = {
     b"PK\x03\x04": "xlsx",
     b"\xd0\xcf\x11\xe0": "xlsx",
 }
+DOCUMENT_MARK = rf"{lines.LABEL_PREFIX}\S|\t<[^<>\s]+>"
 WITH_COLUMNS = ("parquet", "arrow", "csv", "tsv", "jsonl", "xlsx", "duckdb", "a table")
 
 
@@ -72,7 +73,7 @@ def _parts(folder: Path, options: ReadOptions) -> list[Path]:
         return folders.files_in(folder)
     if options.format is None and not any(path.is_dir() for path in folder.iterdir()):
         files = folders.files_in(folder)
-        suffixes = {Path(file.name.removesuffix(".gz")).suffix for file in files}
+        suffixes = {suffix_of(file) for file in files}
         if files and suffixes <= {*SUFFIXES, ".csv", ".tsv"}:
             return files
     return [folder]
@@ -101,6 +102,8 @@ def _detect(source: Source, known: Collection[str], purpose: Purpose | None) -> 
     if re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(filled[:3])):
         return "jsonl"
     header = delimited.find_header(source, known)
+    if header and purpose and re.search(DOCUMENT_MARK, source.sample[header.row]):
+        header = None  # It is a document that holds a word such as "text".
     says_table = source.suffix in (".csv", ".tsv")
     first = delimited.first_row(source)
     numbered = sparse.dialect(source.sample) if purpose else None

@@ -132,7 +132,7 @@ def read_workbook(
     except CalamineError as error:
         raise InputError(
             f"{source.name} is not a workbook that can be read ({first_line(error)}). "
-            "Save it again as xlsx or CSV, without a password."
+            "Save it as xlsx or CSV, without a password; or unpack it, if it is a zip archive."
         ) from error
     tables = [(rows, delimited.header_among(rows, known)) for rows in sheets.values() if rows]
     tables = [table for table in tables if table[1]] or tables

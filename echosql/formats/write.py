@@ -23,6 +23,7 @@ from echosql.formats.cells import (
     joined,
     list_items,
     matching,
+    plain,
     text_column,
 )
 from echosql.formats.files import is_duckdb
@@ -162,7 +163,11 @@ def _write_jsonl(batches: Batches, file: Any) -> None:
 def _write_parquet(batches: Batches, file: Any) -> None:
     first = next(batches, None)
     schema = pa.schema([]) if first is None else first.schema
-    with pq.ParquetWriter(file, schema) as writer:
+    try:
+        writer = pq.ParquetWriter(file, schema)
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"Parquet cannot hold a column ({error}). Write JSON Lines.") from error
+    with writer:
         group, rows, size = [], 0, 0
         for batch in chain([] if first is None else [first], batches):
             group.append(_conformed(batch, schema))
@@ -220,7 +225,7 @@ def _lines(batches: Batches, separator: str, sheet: bool) -> Iterator[pa.Array]:
 
 
 def _too_long(texts: pa.Array) -> np.ndarray:
-    lengths = pc.utf8_length(jsontext.plain(texts).fill_null(constant("")))
+    lengths = pc.utf8_length(plain(texts).fill_null(constant("")))
     return flat(lengths, np.int64) > spreadsheet.MOST_CHARACTERS
 
 
@@ -236,7 +241,7 @@ def _cells(column: pa.Array, exact: bool) -> pa.Array:
     if pa.types.is_nested(kind):
         text = jsontext.encode(column)
     else:
-        text = spreadsheet.protect(jsontext.plain(column), exact)
+        text = spreadsheet.protect(plain(column), exact)
     # Any separator is quoted, as a spreadsheet may split at another than ours.
     special = matching(text, r'[",;\t\r\n]|^ |^$')
     if not special.any():

@@ -162,6 +162,10 @@ def test_a_failure_is_one_message_and_changes_nothing(cli, model, dev, line, mes
     assert list(dev.parent.iterdir()) == [dev] and dev.read_bytes() == before
 
 
+def test_a_sentence_in_place_of_a_file(cli, model):
+    assert "give it with --text" in cli("predict", model, "Some words. More words.").error
+
+
 def test_an_empty_name_is_not_the_working_folder(cli):
     assert "name is empty" in cli("train", "", "-o", "m.duckdb").error
 

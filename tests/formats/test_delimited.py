@@ -14,6 +14,7 @@ EXPECTED = [("1", ["café"], "one, two"), ("2", ["b"], "three")]
     "text",
     [
         "id;text;label\n1;one, two;café\n2;three;b\n",
+        'Text\nID,7\nid,text,"Our\nnotes",label\n1,"one, two",,café\n2,three,,b\n',
         "id|text|label\n1|one, two|café\n2|three|b\n",
         "sep=;\nid;text;label\n1;one, two;café\n2;three;b\n",
         ' ID , Text , LABEL \n1, "one, two", café \n2,three,\tb\n',
@@ -57,6 +58,15 @@ def test_rows_across_chunks_and_batches(file, read, monkeypatch):
     monkeypatch.setattr(files, "CHUNK_CHARACTERS", 1000)
     text = "id,text,label\n" + "".join(f'{n},"a\nb {n}",c{n % 7}\n' for n in range(9000))
     assert read(file("a.csv", text)) == [(str(n), [f"c{n % 7}"], f"a\nb {n}") for n in range(9000)]
+
+
+def test_ids_can_be_ignored(file, read):
+    assert read(file("a.csv", "id,body,label\n1,a,b\n"), id_column="none") == [(None, ["b"], "a")]
+
+
+def test_a_document_that_looks_like_a_header(file, read):
+    assert read(file("a.txt", "__label__a , text , id\n")) == [(None, ["a"], ", text , id")]
+    assert read(file("a.tsv", "Text\t<u:a>\n")) == [(None, ["u:a"], "Text")]
 
 
 def test_no_header(file, read):

@@ -1,7 +1,9 @@
 """Every format and every kind of source gives the same documents."""
 
+import bz2
 import json
 import logging
+import lzma
 import sys
 
 import duckdb
@@ -24,7 +26,8 @@ RECORDS = [dict(zip(("id", "labels", "text"), row, strict=True)) for row in ROWS
 TABLE = pa.Table.from_pylist(RECORDS)
 
 TEXT_FILES = {
-    "a.csv": 'id,text,labels\n007,"crème, in a pot","[""1.10"", ""yes""]"\nb,a second text here,1.1',
+    "a.csv": 'id,text,labels\n007,"crème, in a pot","[""1.10"", ""yes""]"\n'
+    "b,a second text here,1.1",
     "a.tsv": "id\ttext\tlabels\n007\tcrème, in a pot\t['1.10' 'yes']\nb\ta second text here\t1.1\n",
     "a.jsonl": '{"id": "007", "text": "crème, in a pot", "labels": [1.10, "yes"]}\n'
     '{"text": "a second text here", "labels": 1.1, "id": "b"}\n',
@@ -60,6 +63,11 @@ def test_text_formats_however_saved(file, read, saving):
     for name, text in HEADLESS.items():
         path = file("a.txt", SAVINGS[saving](text))
         assert read(path) == read(path, format=name) == WITHOUT_IDS, name
+
+
+def test_other_compression(file, read):
+    for name, module in (("a.csv.bz2", bz2), ("a.csv.xz", lzma)):
+        assert read(file(name, module.compress(TEXT_FILES["a.csv"].encode()))) == ROWS
 
 
 def test_headless_files_from_a_spreadsheet(file, read):
@@ -211,6 +219,17 @@ def test_ids_keep_their_type_and_choices_are_printed(file, read, caplog):
     path = file("a.jsonl", '{"id": 7, "Title": "a", "body": "b", "label": "x"}')
     assert read(path, text_column=["title", "body"]) == [(7, ["x"], "a\nb")]
     assert "text from 'Title' and 'body', labels from 'label', ids from 'id'" in caplog.text
+
+
+def test_stored_ids_are_spelled_as_results_spell_them(read):
+    for ids, text in ((pa.array([b"\xff" * 16], pa.uuid()), "ffffffff-ffff"), ([b"\xff"], "ff")):
+        assert read(pa.table({"id": ids, "text": ["a"], "label": ["b"]}))[0][0].startswith(text)
+
+
+def test_kept_string_views_can_be_taken():
+    table = pa.table({"text": pa.array(["a"], pa.string_view())})
+    (batch,) = read_documents(table, ReadOptions(keep_column="text"), purpose="predict")
+    assert batch["keep:text"].take([0, 0]).to_pylist() == ["a", "a"]
 
 
 def test_kept_json_values_keep_their_types(file):
