@@ -156,7 +156,7 @@ class Corpus:
         heads = arrays.flat(rows["head"], np.int32)
         for count in (heads, np.diff(offsets) - heads):
             arrays.within(count, 2**31, "the documents' first lines")
-        annotations = arrays.whole(rows["annotations"])
+        annotations = arrays.whole(rows["annotations"]).cast(pa.large_list(TEXT))
         return Block(
             offsets,
             arrays.within(terms, len(self.terms), "the documents' terms"),

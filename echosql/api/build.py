@@ -41,21 +41,19 @@ def train(
     language = resolve(methods.find(name).settings_type, given, name).language
     stream = inputs.documents(source, "train", **reading)
     beside = [Path(item) for item in (hierarchy, names) if isinstance(item, str | Path)]
-    with file.locked(path):
-        file.protect(path, [*stream.paths, *beside])
+    with file.creating(path, methods.family(name), budget, [*stream.paths, *beside]) as store:
         taxonomy = read_taxonomy(hierarchy, names, language, reading.get("encoding"))
-        with file.creating(path, methods.family(name), budget) as store:
-            intake.store_characters(store)
-            method = make_method(name, Corpus(store), given)
-            method.prepare()
-            counted = read(stream, method, budget)
-            if not counted.labelled.any():
-                raise InputError(
-                    f"No labelled row was read, of {counted.rows_read:,} rows in all. "
-                    "Check that the input has labels, and name their column with --label-column."
-                )
-            _suggest_hin(counted)
-            _fit(name, method, given, counted, with_edges(taxonomy, stream), budget)
+        intake.store_characters(store)
+        method = make_method(name, Corpus(store), given)
+        method.prepare()
+        counted = read(stream, method, budget)
+        if not counted.labelled.any():
+            raise InputError(
+                f"No labelled row was read, of {counted.rows_read:,} rows in all. "
+                "Check that the input has labels, and name their column with --label-column."
+            )
+        _suggest_hin(counted)
+        _fit(name, method, given, counted, with_edges(taxonomy, stream), budget)
 
 
 def read(stream: DocumentStream, method: Method, budget: Budget, rows_read: int = 0) -> Intake:
@@ -96,7 +94,7 @@ def refit(old: Classifier, counted: Intake, taxonomy: Taxonomy) -> None:
     """Replace a model by one fitted on these documents. Only given settings carry over."""
     budget, given = old.budget, old.settings("given")
     budget.require(counted.size.for_training, f"Fitting {len(counted):,} such documents")
-    with file.creating(old.path, methods.family(old.name), budget) as store:
+    with file.recreating(old.path, methods.family(old.name), budget) as store:
         store.copy_from(old.store, "stored_characters", *methods.find(old.name).kept_tables)
         _fit(
             old.name, make_method(old.name, Corpus(store), given), given, counted, taxonomy, budget

@@ -23,7 +23,7 @@ from echosql.notices import inform, warn
 from echosql.revision import Revision
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget
-from echosql.store import file
+from echosql.store import file, opening
 from echosql.types import DocumentStream, Taxonomy
 
 STALE_SHARE = 0.1
@@ -37,7 +37,7 @@ class _NoShortcut(Exception):
 @contextmanager
 def _latest(path: Path, budget: Budget, command: str) -> Iterator[Classifier]:
     """The model as it is once other writers are done, so that none of their work is lost."""
-    with file.locked(path), closing(file.reading(path, budget)) as store:
+    with file.locked(path), closing(opening.reading(path, budget)) as store:
         old = Classifier(store, path, budget)
         old.need_documents(command)
         old.require_memory()

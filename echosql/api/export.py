@@ -20,13 +20,11 @@ KEPT = ("facts", "settings", "characters", "terms", "classes", "names", "hierarc
 def model(whole: Classifier, path: Path) -> Summary:
     whole.need_documents("export")
     budget, method = whole.budget, whole.method
-    with file.locked(path):
-        file.protect(path, [whole.path])
-        with file.creating(path, methods.family(whole.name), budget) as store:
-            store.execute("DELETE FROM stored_facts")
-            store.copy_from(whole.store, *(f"stored_{table}" for table in KEPT))
-            store.set_facts(exported=True)
-            compared = method.export(Corpus(store), whole.runner)
+    with file.creating(path, methods.family(whole.name), budget, [whole.path]) as store:
+        store.execute("DELETE FROM stored_facts")
+        store.copy_from(whole.store, *(f"stored_{table}" for table in KEPT))
+        store.set_facts(exported=True)
+        compared = method.export(Corpus(store), whole.runner)
     done = Summary(
         path=str(path),
         bytes=path.stat().st_size,

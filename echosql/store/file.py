@@ -12,10 +12,8 @@ from echosql.errors import ModelError
 from echosql.notices import warn
 from echosql.runtime.budget import Budget
 from echosql.store import opening, schema
-from echosql.store.opening import locate, log_of, reading, scratch_of
+from echosql.store.opening import log_of, scratch_of
 from echosql.store.steps import Store, explained
-
-__all__ = ["changing", "creating", "locked", "protect", "reading", "sweep"]
 
 WRITING = "RECOVERY_MODE no_wal_writes"
 """A scratch file needs no log: if the writer dies, it is thrown away."""
@@ -77,7 +75,7 @@ def sweep(path: Path) -> None:
         _release(lock, path)
 
 
-def protect(path: Path, inputs: Iterable[Path] = ()) -> None:
+def _protect(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse to put a model in place of an input, or of anything but a model or an empty file."""
     with _on_disk(path):
         if not path.exists():
@@ -97,14 +95,13 @@ def protect(path: Path, inputs: Iterable[Path] = ()) -> None:
 def _replacing(path: Path) -> Iterator[Path]:
     """Where to write the file that takes the place of ``path`` if the body ends well."""
     with locked(path):
-        protect(path)
         before, folder = opening.identity(path), scratch_of(path)
         with _on_disk(path):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(mode=0o700)
         yield (written := folder / "model.duckdb")
         if opening.identity(path) != before or log_of(path).exists():
-            protect(path)
+            _protect(path)
         with _on_disk(path):
             _flush(written)
             if path.exists():
@@ -137,11 +134,22 @@ def _editing(scratch: Path, options: str, budget: Budget) -> Iterator[Store]:
 
 
 @contextmanager
-def creating(path: Path, family: str, budget: Budget) -> Iterator[Store]:
-    """An empty model that takes the place of ``path`` if the body ends well."""
+def creating(
+    path: Path, family: str, budget: Budget, inputs: Iterable[Path] = ()
+) -> Iterator[Store]:
+    """An empty model that is put at ``path`` if the body ends well. Only a model gives way."""
+    with locked(path):
+        _protect(path, inputs)
+        with recreating(path, family, budget) as store:
+            yield store
+
+
+@contextmanager
+def recreating(path: Path, family: str, budget: Budget) -> Iterator[Store]:
+    """As ``creating``, for a writer that has the lock and has found a model at ``path``."""
     options = f"STORAGE_VERSION '{schema.STORAGE_VERSION}', {WRITING}"
     with (
-        _replacing(locate(path)) as scratch,
+        _replacing(path) as scratch,
         _editing(scratch, options, budget) as store,
     ):
         store.execute("USE model")
@@ -152,7 +160,6 @@ def creating(path: Path, family: str, budget: Budget) -> Iterator[Store]:
 @contextmanager
 def changing(path: Path, budget: Budget) -> Iterator[Store]:
     """A copy of a model's checked tables, which takes its place if the body ends well."""
-    path = locate(path)
     with _replacing(path) as scratch:
         with _on_disk(path):
             shutil.copyfile(path, scratch)

@@ -20,11 +20,11 @@ def test_learning_gives_the_weights_of_training_on_everything(
     copy_of, documents, unseen, tmp_path, method
 ):
     model = copy_of(method)
-    changes = {"doc-0-3": {"labels": ["c01", "c07"]}, "doc-0-5": {"text": "wholly other words"}}
+    changes = {"doc-0-3": {"labels": ["c07"]}, "doc-0-5": {"text": "wholly other words"}}
     novel = [{"id": f"new-{n}", "text": "quince medlar sorb", "labels": ["fruit"]} for n in (1, 2)]
     more = [*unseen[:8].to_pylist(), *novel]
     corrections = [
-        {"id": "doc-0-3", "text": None, "labels": ["c01", "c07"]},
+        {"id": "doc-0-3", "text": None, "labels": ["c07"]},
         {"id": "doc-0-5", "text": "wholly other words", "labels": ["c05"]},
     ]
     done = model.learn(more + corrections)

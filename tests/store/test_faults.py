@@ -260,6 +260,13 @@ def test_training_overwrites_nothing_but_a_model(documents, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize(("folder", "message"), [("a?b", "in its name"), ("a\\b", "backslash")])
+def test_a_folder_that_duckdb_misreads_is_refused_at_once(tmp_path, folder, message):
+    (tmp_path / folder).mkdir()
+    with pytest.raises(ModelError, match=message):
+        echosql.train(NEW, tmp_path / folder / "model")
+
+
 def test_a_changed_model_keeps_its_permissions_and_its_links(copy_of, tmp_path):
     path = copy_of("classic").path
     path.chmod(0o640)
@@ -271,7 +278,7 @@ def test_a_changed_model_keeps_its_permissions_and_its_links(copy_of, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["it's \"; DROP --.duckdb", "m[1]*?{a}.csv", ":memory:", "md:m", "ü $x\\ ?a=b"],
+    ["it's \"; DROP --.duckdb", "m[1]*?{a}.csv", ":memory:", "md:m", "ü $x%3F ?a=b"],
 )
 def test_any_file_name_is_only_a_name(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
