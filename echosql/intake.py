@@ -1,6 +1,6 @@
 """Counts a stream of documents, and stores them in an empty model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,13 +73,14 @@ def count(
     annotate: Annotate,
     runner: Runner,
     *,
-    unlabelled: bool = True,
-    rows_read: int = 0,
-    memory: int | None = None,
+    unlabelled: bool,
+    rows_read: int,
+    admit: Callable[[int, Runner], None],
 ) -> Intake:
     """Tokenise batches on all threads, and merge their vocabularies in order.
 
-    Unless ``unlabelled``, rows without a label are counted and left out.
+    Unless ``unlabelled``, rows without a label are counted and left out. ``admit`` may refuse the
+    number of documents so far.
     """
     skipped, has_text = 0, None
 
@@ -111,7 +112,7 @@ def count(
             ids = pc.coalesce(ids, _made_up_ids(rows, block, keys))
         return ids, batch.column("labels").cast(LABELS), block, keys
 
-    budget, size = Budget(runner.threads, memory), Size(0, 0, 0)
+    budget, size = Budget(runner.threads, runner.memory), Size(0, 0, 0)
     vocabulary = Vocabulary(1 << 18)
     parts, terms, ids, labels = [], [], [], []
     with progress("Reading documents", total) as advance:
@@ -122,6 +123,7 @@ def count(
                 size.documents + len(block), vocabulary.size, size.entries + len(block.terms)
             )
             size.check()
+            admit(size.documents, runner)
             if not budget.allows(size.for_training):
                 continue  # Read on without keeping, to say how much the whole would need.
             new = arrays.arrow(numbers >= known)

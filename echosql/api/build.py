@@ -66,7 +66,7 @@ def read(stream: DocumentStream, method: Method, budget: Budget, rows_read: int 
         budget.runner,
         unlabelled=method.uses_unlabelled,
         rows_read=rows_read,
-        memory=budget.memory,
+        admit=method.admit,
     )
     if counted.skipped and len(counted):
         warn(f"Rows without a label, left out: {counted.skipped:,}.")

@@ -70,7 +70,7 @@ def explain(classifier: Classifier, document: Any, labels: Any, k: int) -> Expla
 def _one(document: Any) -> Documents:
     if document is None or isinstance(document, str):
         return text_batch([document])
-    source = (list(document), None) if inputs.are_texts(document) else document
+    source = (texts, None) if (texts := inputs.texts(document)) else document
     batches = list(islice(filter(len, inputs.documents(source, "predict")), 2))
     if sum(map(len, batches)) != 1:
         raise InputError("Explaining takes one document: a string, or one row of features.")

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 from echosql.errors import SettingError
+from echosql.formats.cells import spelled
 from echosql.formats.options import Purpose, ReadOptions
 from echosql.formats.source import read_documents
 from echosql.types import DocumentStream
@@ -29,13 +31,18 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return reading, {name: value for name, value in options.items() if name not in READING}
 
 
-def are_texts(source: Any) -> bool:
-    """Whether a list holds texts, rather than paths, rows or tables."""
-    if not isinstance(source, (list, tuple)):
-        return False
-    return (len(source) == 1 and type(source[0]) is str) or all(
-        text is None or isinstance(text, str) for text in source
-    )
+def texts(source: Any) -> list[str | None] | None:
+    """The texts in a list, with None for what pandas calls missing. None if it holds others."""
+    if not isinstance(source, list | tuple):
+        return None
+    others = [item for item in source if not isinstance(item, str)]
+    if not all(isinstance(item, NoneType | float) or _is_na(item) for item in others):
+        return None
+    return [spelled(None if _is_na(item) else item) for item in source] if others else list(source)
+
+
+def _is_na(item: Any) -> bool:
+    return type(item).__name__ == "NAType"
 
 
 def check_k(k: Any) -> int:

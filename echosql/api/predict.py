@@ -14,7 +14,7 @@ from echosql import blocks
 from echosql.api import inputs
 from echosql.api.back_off import BackOff
 from echosql.api.classifier import Classifier
-from echosql.errors import SettingError
+from echosql.errors import InputError, SettingError
 from echosql.formats.cells import compose
 from echosql.formats.source import text_batch
 from echosql.runtime import arrays
@@ -71,11 +71,11 @@ class Predictor:
 
     def table(self, source: Any, **reading: Any) -> pa.Table:
         """The predictions for texts, or for anything that the readers take."""
-        if not reading and inputs.are_texts(source) and len(source) <= FEW_TEXTS:
-            if len(source) == 1 and self._plain and (text := _encoded(source[0])):
-                return self._one(text)
-            if source:
-                return pa.Table.from_batches([self.rows(text_batch(source))])
+        alone = type(source) is list and len(source) == 1 and self._plain and not reading
+        if alone and (text := _encoded(source[0])):
+            return self._one(text)
+        if not reading and (texts := inputs.texts(source)) and len(texts) <= FEW_TEXTS:
+            return pa.Table.from_batches([self.rows(text_batch(texts))])
         return pa.Table.from_batches(self.batches(source, **reading))
 
     def _one(self, text: bytes) -> pa.Table:
@@ -98,9 +98,14 @@ class Predictor:
 
     def batches(self, source: Any, **reading: Any) -> Iterator[pa.RecordBatch]:
         """As ``table``, a few rows at a time; at least one batch, which may be empty."""
-        texts = inputs.are_texts(source) and not reading.get("query")
-        stream = inputs.documents((list(source), None) if texts else source, "predict", **reading)
-        return self._stream(stream)
+        if not reading.get("query") and (texts := inputs.texts(source)) is not None:
+            source = (texts, None)
+        try:
+            return self._stream(inputs.documents(source, "predict", **reading))
+        except InputError as error:
+            if not isinstance(source, str):
+                raise
+            raise InputError(f"{error} To classify a string itself, put it in a list.") from None
 
     def _stream(self, stream: DocumentStream) -> Iterator[pa.RecordBatch]:
         results = self.classifier.map(self.rows, stream)
@@ -194,9 +199,9 @@ class Predictor:
         return columns | {name: column.take(rows) for name, column in kept.items()}
 
 
-def _encoded(text: str | None) -> bytes | None:
-    """None where a text needs the readers' care."""
-    if text is None or len(text) > LONG_TEXT:
+def _encoded(text: Any) -> bytes | None:
+    """None where an item needs the readers' care."""
+    if not isinstance(text, str) or len(text) > LONG_TEXT:
         return None
     try:
         return compose(text).encode()

@@ -17,7 +17,7 @@ from echosql.types import DocumentStream
 from tests import corpora
 from tests.models import ECHO_METHODS, EVERY_METHOD, MAIN_METHODS
 
-ODD_TEXTS = ["", None, " \n\t", "?!", "qqqq zzzz", "\x00", "\ud800"]
+ODD_TEXTS = ["", None, " \n\t", "?!", "qqqq zzzz", "\x00", "\ud800", float("nan"), pd.NA]
 
 
 @pytest.mark.parametrize("method", EVERY_METHOD)
@@ -102,6 +102,11 @@ def test_nothing_need_pass_the_threshold(trained, unseen):
 def test_bad_options_are_named(trained, options, message):
     with pytest.raises(SettingError, match=message):
         trained().predict(["text"], **options)
+
+
+def test_a_lone_string_is_a_path_and_the_message_says_so(trained):
+    with pytest.raises(InputError, match="put it in a list"):
+        trained("classic").predict("some text")
 
 
 def test_tables_of_every_library_give_the_same_predictions(trained, unseen):
