@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_kernel
 from echosql.types import Array
 
@@ -67,6 +68,19 @@ def match_names(
             for kind in range(kinds):
                 positions[pieces[row, kind, 0]] = i - first + 1
         positions[-1] = 0
+        for j in range(candidates.shape[1]):
+            prefetch(name_offsets, class_offsets[candidates[document, j]])
+            prefetch(facts, class_offsets[candidates[document, j]] * facts.shape[1])
+        for j in range(candidates.shape[1]):
+            word = name_offsets[class_offsets[candidates[document, j]]]
+            prefetch(features, word * kinds)
+            prefetch(shares, word)
+        for j in range(candidates.shape[1]):
+            name = class_offsets[candidates[document, j]]
+            stop = name_offsets[min(name + 1, len(facts))]
+            for word in range(name_offsets[name], stop):
+                for kind in range(kinds):
+                    prefetch(positions, features[word, kind])
         for j in range(candidates.shape[1]):
             target, best = candidates[document, j], -1.0
             if target < 0:

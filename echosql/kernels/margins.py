@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
@@ -94,6 +95,13 @@ def fit(
         n, n_rows = np.uint64(0), n_rows if width > 1 else 0
         for row in range(n_rows):
             example, start = examples[first + row], n
+            prefetch(offsets, examples[min(first + row + 6, len(examples) - 1)])
+            coming = examples[min(first + row + 3, len(examples) - 1)]
+            for ahead in range(
+                offsets[coming], min(offsets[coming + 1], offsets[coming] + 192), 16
+            ):
+                prefetch(features, ahead)
+                prefetch(weights, ahead)
             for at in range(np.uint64(offsets[example]), np.uint64(offsets[example + 1])):
                 feature = np.uint64(np.uint32(features[at]))
                 columns[n], values[n] = feature, weights[at]
@@ -129,8 +137,14 @@ def score(
     spans, postings = index
     offsets, features, weights = vectors
     for document in range(len(candidates)):
+        for i in range(offsets[document], offsets[document + 1]):
+            prefetch(spans, features[i])
         for j in range(candidates.shape[1]):
             sums[candidates[document, j]] = 0
+        for i in range(offsets[document], offsets[document + 1]):
+            start, stop = 2 * spans[features[i]], 2 * spans[features[i] + 1]
+            for at in range(start, min(stop + 8, start + 64), 16):
+                prefetch(postings, at)
         for i in range(offsets[document], offsets[document + 1]):
             weight = weights[i]
             for at in range(np.uint64(spans[features[i]]), np.uint64(spans[features[i] + 1])):

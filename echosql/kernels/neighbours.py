@@ -1,111 +1,189 @@
-"""Finds the rows of an inverted index that are most like a vector."""
+"""Finds the rows of an inverted index that are most like a vector, and counts their votes."""
+
+from typing import Any
 
 import numpy as np
 
-from echosql.runtime.jit import bare_kernel
+from echosql.kernels.simd import prefetch
+from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
+
+Lists = tuple[Array, Array]
+Vectors = tuple[Array, Array, Array]
+
+CHUNK = 128
+FILTER = 1 << 14
+
+
+@bare_helper
+def _keep_best(items: Array, keys: Array, n: int, k: int) -> tuple[int, Any]:
+    """Move the k of n items with the highest keys to the front, in the order that they had.
+
+    Returns how many there are, and a key that any better one must pass. Keys are the bits of
+    positive floats, which order them. Bisecting on those counts in vector steps, with no sort.
+    """
+    if n <= k:
+        return n, np.int32(0)
+    low, high, above = np.int32(0), np.int32(0x7F800000), 0
+    while high - low > 1 and above < k:
+        middle, count = np.int32(low + ((high - low) >> 1)), np.int32(0)
+        for i in range(np.uint64(n)):
+            count = np.int32(count + np.int32(keys[i] >= middle))
+        if count > k:
+            low = middle
+        else:
+            high, above = middle, np.int64(count)
+    kept, ties = np.uint64(0), k - above
+    for i in range(np.uint64(n)):
+        key = keys[i]
+        tied = (key == low) & (ties > 0)
+        items[kept], keys[kept] = items[i], key
+        kept += np.uint64((key >= high) | tied)
+        ties -= tied
+    return k, np.int32(high - 1)
+
+
+@bare_helper
+def _without(items: Array, keys: Array, n: int, groups: Array, own: int) -> int:
+    """Remove the items of one group."""
+    kept = 0
+    for i in range(n if own >= 0 else 0):
+        items[kept], keys[kept] = items[i], keys[i]
+        kept += groups[items[kept]] != own
+    return kept if own >= 0 else n
 
 
 @bare_kernel
 def nearest(
-    index: tuple[Array, Array],
-    vectors: tuple[Array, Array, Array],
+    index: Lists,
+    vectors: Vectors,
     groups: Array,
     own_groups: Array,
     budget: int,
-    scratch: tuple[Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array, Array],
     rows: Array,
-    similarities: Array,
 ) -> None:
-    """Write each vector's best rows, but none of its own group, and their dot products.
+    """Write each vector's best rows, in no order, but none of its own group.
 
-    Only ``budget`` postings are walked: those of the features that weigh most for their length.
+    Only ``budget`` postings are walked: those of the features that weigh most for their number.
     """
     spans, postings = index
     offsets, features, weights = vectors
-    sums, touched, bins = scratch
+    sums, walked, bins, items, keys = scratch
     k = rows.shape[1]
-    for document in range(len(offsets) - 1):
+    for document in range(len(rows)):
         first, last = offsets[document], offsets[document + 1]
-        # The high bits of a positive float order it, so a histogram of them finds the cut.
-        for b in range(len(bins)):
-            bins[b] = 0
+        for i in range(first, last):
+            prefetch(spans, features[i])
+        for level in range(len(bins)):
+            bins[level] = 0
         for i in range(first, last):
             size = spans[features[i] + 1] - spans[features[i]]
             if 0 < size <= budget:
-                bins[(np.float32(weights[i] / np.float32(size)).view(np.int32) >> 21) & 511] += size
-        cut, work = len(bins), 0
-        while cut > 0 and work + bins[cut - 1] <= budget:
+                bins[(np.float32(weights[i] / np.float32(size)).view(np.int32) >> 22) & 255] += size
+        cut, spare = len(bins), budget
+        while cut > 0 and bins[cut - 1] <= spare:
             cut -= 1
-            work += bins[cut]
-        n, spare = np.uint64(0), budget - work
+            spare -= bins[cut]
+        n_walked = 0
         for i in range(first, last):
-            start, stop, weight = spans[features[i]], spans[features[i] + 1], weights[i]
-            if not 0 < stop - start <= budget:
-                continue
-            level = (np.float32(weight / np.float32(stop - start)).view(np.int32) >> 21) & 511
-            if level < cut:
-                if level < cut - 1 or stop - start > spare:
-                    continue
-                spare -= stop - start
-            for at in range(np.uint64(start), np.uint64(stop)):
-                row = np.uint32(postings[at, 0])
-                before = sums[row]
-                touched[n, 0] = row
-                n += np.uint64(before == 0)
-                sums[row] = before + weight * np.int32(postings[at, 1]).view(np.float32)
-        for b in range(len(bins)):
-            bins[b] = 0
-        for j in range(n):
-            row = np.uint32(touched[j, 0])
-            similarity = np.float32(sums[row])
-            sums[row], touched[j, 1] = 0, similarity.view(np.int32)
-            bins[np.uint32(min(max((touched[j, 1] >> 19) - 1536, 0), 511))] += 1
+            start, size = spans[features[i]], spans[features[i] + 1] - spans[features[i]]
+            if 0 < size <= budget:
+                level = (np.float32(weights[i] / np.float32(size)).view(np.int32) >> 22) & 255
+                if level >= cut or (level == cut - 1 and size <= spare):
+                    spare -= size * (level < cut)
+                    walked[n_walked] = i
+                    n_walked += 1
+                    for line in range(0, min(2 * size + 8, 64), 16):
+                        prefetch(postings, 2 * start + line)
+        for j in range(n_walked):
+            feature, weight = features[walked[j]], weights[walked[j]]
+            for at in range(np.uint64(spans[feature]), np.uint64(spans[feature + 1])):
+                product = weight * np.int32(postings[at, 1]).view(np.float32)
+                sums[np.uint32(postings[at, 0])] += product
+
         own = own_groups[document] if len(own_groups) else -1
-        cut, above = len(bins), 0
-        while cut > 0 and above <= k:
-            cut -= 1
-            above += bins[cut]
-        high, least, held = 2**31, (cut + 1536) << 19 if cut else 1, 0
-        while True:
-            for j in range(n):
-                if least <= touched[j, 1] < high:
-                    row, similarity = touched[j, 0], np.int32(touched[j, 1]).view(np.float32)
-                    if held == k and similarity <= similarities[document, k - 1]:
-                        continue
-                    if own >= 0 and groups[row] == own:
-                        continue
-                    at = min(held, k - 1)
-                    while at > 0 and similarities[document, at - 1] < similarity:
-                        rows[document, at] = rows[document, at - 1]
-                        similarities[document, at] = similarities[document, at - 1]
-                        at -= 1
-                    rows[document, at], similarities[document, at] = row, similarity
-                    held = min(held + 1, k)
-            if held == k or least == 1:
-                break
-            high, least = least, 1  # The document's own copies took places above the cut.
+        n, least = np.uint64(0), np.int32(0)
+        for j in range(n_walked):
+            feature = features[walked[j]]
+            for start in range(spans[feature], spans[feature + 1], CHUNK):
+                for at in range(
+                    np.uint64(start), np.uint64(min(start + CHUNK, spans[feature + 1]))
+                ):
+                    row = np.uint32(postings[at, 0])
+                    key = np.float32(sums[row]).view(np.int32)
+                    sums[row] = 0
+                    if key > least:
+                        items[n], keys[n] = row, key
+                        n += np.uint64(1)
+                if n > 2 * CHUNK + k:
+                    others = _without(items, keys, np.int64(n), groups, own)
+                    held, bound = _keep_best(items, keys, others, k)
+                    n, least = np.uint64(held), max(least, bound)
+        held, _ = _keep_best(items, keys, _without(items, keys, np.int64(n), groups, own), k)
+        for j in range(k):
+            rows[document, j] = items[j] if j < held else -1
 
 
-@bare_kernel
+@bare_kernel(fastmath={"reassoc", "contract"})
 def rescore(
-    stored: tuple[Array, Array, Array],
-    vectors: tuple[Array, Array, Array],
-    dense: Array,
-    rows: Array,
-    similarities: Array,
+    stored: Vectors, vectors: Vectors, scratch: Lists, rows: Array, similarities: Array
 ) -> None:
-    """Replace the similarities by whole dot products. ``dense`` is all zeros, and is left so."""
+    """Write whole dot products. The scratch arrays are all zeros, and are left so.
+
+    A small filter keeps nearly all look-ups out of the large array of weights.
+    """
     offsets, features, weights = vectors
     spans, stored_features, stored_weights = stored
+    dense, present = scratch
     for document in range(len(rows)):
+        for j in range(rows.shape[1]):
+            prefetch(spans, rows[document, j])
         for i in range(offsets[document], offsets[document + 1]):
-            dense[features[i]] += weights[i]
+            dense[features[i] + 1] += weights[i]
+            present[features[i] & (FILTER - 1)] = -1
+        for j in range(rows.shape[1]):
+            row = max(rows[document, j], 0)
+            for at in range(spans[row], min(spans[row + 1] + 15, spans[row] + 128), 16):
+                prefetch(stored_features, at)
+                prefetch(stored_weights, at)
         for j in range(rows.shape[1]):
             row, total = rows[document, j], np.float32(0)
             if row >= 0:
                 for at in range(np.uint64(spans[row]), np.uint64(spans[row + 1])):
-                    total += dense[np.uint32(stored_features[at])] * stored_weights[at]
-                similarities[document, j] = total
+                    feature = stored_features[at]
+                    place = np.uint32((feature + 1) & present[np.uint32(feature & (FILTER - 1))])
+                    total += dense[place] * stored_weights[at]
+            similarities[document, j] = total
         for i in range(offsets[document], offsets[document + 1]):
-            dense[features[i]] = 0
+            dense[features[i] + 1], present[features[i] & (FILTER - 1)] = 0, 0
+
+
+@bare_kernel
+def vote(
+    neighbours: Array,
+    similarities: Array,
+    labelled: Lists,
+    scratch: tuple[Array, Array, Array],
+    out: Array,
+) -> None:
+    """The classes with most votes from each document's neighbours, in no order."""
+    offsets, classes = labelled
+    sums, items, keys = scratch
+    for document in range(len(neighbours)):
+        rows, n = neighbours[document], 0
+        for j in range(len(rows)):
+            prefetch(offsets, rows[j])
+        for j in range(len(rows)):
+            prefetch(classes, offsets[rows[j]])
+        for j in range(len(rows)):
+            votes = similarities[document, j] * similarities[document, j]
+            for at in range(offsets[rows[j]], offsets[rows[j] + 1] if votes > 0 else 0):
+                items[n] = classes[at]
+                n += sums[classes[at]] == 0
+                sums[classes[at]] += votes
+        for j in range(n):
+            keys[j], sums[items[j]] = np.float32(sums[items[j]]).view(np.int32), 0
+        held, _ = _keep_best(items, keys, n, out.shape[1])
+        for j in range(out.shape[1]):
+            out[document, j] = items[j] if j < held else -1

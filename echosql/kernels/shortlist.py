@@ -46,55 +46,25 @@ def prune(
 
 
 @bare_kernel
-def vote(
-    neighbours: Array,
-    similarities: Array,
-    labelled: tuple[Array, Array],
-    sums: Array,
-    best: Array,
+def merge(
+    offered: tuple[Array, Array],
+    values: tuple[Array, Array],
+    taken: Array,
+    candidates: Array,
     out: Array,
 ) -> None:
-    """The classes with most votes from each document's neighbours. ``sums`` is left as zeros."""
-    offsets, classes = labelled
-    k = out.shape[1]
-    for document in range(len(neighbours)):
-        for j in range(neighbours.shape[1]):
-            row = neighbours[document, j]
-            if row >= 0:
-                for at in range(offsets[row], offsets[row + 1]):
-                    sums[classes[at]] += similarities[document, j] * similarities[document, j]
-        held = 0
-        for j in range(neighbours.shape[1]):
-            row = neighbours[document, j]
-            if row < 0:
-                continue
-            for at in range(offsets[row], offsets[row + 1]):
-                target = classes[at]
-                votes = sums[target]
-                sums[target] = 0
-                if votes > 0 and (held < k or votes > best[k - 1]):
-                    place = min(held, k - 1)
-                    while place > 0 and best[place - 1] < votes:
-                        out[document, place] = out[document, place - 1]
-                        best[place] = best[place - 1]
-                        place -= 1
-                    out[document, place], best[place] = target, votes
-                    held = min(held + 1, k)
-
-
-@bare_kernel
-def merge(
-    offered: Array, values: Array, order: Array, taken: Array, candidates: Array, out: Array
-) -> None:
-    """Take the first distinct classes offered, read in ``order``, with their first three values."""
-    for document in range(len(offered)):
+    """Take the first distinct classes of two lists of offers, with their first three values."""
+    for document in range(len(candidates)):
         n = 0
-        for place in order:
-            target = offered[document, place]
-            if target >= 0 and not taken[target] and n < candidates.shape[1]:
-                taken[target], candidates[document, n] = True, target
-                for row in range(3):
-                    out[document, row, n] = values[document, place, row]
-                n += 1
-        for j in range(n):
+        for source in range(2):
+            classes, its_values = offered[source][document], values[source][document]
+            for place in range(len(classes)):
+                target = classes[place]
+                if target >= 0 and not taken[target] and n < candidates.shape[1]:
+                    taken[target], candidates[document, n] = True, target
+                    for row in range(3):
+                        out[document, row, n] = its_values[place, row]
+                    n += 1
+        for j in range(candidates.shape[1]):
+            candidates[document, j] = candidates[document, j] if j < n else -1
             taken[candidates[document, j]] = False

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from echosql.corpus import Corpus
+from echosql.kernels.wiring import Calibration
 from echosql.methods.echo import explain as echoes
 from echosql.methods.echo.ranked.evidence import ROW, ROWS, Case, Sources
 from echosql.methods.echo.ranked.ranker import Ranker
@@ -15,7 +16,6 @@ from echosql.types import Block, Evidence
 
 KINDS = {
     "echo": ("top_down", "bottom_up", "echo"),
-    "calibration": ("f", "nb", "members_below"),
     "neighbours": ("nearest", "votes", "neighbours", "near_votes", "shared_votes"),
     "margin": ("margin", "margin_gap"),
     "name": tuple(name for name in ROWS if name.startswith("name_")),
@@ -24,7 +24,12 @@ KINDS = {
 
 
 def explain(
-    corpus: Corpus, sources: Sources, judge: Judge, block: Block, classes: Sequence[int]
+    corpus: Corpus,
+    sources: Sources,
+    calibration: Calibration,
+    judge: Judge,
+    block: Block,
+    classes: Sequence[int],
 ) -> list[Evidence]:
     """A class that is not a candidate has the score 0, and only its echo to show."""
     echo, case = sources.echo, sources.gather(block)
@@ -47,7 +52,7 @@ def explain(
         score = float(ranking.scores[0, place])
         return replace(found, score=score, rank=place + 1, facts=facts, tables=tables)
 
-    parts = echoes.explain(corpus, echo.network, query, sources.calibration, classes, echo.weights)
+    parts = echoes.explain(corpus, echo.network, query, calibration, classes, echo.weights)
     return [extend(found) for found in parts]
 
 

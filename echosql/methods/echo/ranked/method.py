@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from echosql import blocks
 from echosql.corpus import Corpus
-from echosql.methods.echo import distributions, network
+from echosql.methods.echo import connections, distributions, network
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.ranked import evidence, names, tables, tune, vectors
@@ -64,7 +65,7 @@ class Ranked(Method):
             self.settings = replace(self.settings, single_label=single)
 
         store.set_facts(pair_buckets=vectors.buckets(documents))
-        sources = self._sources(echo, scores, runner)
+        sources = self._sources(echo, runner)
         rehearsal = self._rehearsal(sources, scores, copies, given.threshold, runner)
         sample = rehearsal.sample()
         with ThreadPoolExecutor(1) as beside:
@@ -77,9 +78,9 @@ class Ranked(Method):
     def _connect(self, settings: Any, runner: Runner) -> Network:
         documents = self.corpus.documents
         membership = network.memberships(documents, settings.pm, settings.head_boost)
-        connections = network.sum_connections(documents, membership, runner)
-        self.store.insert_later("stored_connections", **columns_of(connections))
-        return pruned(Network.of(self.corpus, connections, runner))
+        rows = pa.concat_tables(connections.summed(documents, membership, runner))
+        self.store.insert_later("stored_connections", **columns_of(rows))
+        return pruned(Network.of(self.corpus, rows, runner), settings.strongest)
 
     def _rehearsal(
         self,
@@ -104,7 +105,7 @@ class Ranked(Method):
     def _prior(self) -> Ranker:
         return Ranker.prior(kin(self.corpus), self.settings.single_label)
 
-    def _sources(self, echo: Spreading, scores: Distributions, runner: Runner) -> Sources:
+    def _sources(self, echo: Spreading, runner: Runner) -> Sources:
         """All but the margins."""
         corpus, spelled = self.corpus, names.spell(self.corpus)
         documents, n_classes = corpus.documents, len(corpus.labels)
@@ -116,7 +117,6 @@ class Ranked(Method):
             )
         return Sources(
             echo,
-            scores.calibration(self.settings.cn, self.settings.cl),
             corpus.class_sizes,
             space,
             None,
@@ -129,11 +129,15 @@ class Ranked(Method):
         if None in vars(self.settings).values():
             raise tables.damaged("a setting is missing")
         corpus = self.corpus
-        self.scores = Distributions.load(corpus)
-        sources = self._sources(Spreading.load(corpus, self.settings), self.scores, runner)
+        sources = self._sources(Spreading.load(corpus, self.settings), runner)
         margins = Scorer.load(self.store, len(corpus.labels), sources.space.size, runner)
         self.sources = replace(sources, margins=margins)
         self.judge = Judge(self._prior().load(self.store), self.settings.threshold)
+
+    @cached_property
+    def scores(self) -> Distributions:
+        """Prediction does without them."""
+        return Distributions.load(self.corpus)
 
     def score(self, block: Block, k: int) -> Ranking:
         if len(block) > AT_ONCE:
@@ -147,7 +151,8 @@ class Ranked(Method):
         return self._rehearsal_of_loaded(runner).held_out(k)
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
-        return explain(self.corpus, self.sources, self.judge, block, classes)
+        calibration = self.scores.calibration(self.settings.cn, self.settings.cl)
+        return explain(self.corpus, self.sources, calibration, self.judge, block, classes)
 
     def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Any] | None:
         """Without documents there are no neighbours, so the ranker is fitted again."""
@@ -166,8 +171,7 @@ class Ranked(Method):
             self.store, "stored_margins", "stored_term_totals", "stored_class_totals"
         )
         target.store.insert("stored_connections", **columns_of(self.store.query("echo/strong")))
-        anonymous = "SELECT * REPLACE (-1 AS document_id) FROM stored_distributions"
-        target.store.insert("stored_distributions", **columns_of(self.store.select(anonymous)))
+        distributions.export(self.store, target.store)
         return before, alone.cross_ranked(sample, 1), sample.numbers
 
     def update(self, change: Change, runner: Runner) -> bool:
@@ -176,11 +180,11 @@ class Ranked(Method):
         if settings.single_label and len(added.classes) > len(added):
             return False
         documents, changed = corpus.documents, np.union1d(added.classes, change.removed.classes)
-        membership = network.memberships(documents, settings.pm, settings.head_boost)
-        network.store_connections(
-            store, network.sum_connections(documents, membership, runner, changed), changed
+        membership = partial(network.memberships, pm=settings.pm, head_boost=settings.head_boost)
+        connections.revise(store, change, membership, runner)
+        echo = Spreading.of(
+            pruned(Network.load(corpus, runner), settings.strongest), corpus, settings
         )
-        echo = Spreading.of(pruned(Network.load(corpus, runner)), corpus, settings)
         echo.store(store)
         ask = partial(echo.left_out, copies=Copies.of(documents, settings.seed))
         entries = distributions.leave_one_out(

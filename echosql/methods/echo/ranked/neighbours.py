@@ -8,6 +8,8 @@ from echosql.runtime.runner import PerThread, Runner
 from echosql.types import Array
 
 NO_GROUPS = np.zeros(0, np.int32)
+MOST = 128
+"""The most rows that a search may ask for."""
 
 
 class Index:
@@ -16,27 +18,30 @@ class Index:
     def __init__(self, rows: Vectors, n_features: int, budget: int, runner: Runner) -> None:
         self.rows, self.budget = rows, budget
         self.postings = tuple(rows.by_feature(n_features, runner))
+        room = 4 * kernels.CHUNK + MOST
         self._scratch = PerThread(
             lambda: (
                 np.zeros(len(rows.offsets), np.float32),
-                np.empty((budget + 1, 2), np.int32),
-                np.empty(512, np.int64),
+                np.empty(budget, np.int64),
+                np.empty(256, np.int64),
+                np.empty(room, np.int32),
+                np.empty(room, np.int32),
             )
         )
-        self._dense = PerThread(lambda: np.zeros(n_features, np.float32))
+        self._dense = PerThread(
+            lambda: (np.zeros(n_features + 1, np.float32), np.zeros(kernels.FILTER, np.int8))
+        )
 
     def nearest(
         self, vectors: Vectors, k: int, groups: Array = NO_GROUPS, own_groups: Array = NO_GROUPS
-    ) -> tuple[Array, Array]:
-        """Each vector's best k rows outside its own group, padded with -1, and their sums."""
-        n = len(vectors.offsets) - 1
-        rows, sums = np.full((n, k), -1, np.int32), np.zeros((n, k), np.float32)
-        scratch = self._scratch.mine
-        kernels.nearest(
-            self.postings, tuple(vectors), groups, own_groups, self.budget, scratch, rows, sums
-        )
-        return rows, sums
+    ) -> Array:
+        """Each vector's best k rows outside its own group, in no order, padded with -1."""
+        rows, scratch = np.empty((len(vectors.offsets) - 1, k), np.int32), self._scratch.mine
+        kernels.nearest(self.postings, vectors[:], groups, own_groups, self.budget, scratch, rows)
+        return rows
 
-    def rescore(self, vectors: Vectors, rows: Array, similarities: Array) -> None:
-        """Turn the sums of ``nearest`` into whole cosines."""
-        kernels.rescore(tuple(self.rows), tuple(vectors), self._dense.mine, rows, similarities)
+    def similarities(self, vectors: Vectors, rows: Array) -> Array:
+        """The cosines with the rows that ``nearest`` found."""
+        found = np.empty(rows.shape, np.float32)
+        kernels.rescore(self.rows[:], vectors[:], self._dense.mine, rows, found)
+        return found

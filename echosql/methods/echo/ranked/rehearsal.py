@@ -21,7 +21,8 @@ from echosql.types import Array, Ranking
 
 R = TypeVar("R")
 
-SAMPLE = 10_000
+LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 32_000, 12
+"""The ranker learns from one document in SAMPLED, within these bounds."""
 AT_ONCE = 128
 
 
@@ -64,6 +65,10 @@ class Rehearsal:
         usable = np.ones(len(documents), bool) if leaving is None else ~leaving[documents]
         return Margins.fit(self.vectors, self.sources.space.size, self.scores, usable, self.runner)
 
+    @property
+    def sample_size(self) -> int:
+        return min(max(LEAST_SAMPLE, len(self.copies.leaders) // SAMPLED), MOST_SAMPLE)
+
     @cached_property
     def _shrinks(self) -> Array:
         return evidence.shrinks(self.corpus.class_sizes, self.seed)
@@ -78,20 +83,19 @@ class Rehearsal:
         self, use: Callable[[Array, Case], R], numbers: Array, fold: Array, sources: Sources
     ) -> list[R]:
         copies, shrinks = self.copies, self._shrinks
-        self.scores.entries(numbers[:1])  # Builds its index once, not on every thread.
 
         def part(start: int, stop: int) -> R:
             some = numbers[fold[start:stop]]
-            block, entries = self.corpus.take(some), self.scores.entries(some)
+            block = self.corpus.take(some)
             query = sources.echo.left_out(block, some, copies)
-            left_out = LeftOut(query, entries, copies.groups, copies.groups[some], shrinks)
+            left_out = LeftOut(query, copies.groups, copies.groups[some], shrinks)
             return use(fold[start:stop], sources.gather(block, left_out))
 
         return self.runner.spans(part, len(fold), "Gathering evidence", AT_ONCE)
 
     def sample(self) -> Sample:
         """The evidence for the first few groups of documents."""
-        numbers = self.copies.leaders[:SAMPLE]
+        numbers = self.copies.leaders[: self.sample_size]
         candidates = np.empty((len(numbers), self.sources.width), np.int32)
         x = np.empty((len(numbers), evidence.HEIGHT, self.sources.width), np.float32)
 
@@ -130,9 +134,9 @@ class Rehearsal:
     def held_out(self, k: int) -> Ranking:
         """Every stored document, by a judge that saw neither it nor a copy of it."""
         sample = self.sample()
-        parts, rest = [self.cross_ranked(sample, k)], self.copies.leaders[SAMPLE:]
+        parts, rest = [self.cross_ranked(sample, k)], self.copies.leaders[self.sample_size :]
         if len(rest):
-            judge = self.judge(sample, np.arange(SAMPLE))
+            judge = self.judge(sample, np.arange(self.sample_size))
             parts += self._map(lambda _, case: judge.rank(case.candidates, case.evidence, k), rest)
         by_group, groups = Ranking.join(parts), self.copies.groups
         return Ranking(by_group.classes[groups], by_group.scores[groups], by_group.decided[groups])

@@ -22,6 +22,8 @@ class RankedSettings(Settings):
     """The share of the documents at which a term stops counting in the echo."""
     rarity: float | None = setting(None, above=0, most=4)
     """The power of a term's rarity that weighs its activation."""
+    strongest: int | None = setting(None, least=1, most=2**31 - 1)
+    """About so many connections of each term count: those with most mass for their class's size."""
     single_label: bool | None = setting(None)
     threshold: float | None = setting(None, least=0, most=1)
     """Classes after the best are predicted if their probability reaches this."""

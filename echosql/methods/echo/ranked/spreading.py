@@ -18,17 +18,14 @@ from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array, Block
 
-STRONGEST = 100
-"""About so many connections of each term count: those with most mass for their class's size."""
 
-
-def pruned(whole: Network) -> Network:
+def pruned(whole: Network, strongest: int) -> Network:
     """The strongest connections, with the totals of all. Uses up ``whole``."""
     scales = (1 / np.sqrt(np.maximum(whole.class_totals, 1))).astype(np.float32)
     floors = np.zeros(len(whole.term_totals), np.float32)
     offsets = np.zeros(len(floors) + 1, np.int64)
     bins = np.zeros(4096, np.int64)
-    kernels.prune(tuple(whole.connections), scales, STRONGEST, bins, floors, offsets)
+    kernels.prune(tuple(whole.connections), scales, strongest, bins, floors, offsets)
     kept = Postings(offsets, whole.connections.entries[: offsets[-1]].copy())
     return replace(whole, connections=kept, floors=floors, scales=scales)
 

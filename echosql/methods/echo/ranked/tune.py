@@ -6,10 +6,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from echosql import blocks
 from echosql.corpus import Corpus
-from echosql.methods.echo import distributions, network
+from echosql.methods.echo import connections, distributions, network
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.ranked import sampling
@@ -32,6 +33,8 @@ SPREADING: Ladders = {
 }
 CALIBRATION: Ladders = {"cn": (0.5, (0.03, 0.125, 0.5, 2, 8)), "cl": (0.2, (0.05, 0.2, 1))}
 
+WORK, STRONGEST = 2400, (100, 400)
+"""Short documents can afford more connections for each of their terms."""
 TRIAL_DOCUMENTS = 1024
 SMALL_CORPUS = 2048
 """Memberships change the network, so they are tried on a small one, of whole classes."""
@@ -53,7 +56,10 @@ def starting(corpus: Corpus, given: RankedSettings) -> RankedSettings:
     if not corpus.documents.heads.any():
         starts["head_boost"] = 0
     unset: dict[str, Any] = {n: float(v) for n, v in starts.items() if getattr(given, n) is None}
-    return replace(given, **unset)
+    strongest = int(
+        np.clip(WORK * len(corpus.documents) // max(1, len(corpus.documents.terms)), *STRONGEST)
+    )
+    return replace(given, **unset, strongest=given.strongest or strongest)
 
 
 def _climb(
@@ -116,8 +122,9 @@ def membership(
 
     def measure(trial: Any) -> float:
         memberships = network.memberships(small, trial.pm, trial.head_boost)
-        whole = Network.of(corpus, network.sum_connections(small, memberships, runner), runner)
-        echo = Spreading(shaped(pruned(whole), trial), weights, trial)
+        rows = pa.concat_tables(connections.summed(small, memberships, runner))
+        whole = Network.of(corpus, rows, runner)
+        echo = Spreading(shaped(pruned(whole, trial.strongest), trial), weights, trial)
         return _measure(echo, block, numbers, small_copies, runner)
 
     ladders = {name: MEMBERSHIP[name] for name in MEMBERSHIP if name == "pm" or small.heads.any()}

@@ -19,13 +19,14 @@ WORD = (0, 2**31, 0)
 PIECES = ((0, 5, 5), (-5, 2**31, 5))
 """(start, stop, least length): a word's first letters stand in for its stem, and its last letters
 for the head of a compound."""
-PIECE_WEIGHT = 0.7
+PIECE_WEIGHT = 0.55
 HEAD_WEIGHT = 2.0
 EARLY_WEIGHT = 0.0
-PAIRS, PAIR_WEIGHT = 0, 0.3
+PAIRS, PAIR_WEIGHT = 16, 0.45
 SLIGHT, MOST_SLIGHT = 0.6, 0.06
 """A feature is dropped if it weighs under SLIGHT of the mean, and under MOST_SLIGHT."""
 IDF = 1.0
+BUCKET_BITS = 21
 
 
 class Vectors(NamedTuple):
@@ -124,4 +125,4 @@ class Space:
 def buckets(documents: Block) -> int:
     """How many features the hashed pairs of a corpus share: a power of two."""
     n_pairs = int(np.minimum(np.diff(documents.offsets), PAIRS).sum())
-    return 1 << min(n_pairs.bit_length(), 22)
+    return 1 << min(n_pairs.bit_length(), BUCKET_BITS)
