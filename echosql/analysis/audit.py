@@ -9,8 +9,14 @@ from echosql.types import Array
 
 LIKELY = 0.5
 """The probability from which a class is suggested for a document that may have several."""
+SLIPS, MOST_RIVALS = 0.04, 20
+"""The odds of a wrong label before the text is read, and the classes that they are spread over."""
+LEAST_MISS_RATE = 0.1
 FITTED_SCORES = 200_000
 MARKS = 2000
+
+Findings = tuple[Array, Array, Array, Array]
+"""Documents, labels, suggestions and confidences; -1 for no label or no suggestion."""
 
 
 def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
@@ -20,11 +26,8 @@ def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
     """
     chances = probabilities(outcome)
     several = outcome.truth.nnz > len(outcome)
-    found = [_wrong(outcome, chances, several)]
-    if several:
-        documents, places = np.nonzero(~outcome.hits & (chances >= LIKELY))
-        suggested = outcome.ranked[documents, places]
-        found.append((documents, np.full(len(places), -1), suggested, chances[documents, places]))
+    wrong = _wrong(outcome, chances, several)
+    found = [wrong, _missing(outcome, chances, wrong)] if several else [wrong]
     columns = list(map(np.concatenate, zip(*found, strict=True)))
     order = np.argsort(-columns[-1], kind="stable")
     documents, labels, suggested, confidence = (column[order] for column in columns)
@@ -39,18 +42,17 @@ def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
     )
 
 
-def _wrong(outcome: Outcome, chances: Array, several: bool) -> tuple[Array, Array, Array, Array]:
-    """The documents, labels, suggestions and confidences of labels that were not predicted.
+def _wrong(outcome: Outcome, chances: Array, several: bool) -> Findings:
+    """Labels that were not predicted.
 
-    Confidence is the lead of the document's best class over the label, times the share of the
-    label's other documents that rank it at all: a miss says little of a class that is never found.
+    Confidence weighs a slip from the document's best class against the label's own probability.
     """
     documents, labels, places = outcome.owners, outcome.truth.indices, outcome.true_places
-    ranked = places >= 0
-    own = np.where(ranked, chances[documents, places], 0)
-    # One imagined document of average luck stands in for the others of a class that has none.
-    others_ranked = np.bincount(labels, ranked)[labels] - ranked + ranked.mean()
-    confidence = (chances[documents, 0] - own) * others_ranked / np.bincount(labels)[labels]
+    best, own = chances[documents, 0], chances[documents, places]
+    last = chances.min(axis=1, where=outcome.ranked >= 0, initial=1)[documents]
+    own = np.where(places >= 0, own, last * _miss_rates(labels, places < 0))
+    slip = best * SLIPS / np.clip(len(outcome.classes) - 1, 1, MOST_RIVALS)
+    confidence = ratio(slip, slip + own)
 
     rival_places = np.argmin(outcome.hits, axis=1)[documents]
     rivals, rival_chances = (
@@ -58,8 +60,28 @@ def _wrong(outcome: Outcome, chances: Array, several: bool) -> tuple[Array, Arra
         chances[documents, rival_places],
     )
     plausible = ~outcome.hits[documents, rival_places] & (rival_chances >= several * LIKELY)
-    kept = (confidence > 0) & (outcome.predicted[documents, labels] == 0)
+    kept = (best > own) & (outcome.predicted[documents, labels] == 0)
     return documents[kept], labels[kept], np.where(plausible, rivals, -1)[kept], confidence[kept]
+
+
+def _miss_rates(labels: Array, missed: Array) -> Array:
+    """How often each label goes unranked for its other documents.
+
+    A miss says little of a class that is never found. One imagined document of average luck
+    stands in for the others of a class that has none.
+    """
+    others = np.bincount(labels, missed)[labels] - missed + missed.mean()
+    return np.maximum(others / np.bincount(labels)[labels], LEAST_MISS_RATE)
+
+
+def _missing(outcome: Outcome, chances: Array, wrong: Findings) -> Findings:
+    """Likely classes that a document lacks, but for one that is to replace a wrong label."""
+    replacements, sure = np.full(len(outcome), -1), wrong[3] >= LIKELY
+    replacements[wrong[0][sure]] = wrong[2][sure]
+    lacking = ~outcome.hits & (outcome.ranked != replacements[:, None])
+    documents, places = np.nonzero(lacking & (chances >= LIKELY))
+    suggested = outcome.ranked[documents, places]
+    return documents, np.full(len(places), -1), suggested, chances[documents, places]
 
 
 def probabilities(outcome: Outcome) -> Array:

@@ -20,14 +20,16 @@ def test_the_surest_contradiction_comes_first():
         (3, "a", "Bee"),
         (2, "a", "Bee"),
     ]
-    assert [row["confidence"] for row in rows] == pytest.approx([0.9, 0.2])
+    odds = [row["confidence"] / (1 - row["confidence"]) for row in rows]
+    assert odds == pytest.approx([0.04 * 0.95 / 0.05, 0.04 * 0.6 / 0.4])
 
 
 def test_missing_a_class_that_is_never_found_says_little():
     truth = [["rare"]] * 3 + [["a"]] * 4
-    rows = suspects(truth, [["b"]] * 4 + [["a"]] * 3, [[0.9]] * 7)
+    rows = suspects(truth, [["b", "c"]] * 4 + [["a", "c"]] * 3, [[0.9, 0.1]] * 7)
     assert rows[0]["label"] == "a"
-    assert rows[0]["confidence"] > 4 * rows[1]["confidence"]
+    found, never_found = (row["confidence"] / (1 - row["confidence"]) for row in rows[:2])
+    assert found / never_found == pytest.approx(6)  # Their miss rates are 1/7 and 6/7.
 
 
 def test_with_several_labels_a_likely_class_is_missing():
@@ -35,6 +37,15 @@ def test_with_several_labels_a_likely_class_is_missing():
     rows = suspects([["a", "b"], ["a"]], sets, [[0.9, 0.8]] * 2, predicted=sets)
     assert rows == [
         {"id": 1, "problem": "missing", "label": None, "suggested": "b", "confidence": 0.8}
+    ]
+
+
+def test_a_replacement_is_not_also_listed_as_missing():
+    sets = [["a", "b"], ["a", "b"], ["b", "a"]]
+    scores, predicted = [[0.9, 0.8], [0.9, 0.8], [0.9, 0.001]], [*sets[:2], ["b"]]
+    rows = suspects([*sets[:2], ["a"]], sets, scores, predicted=predicted)
+    assert [(row["problem"], row["label"], row["suggested"]) for row in rows] == [
+        ("wrong", "a", "b")
     ]
 
 

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from echosql import resources
+from echosql.methods.echo.ranked.vectors import PIECES
 from echosql.runtime.arrays import arrow_strings
 from echosql.text import Tokeniser
 
 SETS = ("tibsid", "rvk", "ddc", "yso-en", "wordnet", "20ng", "lshtc1")
-PIECES = ((0, 5, 5), (-5, None, 5))
 
 
 @dataclass(frozen=True)
