@@ -15,8 +15,9 @@ from echosql.store import opening, schema
 from echosql.store.opening import log_of, scratch_of
 from echosql.store.steps import Store, explained
 
-WRITING = "RECOVERY_MODE no_wal_writes"
-"""A scratch file needs no log: if the writer dies, it is thrown away."""
+WRITING = "RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 32768"
+"""A scratch file needs no log: if the writer dies, it is thrown away. Small row groups are
+compressed as they are inserted, beside other work, and not on one thread at the end."""
 
 
 @contextmanager

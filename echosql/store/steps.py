@@ -222,7 +222,7 @@ def as_table(**columns: Any) -> pa.Table:
     """NumPy or Arrow columns as a table, in chunks that DuckDB's threads can share."""
     converted = [arrays.arrow(v) if isinstance(v, np.ndarray) else v for v in columns.values()]
     table = pa.Table.from_arrays(converted, names=list(columns))
-    return pa.Table.from_batches(table.to_batches(122_880), table.schema)
+    return pa.Table.from_batches(table.to_batches(1 << 17), table.schema)
 
 
 def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
