@@ -14,8 +14,6 @@ from matplotlib.figure import Figure
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from echosql.methods.hin.kernel_learners import KnowSimLearner
-from echosql.runtime.runner import Runner
 from tests.benchmarks import hin_baselines as baselines
 from tests.benchmarks.hin_tasks import FOLDS, GROUPS, Method, Split, Task, classes
 
@@ -110,11 +108,7 @@ class Experiments:
         return np.array([self.accuracy(system, split) for split in splits])
 
     def negative_eigenvalues(self, system, name):
-        method = SYSTEMS[system]
-        given = method.training_set(Split(Task(self.data, name), 0, without=0))
-        learner = KnowSimLearner(
-            given.network, given.counts, given.labels, method.settings, Runner()
-        )
+        learner = SYSTEMS[system].kernel_learner(Split(Task(self.data, name), 0, without=0))
         values = np.linalg.eigvalsh(learner.kernel)
         return f"{(values < -1e-9).sum()} of {len(values):,} (least {values[0]:.2g})"
 

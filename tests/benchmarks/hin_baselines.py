@@ -83,13 +83,13 @@ def _pieces(task):
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(hf_hub_download(PRETRAINED, "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
+    tokenizer.truncation = tokenizer.padding = None
+    encode = tokenizer.compile().encode
     with safe_open(hf_hub_download(PRETRAINED, "model.safetensors"), "numpy") as file:
         vectors = file.get_tensor("embeddings.word_embeddings.weight")
     counter = CountVectorizer(
-        analyzer=lambda text: tokenizer.encode(text, add_special_tokens=False).tokens,
-        vocabulary=tokenizer.get_vocab(),
+        analyzer=lambda text: encode(text, add_special_tokens=False).ids,
+        vocabulary=range(len(vectors)),
     )
     return csr_array(counter.transform(documents(task)["text"].to_pylist())), vectors
 

@@ -12,6 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import echosql
 from echosql import methods
+from echosql.methods.hin.kernel_learners import KnowSimLearner
 from echosql.runtime.runner import Runner
 
 GROUPS = {
@@ -102,6 +103,11 @@ class Method:
         shown = np.isin(np.arange(whole.counts.shape[0]), labelled)
         labels = csr_array(whole.labels.toarray() * shown[:, None])
         return replace(whole, labels=labels).take(train if self.unlabelled else labelled)
+
+    def kernel_learner(self, split):
+        given = self.training_set(split)
+        labels = given.labels[:, np.unique(given.labels.indices)]
+        return KnowSimLearner(given.network, given.counts, labels, self.settings, Runner())
 
     def __call__(self, split):
         trained, _ = self.training_set(split).train(self.settings, Runner(1))

@@ -58,7 +58,8 @@ class Explainer:
                 written[key].add(word)
         phrases = mentions.spellings.take(arrays.arrow(mentions.phrases.indices))
         tokens = corpus.tokeniser.tokens(phrases)
-        self._aliases, self._words = defaultdict(list), defaultdict(set)
+        self._aliases: dict[int, list[str]] = defaultdict(list)
+        self._words: dict[int, set[str]] = defaultdict(set)
         for at, phrase in enumerate(phrases.to_pylist()):
             node = n_terms + int(mentions.entities[at])
             self._aliases[node].append(phrase)

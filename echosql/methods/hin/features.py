@@ -21,7 +21,8 @@ BLOCK = 4096
 
 def damped(counts: csr_array) -> csr_array:
     """1 + ln(count), continued below 1 by its tangent for real-valued features."""
-    return tables.with_values(counts, np.minimum(counts.data, 1) + np.log(counts.data.clip(1)))
+    values = counts.data.astype(np.float64)
+    return tables.with_values(counts, np.minimum(values, 1) + np.log(values.clip(1)))
 
 
 def idf(counts: csr_array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,6 @@ from echosql.kernels import aliases as kernels
 from echosql.methods.hin import tables
 from echosql.methods.hin.kb import KnowledgeBase
 from echosql.runtime import arrays
-from echosql.store.steps import as_table
 from echosql.types import Array
 
 SMOOTHING = 0.01
@@ -28,15 +28,15 @@ class Mentions:
     spellings: pa.Array
     """Every phrase of the knowledge base."""
 
-    def rows(self, first: int) -> pa.Table:
-        """As rows of ``stored_mentions``, for documents numbered from ``first``."""
+    def columns(self, first: int) -> dict[str, Any]:
+        """Those of ``stored_mentions``, for documents numbered from ``first``."""
         offsets = self.phrases.indptr
-        return as_table(
-            document_id=np.arange(first, first + len(offsets) - 1),
-            phrases=arrays.arrow_lists(offsets, self.phrases.indices),
-            entities=arrays.arrow_lists(offsets, self.entities),
-            counts=arrays.arrow_lists(offsets, self.phrases.data.astype(np.int32)),
-        )
+        return {
+            "document_id": np.arange(first, first + len(offsets) - 1),
+            "phrases": arrays.arrow_lists(offsets, self.phrases.indices),
+            "entities": arrays.arrow_lists(offsets, self.entities),
+            "counts": arrays.arrow_lists(offsets, self.phrases.data.astype(np.int32)),
+        }
 
 
 def _parts(matrix: csr_array) -> tuple[Array, Array, Array]:

@@ -5,10 +5,9 @@ yᵀα = 0. The best K is K₀ + σvvᵀ, with σ = 1/(4ρ), less its negative e
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import count, islice
-from threading import Thread
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 from scipy.optimize import brentq
@@ -42,25 +41,12 @@ class Solution:
     converged: bool
 
 
-def _decompose(matrix: Array) -> tuple[Array, Array]:
-    """LAPACK cannot be interrupted, so it runs on a thread that Ctrl-C need not wait for."""
-    result: Future[tuple[Array, Array]] = Future()
-
-    def work() -> None:
-        try:
-            result.set_result(np.linalg.eigh(matrix))
-        except Exception as error:
-            result.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return result.result()
-
-
 class Spectrum:
     """A kernel matrix, decomposed once for all classes and all steps."""
 
     def __init__(self, matrix: Array) -> None:
-        values, self.vectors = _decompose(matrix)
+        with ThreadPool(1) as pool:  # Ctrl-C need not wait for LAPACK.
+            values, self.vectors = pool.apply(np.linalg.eigh, (matrix,))
         values[np.abs(values) < ZERO] = 0
         fresh = np.diff(values, prepend=-np.inf) > 1e-14 * np.abs(values).max()
         self.values = values[fresh][np.cumsum(fresh) - 1]

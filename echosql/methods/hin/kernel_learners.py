@@ -42,9 +42,8 @@ class KnowSimLearner(Learner):
     most_in_folds = 3_000
 
     @classmethod
-    def check(cls, n_documents: int, n_classes: int, runner: Runner) -> None:
-        super().check(n_documents, n_classes, runner)
-        job = f"A kernel of {n_documents:,} × {n_documents:,} documents"
+    def admit(cls, n_documents: int, runner: Runner) -> None:
+        job = f"The kernel matrix of {n_documents:,} documents or more"
         if n_documents > cls.most_documents:
             raise LimitError(
                 f"{job} is too large: this method takes at most {cls.most_documents:,} labelled "
@@ -70,14 +69,17 @@ class KnowSimLearner(Learner):
     def trainer(self, kernel: Array, settings: Any) -> svm.Trainer:
         return svm.kernel_svm(kernel, settings.cost)
 
+    def _machines(self, kernel: Array, targets: Array, settings: Any) -> tuple[Array, Array]:
+        train = self.trainer(kernel, settings)
+        return svm.one_against_rest(train, targets, len(kernel), self.runner.threads)
+
     def trial(self, settings: Any, rows: Array, others: Array) -> Array:
-        train = self.trainer(self.kernel[np.ix_(rows, rows)], settings)
-        weights, biases = svm.one_against_rest(train, self.targets[rows], len(rows), self.runner)
+        kernel = self.kernel[np.ix_(rows, rows)]
+        weights, biases = self._machines(kernel, self.targets[rows], settings)
         return self.kernel[np.ix_(others, rows)] @ weights + biases
 
     def finish(self, settings: Any) -> tuple[KnowSimClassifier, Array]:
-        train = self.trainer(self.kernel, settings)
-        weights, biases = svm.one_against_rest(train, self.targets, len(self.kernel), self.runner)
+        weights, biases = self._machines(self.kernel, self.targets, settings)
         support = np.flatnonzero(weights.any(axis=1))
         counts = tables.scale_columns(self.counts[support], np.diff(self.features.back.indptr) > 0)
         counts.eliminate_zeros()

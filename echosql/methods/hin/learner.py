@@ -58,9 +58,14 @@ class Learner(ABC):
     def study(self, network: Network, background: csr_array) -> None:
         """Find the features, from all the documents but without their labels."""
 
+    @classmethod  # noqa: B027
+    def admit(cls, n_documents: int, runner: Runner) -> None:
+        """Refuse a corpus that has this many documents to learn from, or more."""
+
     @classmethod
     def check(cls, n_documents: int, n_classes: int, runner: Runner) -> None:
         """Refuse a job that is too large, by its labelled documents and its classes."""
+        cls.admit(n_documents, runner)
         if n_documents * n_classes > MOST_TARGETS:
             raise LimitError(
                 f"The HIN methods train each class on every document, and take at most "

@@ -39,7 +39,7 @@ class LinkLearner(Learner):
         if settings.features == "links":
             links = well_used(network.mirrored_paths(), counts, settings.path_documents)
         paths = as_set(flat + links, counts, settings)
-        totals = (damped(counts) if form.damped else counts).sum(axis=0)
+        totals = (damped(counts) if form.damped else counts).sum(axis=0, dtype=np.float64)
         paths[len(flat) :] = [link_feature(path, totals) for path in paths[len(flat) :]]
         self.features = Features.of(paths, counts, form)
         self.check_weights(len(self.features))
@@ -108,5 +108,5 @@ class LinkNaiveBayesLearner(LinkLearner):
 
         targets = self.targets[rows]
         if self.most_labels > 1 or targets.shape[1] == 1:
-            return svm.one_against_rest(log_odds, targets, len(scales), self.runner)
+            return svm.one_against_rest(log_odds, targets, len(scales), self.runner.threads)
         return fit(targets.argmax(axis=1), targets.shape[1])

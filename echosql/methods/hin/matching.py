@@ -86,7 +86,7 @@ class Matcher:
         offsets = np.searchsorted(places, tokens.offsets)
         ordered = np.sort((arrays.rows_of(offsets).astype(np.int64) << 32) | found[places])
         phrases = self._phrases.take(arrays.arrow(ordered.astype(np.int32)))
-        return pa.ListArray.from_arrays(arrays.arrow(offsets.astype(np.int32)), phrases)
+        return arrays.arrow_lists(offsets, phrases.cast(pa.large_string()))
 
     def number(self, annotations: pa.Array) -> tuple[Array, Array]:
         """The document and the phrase of each match that ``annotate`` wrote."""

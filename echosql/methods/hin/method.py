@@ -19,12 +19,13 @@ from echosql.methods.hin.grounding import Mentions, SemanticFilter
 from echosql.methods.hin.matching import Matcher
 from echosql.methods.hin.trained import Classifier, Trained
 from echosql.methods.protocol import Method
+from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
-from echosql.store.steps import columns_of
 from echosql.types import Block, Evidence, Ranking
 
 if TYPE_CHECKING:
+    from echosql.methods.hin.learner import Learner
     from echosql.methods.hin.training import Grounded
 
 
@@ -65,6 +66,13 @@ class HinMethod(Method):
         copy = _for_training("kb_import").copy_knowledge_base
         copy(source, language, self.store, self.corpus.tokeniser)
 
+    def admit(self, n_documents: int, runner: Runner) -> None:
+        self._learner.admit(n_documents, runner)
+
+    @property
+    def _learner(self) -> "type[Learner]":
+        return _for_training("training").LEARNERS[self.settings_type]
+
     def annotate(self, texts: pa.Array) -> pa.Array:
         return self.knowledge.matcher.annotate(texts)
 
@@ -84,34 +92,34 @@ class HinMethod(Method):
         counts = tables.entries(
             np.concatenate(rows),
             np.concatenate([block.terms[known], n_terms + mentions.entities]),
-            np.concatenate([block.counts[known], mentions.phrases.data]),
+            np.concatenate([block.counts[known], mentions.phrases.data], dtype=np.float32),
             (len(block), n_terms + self.knowledge.base.n_entities),
         )
         return counts, mentions
 
     def grounded(self, runner: Runner, record: bool = False) -> "Grounded":
         """The stored documents, ready to train on. With ``record``, their mentions are stored."""
-        documents = self.corpus.documents
+        documents, size = self.corpus.documents, runner.block_size
 
-        def ground(start: int, stop: int) -> csr_array:
-            counts, mentions = self._ground(blocks.cut(documents, start, stop))
-            if record:
-                found[start] = mentions.rows(start)
-            return counts
+        def ground(start: int) -> tuple[csr_array, Mentions]:
+            return self._ground(blocks.cut(documents, start, min(start + size, len(documents))))
 
-        found: dict[int, pa.Table] = {}
-        counts = vstack(runner.spans(ground, len(documents), "Grounding"), format="csr")
-        if record:
-            rows = pa.concat_tables(found.pop(start) for start in sorted(found))
-            self.store.insert("stored_mentions", **columns_of(rows))
+        parts, starts = [], range(0, len(documents), size)
+        with progress("Grounding", len(documents)) as advance:
+            for start, (part, mentions) in zip(starts, runner.map(ground, starts), strict=True):
+                parts.append(part)
+                if record:
+                    self.store.insert("stored_mentions", **mentions.columns(start))
+                advance(part.shape[0])
+        counts = vstack(parts, format="csr")
+        parts.clear()
         kind = _for_training("training").Grounded
         return kind.of(self.corpus, self.knowledge.base, counts, self.settings.stop_words)
 
     def fit(self, runner: Runner) -> None:
         documents = self.corpus.documents
         n_labelled = np.count_nonzero(np.diff(documents.class_offsets))
-        learner = _for_training("training").LEARNERS[self.settings_type]
-        learner.check(n_labelled, len(np.unique(documents.classes)), runner)
+        self._learner.check(int(n_labelled), len(np.unique(documents.classes)), runner)
         self._context = self.knowledge.filter.corpus_context(lambda: self._phrases(documents))
         weighed = np.flatnonzero(self._context)
         self.store.insert("stored_type_context", type_id=weighed, weight=self._context[weighed])

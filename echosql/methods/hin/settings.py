@@ -22,7 +22,7 @@ class HinSettings(NetworkSettings):
     corpus: float | None = setting(None, least=0, most=1)
     """The share of the corpus path in the whole."""
     axes: int | None = setting(None, least=2, most=1024)
-    background: int = setting(20_000, least=20)
+    background: int = setting(10_000, least=20)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from sklearn.svm import SVC, LinearSVC
 
 from echosql.methods.hin import tables
 from echosql.notices import progress
-from echosql.runtime.runner import Runner
 from echosql.types import Array
 
 Machine = tuple[Array, float]
@@ -26,7 +26,7 @@ _liblinear = threading.Lock()
 
 
 def one_against_rest(
-    train: Trainer, targets: Array, n_weights: int, runner: Runner
+    train: Trainer, targets: Array, n_weights: int, threads: int = 1
 ) -> tuple[Array, Array]:
     """A column of weights and a bias for each column of ``targets``."""
     n_classes = targets.shape[1]
@@ -40,8 +40,9 @@ def one_against_rest(
             return train(signs)
 
     weights, biases = np.zeros((n_weights, n_classes)), np.zeros(n_classes)
-    with progress("Training classes", n_classes) as advance:
-        for column, found in enumerate(runner.map(machine, range(n_classes - opposed))):
+    # Unlike a Runner, this pool abandons its threads on Ctrl-C: one machine may take long.
+    with progress("Training classes", n_classes) as advance, ThreadPool(threads) as pool:
+        for column, found in enumerate(pool.imap(machine, range(n_classes - opposed))):
             weights[:, column], biases[column] = found
             advance(1)
     if opposed:
@@ -74,7 +75,7 @@ def scaled_linear_svms(
         return machine.coef_[0] * scales[used], machine.intercept_[0]
 
     weights = np.zeros((len(scales), targets.shape[1]))
-    weights[used], biases = one_against_rest(train, targets, len(used), Runner(1))
+    weights[used], biases = one_against_rest(train, targets, len(used))
     return weights, biases
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from echosql import blocks
 from echosql.errors import ModelError
 from echosql.runtime import arrays
 from echosql.store.steps import Store
@@ -80,7 +81,7 @@ def entries(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) 
 
 def frequencies(matrix: csr_array) -> Array:
     """How many rows have each column."""
-    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+    return blocks.frequencies(matrix.indices, matrix.shape[1])
 
 
 def inverse(values: Array) -> Array:
