@@ -45,7 +45,7 @@ def _mass(postings: Array, at: Any) -> Any:
 @bare_helper
 def _spread(
     net: Wiring, query: Query, document: int, copies: float, sums: Array, touched: Array
-) -> int:
+) -> Any:
     """Equation 9: both pathways in one pass. Returns the number touched, or -1 for "most"."""
     first, last = query.offsets[document], query.offsets[document + 1]
     offsets, postings, terms = net.offsets, net.postings, query.terms

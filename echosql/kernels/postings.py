@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_kernel
 from echosql.types import Array
 
@@ -29,8 +30,12 @@ def transpose(
 
     ``out`` holds (owner, bits of the weight) pairs, and ``cursor`` each term's next free place.
     """
+    last = len(terms) - 1
     for run in range(len(owners)):
-        for i in range(np.uint64(starts[run]), np.uint64(stops[run])):
+        for i in range(starts[run], stops[run]):
+            far, near = terms[np.uint64(min(i + 48, last))], terms[np.uint64(min(i + 16, last))]
+            prefetch(cursor, far if low <= far < high else low)
+            prefetch(out, 2 * cursor[np.uint32(near if low <= near < high else low)])
             term = np.uint32(terms[i])
             if low <= term < high:
                 at = np.uint64(cursor[term])

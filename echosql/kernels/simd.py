@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 WIDTH = 64
 """The classes in a tile."""
 MASK = 32
 """The keys that ``between`` compares."""
+
+intrinsic: Callable[..., Any] = extending.intrinsic
+"""Callers leave out the first argument, which type checkers cannot know."""
 
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 
@@ -113,7 +115,10 @@ def between(typing: Any, keys: Any, start: Any, low: Any, high: Any) -> Any:
 
 @intrinsic
 def combine(typing: Any, tile: Any, rows: Any, factors: Any, out: Any, at: Any) -> Any:
-    """``out.flat[at:] = (tile[rows].T @ factors[:, :2]).flat``, summed in registers."""
+    """``out.flat[at:] = (tile[rows].T @ factors[:, :2]).flat``, summed in registers.
+
+    The result goes past the cache, which the tiles need, and must start on a cache line.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         w = _Writer(context, builder, signature, arguments)
@@ -129,6 +134,8 @@ def combine(typing: Any, tile: Any, rows: Any, factors: Any, out: Any, at: Any) 
                 factor = w.lanes(both, both, [side] * WIDTH)
                 builder.store(w.multiply_add(masses, factor, builder.load(total)), total)
         alternating = (lane // 2 + lane % 2 * WIDTH for lane in range(2 * WIDTH))
-        w.store(out, at, w.lanes(builder.load(sums[0]), builder.load(sums[1]), alternating))
+        pairs = w.lanes(builder.load(sums[0]), builder.load(sums[1]), alternating)
+        stored = builder.store(pairs, w.cell(out, at, pairs.type), align=64)
+        stored.set_metadata("nontemporal", builder.module.add_metadata([INT(1)]))
 
     return types.void(tile, rows, factors, out, types.int64), generate

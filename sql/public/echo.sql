@@ -162,4 +162,4 @@ LEFT JOIN _counts USING (class_id)
 CROSS JOIN echo_settings
 WHERE echo > 0
 ORDER BY score DESC, echo DESC, label;
-COMMENT ON MACRO TABLE echo IS 'Every class that a text reaches, best first, with score S = echo * f. It stops at S: this is what predict gives for classic, and only the ranker''s input for ranked, whose answer comes from classify.';
+COMMENT ON MACRO TABLE echo IS 'Every class that a text reaches, best first, with score S = echo * f. It stops at S: this is what predict gives for classic, but not for ranked. There top_down, bottom_up and echo are the ranker''s input, f and score are not used, and the answer comes from classify.';

@@ -1,6 +1,8 @@
 """Sums, stores, changes and reads the connections, a few classes at a time."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 import duckdb
 import numpy as np
@@ -20,32 +22,33 @@ ROWS_MOVED = 2_000_000
 """About so many rows pass to or from the store at once."""
 
 
-def summed(
-    documents: Block, membership: Array, runner: Runner, only: Array | None = None
-) -> Iterator[pa.Table]:
+@cache
+def _database(process: int) -> duckdb.DuckDBPyConnection:
+    """Connecting costs more than summing a small corpus. A forked process makes its own."""
+    return duckdb.connect(config={"threads": 1, "python_enable_replacements": False})
+
+
+def summed(documents: Block, membership: Array, runner: Runner) -> Iterator[pa.Table]:
     """The rows of ``stored_connections``, in at least one part, by ascending class."""
     order = np.argsort(documents.classes, kind="stable")
-    if only is not None:
-        order = order[np.isin(documents.classes[order], only)]
     classes, members = documents.classes[order], arrays.rows_of(documents.class_offsets)[order]
     sizes = np.diff(documents.offsets)[members]
     class_starts = np.flatnonzero(np.diff(classes, prepend=-1))
     stage = arrays.offsets_of(sizes)[class_starts] // ROWS_AT_ONCE
     cuts = [0, *class_starts[np.flatnonzero(np.diff(stage)) + 1], len(classes)]
+    database = _database(os.getpid())
 
-    with duckdb.connect(config={"threads": 1, "python_enable_replacements": False}) as database:
+    def total(part: int) -> pa.Table:
+        span = slice(cuts[part], cuts[part + 1])
+        rows = as_table(
+            class_id=np.repeat(classes[span], sizes[span]),
+            term_id=postings.copy_rows(documents.offsets, members[span], documents.terms),
+            membership=postings.copy_rows(documents.offsets, members[span], membership),
+        )
+        with database.cursor() as cursor:
+            return Store(cursor).query("echo/connections", memberships=rows)
 
-        def total(part: int) -> pa.Table:
-            span = slice(cuts[part], cuts[part + 1])
-            rows = as_table(
-                class_id=np.repeat(classes[span], sizes[span]),
-                term_id=postings.copy_rows(documents.offsets, members[span], documents.terms),
-                membership=postings.copy_rows(documents.offsets, members[span], membership),
-            )
-            with database.cursor() as cursor:
-                return Store(cursor).query("echo/connections", memberships=rows)
-
-        yield from runner.map(total, range(len(cuts) - 1))
+    yield from runner.map(total, range(len(cuts) - 1))
 
 
 def store(into: Store, parts: Iterable[pa.Table]) -> None:

@@ -67,9 +67,9 @@ def _weights(corpus: Corpus, network: Network, target: int) -> tuple[Array, Arra
         "SELECT term_id, mass FROM stored_connections WHERE class_id = $target ORDER BY term_id",
         target=target,
     )
-    terms, wiring = arrays.flat(rows["term_id"], np.int32), network.wiring
-    masses = arrays.flat(rows["mass"], np.float32)
-    counted = masses * wiring.scales[target] >= wiring.floors[terms]
+    terms = arrays.within(arrays.flat(rows["term_id"], np.int32), len(corpus.terms), "the terms")
+    masses, wiring = arrays.flat(rows["mass"], np.float32), network.wiring
+    counted = (masses > 0) & (masses * wiring.scales[target] >= wiring.floors[terms])
     terms, masses = terms[counted], masses[counted]
     return terms, masses / wiring.divisors[target], masses / wiring.term_totals[terms]
 

@@ -18,7 +18,7 @@ from echosql.methods.echo import connections, tiles
 from echosql.methods.echo.postings import Dealer, Postings
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread, Runner
-from echosql.store.steps import Store, as_table
+from echosql.store.steps import Store
 from echosql.types import Array, Block
 
 UNIT = 2**22
@@ -47,24 +47,6 @@ def memberships(block: Block, pm: float, head_boost: float = 0.0) -> Array:
         exact = np.rint(saturation(part, float(pm), head_boost) * UNIT)
         out[block.offsets[start] :][: len(exact)] = np.maximum(exact, 1, out=exact)
     return out
-
-
-def sum_connections(
-    documents: Block, membership: Array, runner: Runner, only: Array | None = None
-) -> pa.Table:
-    """The rows of ``stored_connections`` for all classes, or for ``only`` some."""
-    return pa.concat_tables(connections.summed(documents, membership, runner, only))
-
-
-def store_connections(store: Store, rows: pa.Table, replacing: Array | None = None) -> None:
-    """Write connections, in place of those of some classes, and bring the totals up to date."""
-    if replacing is not None:
-        store.execute(
-            "DELETE FROM stored_connections WHERE class_id IN (FROM changed)",
-            changed=as_table(class_id=replacing),
-        )
-    store.execute("INSERT INTO stored_connections FROM connections", connections=rows)
-    store.run("echo/totals")
 
 
 def store_exponents(store: Store, p: Array, subsets: Array | None = None) -> None:

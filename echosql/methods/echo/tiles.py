@@ -1,6 +1,7 @@
 """Holds the commonest terms dense, for networks in which they are most of the work."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,22 @@ from echosql.kernels.simd import WIDTH
 from echosql.kernels.wiring import Band, Query
 from echosql.methods.echo.postings import Postings
 from echosql.runtime import arrays
+from echosql.runtime.runner import PerThread
 from echosql.types import Array
 
 LEAST_CLASSES = 512
 LEAST_REACH = 1 / 16
 """A term that reaches this share of the classes costs less as a dense row than as postings."""
-MOST_CELLS = 32_000_000
+MOST_CELLS = 40_000_000
 GROUP = 512
 """Documents that share one reading of the tiles."""
-SUMS_AT_ONCE = 2**22
-"""A band is as wide as lets the sums of a group stay in the cache."""
+SUMS_AT_ONCE = 2**23
+"""Sets the width of a band. Narrower bands cut the postings into more and shorter runs."""
+FEW = 32
+"""Documents whose sums are finished and then ranked, while they are still in the cache."""
+
+Terms = tuple[Array, Array, Array]
+"""Offsets by document, where each term's masses are, and its factors for the two pathways."""
 
 
 class Tiles(NamedTuple):
@@ -35,6 +42,11 @@ def _aligned(*shape: int) -> Array:
     size = int(np.prod(shape))
     room = np.zeros(size + kernels.LINE, np.float32)
     return room[-room.ctypes.data // 4 % kernels.LINE :][:size].reshape(shape)
+
+
+@cache
+def _room() -> PerThread[Array]:
+    return PerThread(lambda: _aligned(SUMS_AT_ONCE + GROUP * kernels.LINE))
 
 
 def lay(postings: Postings, n_classes: int) -> Tiles | None:
@@ -55,6 +67,27 @@ def lay(postings: Postings, n_classes: int) -> Tiles | None:
     return tiles
 
 
+def _arrange(
+    tiles: Tiles, postings: Postings, term_totals: Array, query: Query, first: int, last: int
+) -> tuple[Terms, Terms]:
+    """Some documents' dense terms with their rows, and the others with their spans of postings."""
+    offsets, class_offsets = query.offsets[first : last + 1], query.class_offsets[first : last + 1]
+    places = offsets[0] + np.flatnonzero(query.terms[offsets[0] : offsets[-1]] < len(tiles.rows))
+    terms, activations = query.terms[places], query.activations[places]
+    totals, rows = term_totals[terms], tiles.rows[terms]
+    if class_offsets[0] < class_offsets[-1]:
+        copies = np.diff(arrays.offsets_of(query.copies)[class_offsets])
+        totals -= copies.repeat(np.diff(places.searchsorted(offsets))) * query.memberships[places]
+    factors = np.stack([activations, activations / np.maximum(totals, 1)], 1, dtype=np.float32)
+    counted = (totals > 0) & (activations > 0)
+    dense, sparse = np.flatnonzero(counted & (rows >= 0)), np.flatnonzero(counted & (rows < 0))
+    spans = postings.offsets[terms[sparse, None] + np.arange(2)]
+    return (
+        (places[dense].searchsorted(offsets), rows[dense], factors.take(dense, 0)),
+        (places[sparse].searchsorted(offsets), spans, factors.take(sparse, 0)),
+    )
+
+
 def bands(
     tiles: Tiles, postings: Postings, term_totals: Array, n_classes: int, query: Query
 ) -> Iterator[Band]:
@@ -63,26 +96,16 @@ def bands(
     size = -(-n // -(-n // GROUP)) if n else 1
     step = min(SUMS_AT_ONCE // (2 * size * WIDTH), len(tiles.masses))
     # Rows of a power of two would compete for the same places in the cache.
-    sums = _aligned(size, 2 * WIDTH * step + kernels.LINE)
-    copies = np.bincount(arrays.rows_of(query.class_offsets), query.copies, n)
+    stride = 2 * WIDTH * step + kernels.LINE
+    sums = _room().mine[: size * stride].reshape(size, stride)
     for first in range(0, n, size):
-        offsets = query.offsets[first : first + size + 1]
-        places = offsets[0] + np.flatnonzero(
-            query.terms[offsets[0] : offsets[-1]] < len(tiles.rows)
-        )
-        own = copies[first + arrays.rows_of(np.searchsorted(places, offsets))]
-        terms, activations = query.terms[places], query.activations[places]
-        totals, rows = term_totals[terms] - own * query.memberships[places], tiles.rows[terms]
-        factors = np.stack([activations, activations / np.maximum(totals, 1)], 1, dtype=np.float32)
-        counted = (totals > 0) & (activations > 0)
-        dense, sparse = np.flatnonzero(counted & (rows >= 0)), np.flatnonzero(counted & (rows < 0))
-        common = np.searchsorted(places[dense], offsets), rows[dense], factors.take(dense, 0)
-        spans = postings.offsets[terms[sparse, None] + np.arange(2)]
-        rare = np.searchsorted(places[sparse], offsets), spans, factors.take(sparse, 0)
+        last = min(first + size, n)
+        dense, (offsets, *sparse) = _arrange(tiles, postings, term_totals, query, first, last)
         for tile in range(0, len(tiles.masses), step):
             low, high = tile * WIDTH, min((tile + step) * WIDTH, n_classes)
-            kernels.multiply(tiles.masses[tile : tile + step], *common, sums)
-            kernels.scatter(
-                postings.entries, *rare, low, high, (high - low) / (n_classes - low), sums
-            )
-            yield Band(first, first + len(offsets) - 1, low, high, sums)
+            share = (high - low) / (n_classes - low)
+            kernels.multiply(tiles.masses[tile : tile + step], *dense, sums)
+            for at in range(0, last - first, FEW):
+                its = offsets[at : at + FEW + 1]
+                kernels.scatter(postings.entries, its, *sparse, low, high, share, sums[at:])
+                yield Band(first + at, first + at + len(its) - 1, low, high, sums[at:])

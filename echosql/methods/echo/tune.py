@@ -127,7 +127,7 @@ class Trials:
 
     def climb(self) -> tuple[int, Values]:
         """From the paper's values, move each setting up, or else down, for as long as it gains."""
-        best = self.run(PAPER | self.given)
+        best = self.run({**PAPER, **self.given})
         for name, ladder in LADDERS.items():
             if name in self.given:
                 continue

@@ -79,7 +79,7 @@ def test_order_and_repeating_the_whole_text_change_nothing(model, net, document)
     np.testing.assert_allclose(once, twice, rtol=2e-6)
 
 
-@pytest.mark.parametrize(("group", "sums"), [(512, 2**22), (7, 2**10), (16, 2**13)])
+@pytest.mark.parametrize(("group", "sums"), [(512, 2**23), (7, 2**10), (16, 2**13)])
 def test_a_document_scores_alone_as_in_any_batch(model, net, monkeypatch, group, sums):
     documents, calibration = texts(60, 1, VOCABULARY), model.classifier.method.calibration
     alone = [net.echo(ask(model, [words]), 9, calibration=calibration) for words in documents]

@@ -48,7 +48,7 @@ def test_like_classes_share_one_p(documents, tmp_path):
 
 
 def contest(random, n, tell):
-    """Two classes of one branch contend. In the first branch, ``tell`` is the pathway that knows."""
+    """Two classes of one branch contend. In the first, ``tell`` is the pathway that knows."""
     branch = random.integers(3, size=n)
     classes = 4 * branch[:, None] + np.argsort(random.random((n, 4)))[:, :2]
     right = np.tile([True, False], (n, 1))
