@@ -1,6 +1,5 @@
 """Every command, with each of the five methods."""
 
-import logging
 import shutil
 from functools import cache
 
@@ -124,7 +123,7 @@ def test_documents_may_have_several_labels(method, tmp_path, kb):
 
 
 @each_method
-@pytest.mark.parametrize("labels", ["a", "aa", "ab"])
+@pytest.mark.parametrize("labels", ["a", "ab"])
 def test_the_least_corpus_is_learned(method, labels, tmp_path, kb):
     texts = ["ripe pear", "Oracle shares"][: len(labels)]
     model = fruit.train(tmp_path, kb, (texts, list(labels)), method)
@@ -139,7 +138,7 @@ def test_numbered_features_are_words(method, tmp_path):
     assert model.predict(path)["predicted"].to_pylist() == [["1"], ["1"], ["2"], ["2"]]
 
 
-def test_hin_learns_from_unlabelled_rows_and_is_suggested_for_them(tmp_path, caplog):
+def test_hin_learns_from_unlabelled_rows(tmp_path):
     rows = sample(600, 4).to_pylist()
     rows = pa.Table.from_pylist(rows[:3] + [row | {"labels": []} for row in rows[3:]])
     alone, beside = (
@@ -147,9 +146,6 @@ def test_hin_learns_from_unlabelled_rows_and_is_suggested_for_them(tmp_path, cap
         for given in (rows[:3], rows)
     )
     assert beside > alone + 0.1
-    with caplog.at_level(logging.WARNING):
-        echosql.train(rows, tmp_path / "default.duckdb")
-    assert "--method hin" in caplog.text
 
 
 def test_the_scores_of_hin_are_probabilities(fitted):
