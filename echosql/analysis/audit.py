@@ -45,23 +45,19 @@ def suspects(outcome: Outcome, ids: pa.Array) -> pa.Table:
 def _wrong(outcome: Outcome, chances: Array, several: bool) -> Findings:
     """Labels that were not predicted.
 
-    Confidence weighs a slip from the document's best class against the label's own probability.
+    Confidence weighs a slip from the best class that the document lacks against the label's own
+    probability.
     """
     documents, labels, places = outcome.owners, outcome.truth.indices, outcome.true_places
-    best, own = chances[documents, 0], chances[documents, places]
     last = chances.min(axis=1, where=outcome.ranked >= 0, initial=1)[documents]
-    own = np.where(places >= 0, own, last * _miss_rates(labels, places < 0))
-    slip = best * SLIPS / np.clip(len(outcome.classes) - 1, 1, MOST_RIVALS)
-    confidence = ratio(slip, slip + own)
-
-    rival_places = np.argmin(outcome.hits, axis=1)[documents]
-    rivals, rival_chances = (
-        outcome.ranked[documents, rival_places],
-        chances[documents, rival_places],
-    )
-    plausible = ~outcome.hits[documents, rival_places] & (rival_chances >= several * LIKELY)
-    kept = (best > own) & (outcome.predicted[documents, labels] == 0)
-    return documents[kept], labels[kept], np.where(plausible, rivals, -1)[kept], confidence[kept]
+    unranked = last * _miss_rates(labels, places < 0)
+    own = np.where(places >= 0, chances[documents, places], unranked)
+    lacked = documents, np.argmin(outcome.hits, axis=1)[documents]
+    rival = np.where(outcome.hits[lacked], 0, chances[lacked])
+    slip = rival * SLIPS / np.clip(len(outcome.classes) - 1, 1, MOST_RIVALS)
+    suggested = np.where(rival >= several * LIKELY, outcome.ranked[lacked], -1)
+    kept = (rival > own) & (outcome.predicted[documents, labels] == 0)
+    return documents[kept], labels[kept], suggested[kept], ratio(slip, slip + own)[kept]
 
 
 def _miss_rates(labels: Array, missed: Array) -> Array:

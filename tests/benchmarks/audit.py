@@ -53,7 +53,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--method", default=DEFAULT)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     table = pq.read_table(options.data / "20ng" / "train.parquet")
     true = np.unique([own[0] for own in table["labels"].to_pylist()], return_inverse=True)[1]

@@ -1,7 +1,7 @@
 """The benchmark's data sets, as files that every system reads alike."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import duckdb
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from echosql import resources
-from echosql.methods.echo.ranked.vectors import PIECES
+from echosql.methods.echo.ranked.vectors import PAIRS, PIECES
 from echosql.runtime.arrays import arrow_strings
 from echosql.text import Tokeniser
 
@@ -56,7 +56,8 @@ def data_set(name, data, work):
 def tokenised(files, folder):
     """The set with each text as echosql's features, between spaces.
 
-    They are its tokeniser's words and the pieces of those words, with the first line twice.
+    They are its tokeniser's words and their pieces, with the first line twice, and pairs of the
+    first distinct words.
     """
     tokeniser = Tokeniser(duckdb.sql(resources.sql("corpus/characters")).to_arrow_table())
     folder.mkdir(parents=True, exist_ok=True)
@@ -69,10 +70,12 @@ def tokenised(files, folder):
 
 def _features(tokeniser, batch):
     tokens = tokeniser.tokens(pc.utf8_normalize(batch["text"], "NFC"))
-    spelled = [_with_pieces(word) for word in arrow_strings(*tokens.spellings).to_pylist()]
+    words = arrow_strings(*tokens.spellings).to_pylist()
+    spelled = list(map(_with_pieces, words))
     for (start, stop), head in zip(pairwise(tokens.offsets), tokens.first_line, strict=True):
-        words = [spelled[number] for number in tokens.words[start:stop].tolist()]
-        yield " ".join(words[:head] + words)
+        own = tokens.words[start:stop].tolist()
+        pairs = (f"{words[a]}+{words[b]}" for a, b in pairwise(dict.fromkeys(own)))
+        yield " ".join([*(spelled[number] for number in own[:head] + own), *islice(pairs, PAIRS)])
 
 
 def _with_pieces(word):
