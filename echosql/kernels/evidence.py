@@ -1,9 +1,11 @@
 """Gathers what speaks for each candidate. ``out`` is (documents, kinds of evidence, candidates)."""
 
+from typing import Any
+
 import numpy as np
 
 from echosql.kernels.simd import prefetch
-from echosql.runtime.jit import bare_kernel
+from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
 
@@ -14,32 +16,37 @@ def neighbourhood(
     similarities: Array,
     labelled: tuple[Array, Array],
     slots: Array,
+    sums: Array,
     out: Array,
     first: int,
 ) -> None:
-    """For each candidate: its nearest member's similarity, and four kinds of vote."""
+    """For each candidate: its nearest member's similarity, and four kinds of vote.
+
+    ``slots`` is all zeros, and is left so. Row 0 of ``sums`` takes the votes for other classes.
+    """
     offsets, classes = labelled
     for document in range(len(candidates)):
-        for j in range(candidates.shape[1]):
-            slots[candidates[document, j]] = j
-        top = np.float32(1e-9)
-        for rank in range(neighbours.shape[1]):
-            top = max(top, similarities[document, rank])
+        top, width = _highest(similarities[document], 1e-9), candidates.shape[1]
+        for j in range(width):
+            slots[candidates[document, j]] = j + 1
+            for kind in range(5):
+                sums[j + 1, kind] = 0
         for rank in range(neighbours.shape[1]):
             row, similarity = neighbours[document, rank], similarities[document, rank]
-            if row < 0:
-                continue
+            start, stop = offsets[row], offsets[row + 1]
             vote = (similarity / top) * (similarity / top)
-            for at in range(offsets[row], offsets[row + 1]):
-                j = slots[classes[at]]
-                if j >= 0:
-                    out[document, first, j] = max(out[document, first, j], similarity)
-                    out[document, first + 1, j] += vote
-                    out[document, first + 2, j] += 1
-                    out[document, first + 3, j] += 4 * vote * vote * vote
-                    out[document, first + 4, j] += 4 * vote / (offsets[row + 1] - offsets[row])
-        for j in range(candidates.shape[1]):
-            slots[candidates[document, j]] = -1
+            near, shared = np.float32(4) * vote * vote * vote, 4 * vote / np.float32(stop - start)
+            for at in range(start, stop if row >= 0 else start):
+                j = slots[np.uint32(classes[np.uint64(at)])]
+                sums[j, 0] = max(sums[j, 0], similarity)
+                sums[j, 1] += vote
+                sums[j, 2] += np.float32(1)
+                sums[j, 3] += near
+                sums[j, 4] += np.float32(shared)
+        for j in range(width):
+            slots[candidates[document, j]] = 0
+            for kind in range(5):
+                out[document, first + kind, j] = sums[j + 1, kind]
 
 
 @bare_kernel
@@ -119,6 +126,38 @@ def match_names(
             row = terms[i] if terms[i] < len(known) else terms[i] - len(known)
             for kind in range(kinds):
                 positions[pieces[row, kind, 0]] = 0
+
+
+@bare_helper(fastmath=True)
+def _highest(values: Array, least: float) -> Any:
+    highest = np.float32(least)
+    for j in range(len(values)):
+        highest = values[j] if values[j] > highest else highest
+    return highest
+
+
+@bare_kernel
+def compare(x: Array, least: Array, n_scaled: int, n_gaps: int) -> None:
+    """Set each candidate's evidence against the document's best.
+
+    The rows are: those to divide by their best, counts, those bests, gaps, and the rows whose gaps
+    to their best they are. ``least`` is added to the first two kinds.
+    """
+    width, gaps = x.shape[2], len(least) + n_scaled
+    for document in range(len(x)):
+        for row in range(len(least)):
+            values, best = x[document, row], np.float32(1)
+            if row < n_scaled:
+                best = _highest(values, 1e-9)
+                for j in range(width):
+                    x[document, len(least) + row, j] = best
+            for j in range(width):
+                values[j] = values[j] / best + least[row]
+        for row in range(gaps, gaps + n_gaps):
+            values = x[document, row + n_gaps]
+            best = _highest(values, -1e9)
+            for j in range(width):
+                x[document, row, j] = values[j] - best
 
 
 @bare_kernel

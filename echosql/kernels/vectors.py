@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_kernel
 from echosql.types import Array
 
@@ -39,6 +40,7 @@ def weigh(
         previous, previous_weight = -1, np.float32(0)
         for position in range(size):
             term, count = terms[start + position], counts[start + position]
+            prefetch(known, 2 * kinds * terms[min(start + position + 12, len(terms) - 1)])
             strength = count if count <= 1 else np.float32(1) + np.log(count)
             boost = head_weight if position < heads[document] else 1.0
             strength *= np.float32(boost + early_weight / (1 + 0.25 * position))

@@ -16,6 +16,7 @@ from echosql.methods.echo.ranked.names import Names
 from echosql.methods.echo.ranked.neighbours import NO_GROUPS, Index
 from echosql.methods.echo.ranked.spreading import Spreading
 from echosql.methods.echo.ranked.vectors import Space
+from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread
 from echosql.types import Array, Block
 
@@ -27,22 +28,21 @@ NEIGHBOUR_BUDGET = 8000
 
 _SCALED = ("top_down", "bottom_up", "echo", "nearest", "votes")
 _COUNTED = ("neighbours", "near_votes", "shared_votes", "size", "length")
+_GAPS = ("margin_gap", "name_gap")
 _NAMED = ("early", "match", "exact", "stem", "tail", "head", "often", "late", "adjacent", "whole")
 _OF_NAME = ("rarity", "rarest", "words", "synonym")
 ROWS = (
     *_SCALED,
     *_COUNTED,
     *(f"best_{name}" for name in _SCALED),
-    "margin_gap",
-    "name_gap",
+    *_GAPS,
     "margin",
     *(f"name_{name}" for name in (*_NAMED, *_OF_NAME)),
     "one",
 )
 """Scaled rows are logarithms of their share of the document's best; counts are log(1 + n)."""
 ROW = {name: row for row, name in enumerate(ROWS)}
-SCALED, COUNTED, BEST = slice(0, 5), slice(5, 10), slice(10, 15)
-LEAST = np.array([1e-2, 1e-2, 1e-4, 1e-1, 3e-3, 1, 1, 1, 1, 1], np.float32)[:, None]
+LEAST = np.array([1e-2, 1e-2, 1e-4, 1e-1, 3e-3, 1, 1, 1, 1, 1], np.float32)
 """Added before taking logarithms."""
 HEIGHT = len(ROWS) + 6
 """The rows after ``ROWS`` are for the ranker's own use."""
@@ -92,13 +92,14 @@ class Sources:
             lambda: (
                 (np.zeros(n, np.float32), np.empty(n, np.int32), np.empty(n, np.int32)),
                 np.zeros(n, bool),
-                np.full(n, -1, np.int32),
+                np.zeros(n, np.uint8),
+                np.zeros((CANDIDATES + 1, 8), np.float32),
             )
         )
 
     def gather(self, block: Block, left_out: LeftOut | None = None) -> Case:
         """For new documents, or for stored ones that are left out."""
-        n, (ballots, taken, slots) = len(block), self._scratch.mine
+        n, (ballots, taken, *tallies) = len(block), self._scratch.mine
         unknown = self.space.pieces(block.unknown)
         vectors = self.space.vectors(block, unknown)
         offers = [self.names.offer(vectors, BY_NAME)] if self.names else []
@@ -125,29 +126,30 @@ class Sources:
 
         sizes = self.class_sizes[candidates]
         if left_out:
-            sizes -= sampling.times_in(own, candidates) * left_out.shrinks[candidates]
+            times, shrinking = sampling.times_in(own, candidates), left_out.shrinks[candidates]
+            sizes -= times * shrinking
+            self._keep_totals(query, candidates, times * ~shrinking, x)
         x[:, ROW["size"]], x[:, ROW["length"]], x[:, ROW["one"]] = sizes, block.lengths[:, None], 1
         if self.documents:
             found = neighbours, similarities, self.labelled
-            kernels.neighbourhood(candidates, *found, slots, x, ROW["nearest"])
+            kernels.neighbourhood(candidates, *found, *tallies, x, ROW["nearest"])
         if self.margins:
             self.margins.score(vectors, candidates, x, ROW["margin"])
         if self.names:
             self.names.match(block, unknown, candidates, x, ROW["name_early"])
-        _compare(x)
+        kernels.compare(x, LEAST, len(_SCALED), len(_GAPS))
+        np.log(logged := x[:, : ROW[_GAPS[0]]], out=logged)
         return Case(candidates, x, neighbours, similarities)
 
-
-def _compare(x: Array) -> None:
-    """Put the evidence on the scales of ``ROWS``."""
-    best = np.maximum.reduce(x[:, : ROW["margin"] + 2], axis=2, keepdims=True)
-    scales = np.maximum(best[:, SCALED], 1e-9)
-    x[:, SCALED] /= scales
-    x[:, : COUNTED.stop] += LEAST
-    x[:, BEST] = scales
-    np.log(logged := x[:, : BEST.stop], out=logged)
-    plain = slice(ROW["margin"], ROW["margin"] + 2)
-    np.subtract(x[:, plain], best[:, plain], out=x[:, BEST.stop : plain.start])
+    def _keep_totals(self, query: Query, candidates: Array, times: Array, x: Array) -> None:
+        """Divide by the whole total of a class whose size may not shrink, or it would tell."""
+        net = self.echo.network
+        masses = np.diff(arrays.offsets_of(query.memberships)[query.offsets])[:, None]
+        kept = (
+            np.maximum(1 - times * masses / net.wiring.class_totals[candidates], 0) ** net.damping
+        )
+        x[:, ROW["top_down"]] *= kept
+        x[:, ROW["echo"]] *= kept ** net.p[candidates]
 
 
 def shrinks(class_sizes: Array, seed: int) -> Array:

@@ -10,7 +10,7 @@ from echosql.kernels import margins as kernels
 from echosql.methods.echo import postings
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.ranked import tables
-from echosql.methods.echo.ranked.vectors import Vectors
+from echosql.methods.echo.ranked.vectors import Space, Vectors
 from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread, Runner
@@ -19,9 +19,10 @@ from echosql.types import Array
 
 COST = 1.0
 EPOCHS = 4
-LEAST_WEIGHT = 0.15
+LEAST_WEIGHT = 0.2
 """Smaller weights are dropped where there are many classes, since each costs time in scoring."""
 MANY_CLASSES = 5000
+RARE = 6.0
 RIVALS, RIVALS_A_MEMBER = 40, 20
 WORK_AT_ONCE = 1 << 21
 
@@ -35,10 +36,10 @@ class Margins:
 
     @staticmethod
     def fit(
-        vectors: Vectors, n_features: int, scores: Distributions, usable: Array, runner: Runner
+        vectors: Vectors, space: Space, scores: Distributions, usable: Array, runner: Runner
     ) -> "Margins":
         """From the entries of the distributions that are ``usable``."""
-        n_classes = len(scores.offsets) - 1
+        n_classes, n_features = len(scores.offsets) - 1, space.size
         least = LEAST_WEIGHT * min(1.0, n_classes / MANY_CLASSES)
         lengths = np.diff(vectors.offsets)
         cuts = np.searchsorted(
@@ -74,8 +75,11 @@ class Margins:
                 tuple(vectors), offsets, examples, members, COST, EPOCHS, least, *marks.mine,
                 matrix, by_row, by_feature, biases, out,
             )  # fmt: skip
+            ends, features, weights = out[0], out[1][: out[0][-1]], out[2][: out[0][-1]]
+            # A common feature has small values, so the same weight adds less to a margin.
+            kept = np.abs(weights) * space.rarities[features] >= RARE * least
             return Margins(
-                Vectors(out[0], *(kept[: out[0][-1]].copy() for kept in out[1:])), biases
+                Vectors(arrays.offsets_of(kept)[ends], features[kept], weights[kept]), biases
             )
 
         parts = []

@@ -194,7 +194,7 @@ class Ranked(Method):
         scores = Distributions.load(corpus)
         space = vectors.Space(corpus, Block.unknown, store.count("pair_buckets"))
         usable = np.isin(arrays.rows_of(scores.offsets), changed)
-        Margins.fit(space.stored(documents, runner), space.size, scores, usable, runner).store(
+        Margins.fit(space.stored(documents, runner), space, scores, usable, runner).store(
             store, changed
         )
         return True

@@ -63,7 +63,7 @@ class Rehearsal:
         """Fitted on all documents, or without some."""
         documents = self.scores.documents
         usable = np.ones(len(documents), bool) if leaving is None else ~leaving[documents]
-        return Margins.fit(self.vectors, self.sources.space.size, self.scores, usable, self.runner)
+        return Margins.fit(self.vectors, self.sources.space, self.scores, usable, self.runner)
 
     @property
     def sample_size(self) -> int:

@@ -21,7 +21,7 @@ PIECES = ((0, 5, 5), (-5, 2**31, 5))
 for the head of a compound."""
 PIECE_WEIGHT = 0.55
 HEAD_WEIGHT = 2.0
-EARLY_WEIGHT = 0.0
+EARLY_WEIGHT = 0.5
 PAIRS, PAIR_WEIGHT = 16, 0.45
 SLIGHT, MOST_SLIGHT = 0.6, 0.06
 """A feature is dropped if it weighs under SLIGHT of the mean, and under MOST_SLIGHT."""
@@ -75,6 +75,7 @@ class Space:
         self._rarities = rarities.astype(np.float32)
         self._kind_weights = np.array([1] + [PIECE_WEIGHT] * (len(self.kinds) - 1), np.float32)
         self.known = self._pieces(numbers)
+        self.rarities = np.concatenate([np.full(buckets, self._rarities[-1]), self._rarities])
 
     def _keys(self, words: Words) -> Array:
         keys = np.empty((len(words[0]) - 1, len(self.kinds)), np.uint64)

@@ -1,0 +1,77 @@
+"""What users are promised of the default method."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import echosql
+from tests import corpora
+
+
+@pytest.fixture
+def train(tmp_path):
+    def train(texts, labels, **options):
+        table = pa.table({"text": texts, "labels": labels})
+        return echosql.train(table, tmp_path / "model.duckdb", **options)
+
+    return train
+
+
+def noise(n, seed=0):
+    numbers = np.random.default_rng(seed).integers(3000, size=(n, 12))
+    return [" ".join(map(corpora.word, row.tolist())) for row in numbers]
+
+
+def test_ten_documents_of_two_classes_are_enough(train):
+    money = ["refund my invoice", "invoice is wrong", "card charged twice", "refund the card", "tax"]
+    faults = ["app crashes", "login crashes", "cannot login", "screen is blank", "app is slow"]
+    model = train(money + faults, [["c1"]] * 5 + [["c2"]] * 5)
+    found = model.predict(["a refund, please", "the app shows a blank screen"]).to_pydict()
+    assert found["predicted"] == [["c1"], ["c2"]]
+    assert all(0.5 < scores[0] <= sum(scores) <= 1 for scores in found["scores"])
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_classes_of_one_size_do_not_give_away_the_left_out_document(train, size):
+    model = train(noise(50 * size * 4), [[f"c{n // size}"] for n in range(50 * size * 4)])
+    assert model.evaluate()["p@1"] < 0.03
+
+
+def test_duplicates_do_not_vouch_for_each_other(train):
+    labels = [[f"c{n}"] for n in np.random.default_rng(1).integers(10, size=300)]
+    texts = noise(300)
+    model = train(texts + [text.upper() + "!" for text in texts], labels * 2)
+    assert model.evaluate()["p@1"] < 0.2
+    assert model.predict(texts[:50])["predicted"].to_pylist() == labels[:50]
+
+
+def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):
+    names = corpora.NAMES | {"new": "Volcanic eruptions"}
+    model = train(documents["text"], documents["labels"], names=names)
+    assert model.predict(["Forecasting the volcanic eruption"])["predicted"].to_pylist() == [["new"]]
+
+
+def test_a_label_made_of_words_is_its_own_name(train):
+    model = train(["my card was charged", "it does not start"], [["billing"], ["software faults"]])
+    assert model.predict(["a billing question"])["predicted"].to_pylist() == [["billing"]]
+
+
+@pytest.mark.parametrize("most_labels", [1, 3])
+def test_the_forecast_and_the_probabilities_hold_on_new_documents(train, most_labels):
+    documents = corpora.topics(2400, 0, most_labels)
+    model = train(documents["text"], documents["labels"])
+    forecast, found = model.evaluate(), model.evaluate(corpora.topics(2400, 1, most_labels))
+    assert 0.7 < found["p@1"] == pytest.approx(forecast["p@1"], abs=0.03)
+    assert found["ece"] < 0.04
+    sizes = {len(labels) for labels in model.predict(documents)["predicted"].to_pylist()}
+    assert (sizes == {1}) == (most_labels == 1)
+
+
+def test_settings_are_tuned_unless_given(train, documents, unseen):
+    model = train(documents["text"], documents["labels"], pm=33, threshold=0.01)
+    rows = model.sql("SELECT name, source FROM settings").to_pylist()
+    sources = {row["name"]: row["source"] for row in rows}
+    assert {name for name, source in sources.items() if source != "tuned"} == {
+        *("pm", "threshold", "method", "seed", "language")
+    }
+    assert max(map(len, model.predict(unseen)["predicted"].to_pylist())) > 1

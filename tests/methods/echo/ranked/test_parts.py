@@ -1,0 +1,96 @@
+"""Each part of the ranked method against a plain computation of the same thing."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.sparse import random_array
+from sklearn.svm import LinearSVC
+
+from echosql.kernels.margins import BIAS
+from echosql.methods.echo.distributions import Distributions
+from echosql.methods.echo.ranked import decide, margins
+from echosql.methods.echo.ranked.evidence import HEIGHT, ROW, ROWS
+from echosql.methods.echo.ranked.neighbours import Index
+from echosql.methods.echo.ranked.ranker import Ranker
+from echosql.methods.echo.ranked.vectors import Vectors
+from echosql.runtime.runner import Runner
+
+
+def sparse_rows(n, width, density, seed):
+    matrix = random_array((n, width), density=density, rng=seed, dtype=np.float32).tocsr()
+    offsets, features = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+    return Vectors(offsets, features, matrix.data), matrix.toarray()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_without_a_limit_finds_the_best_rows_of_other_groups(seed):
+    (stored, dense), (asked, queries) = sparse_rows(3000, 60, 0.1, seed), sparse_rows(9, 60, 0.2, 7)
+    groups, own = np.arange(3000, dtype=np.int32) % 9, np.arange(9, dtype=np.int32)
+    index = Index(stored, 60, 10**5, Runner(1))
+    rows = index.nearest(asked, 20, groups, own)
+    products = (queries @ dense.T) * (groups != own[:, None])
+    assert (np.sort(rows) == np.sort(np.argsort(-products)[:, :20])).all()
+    expected = np.take_along_axis(products, rows, axis=1)
+    assert index.similarities(asked, rows) == pytest.approx(expected, rel=1e-5)
+
+
+def test_equal_rows_fill_a_search_without_repeats():
+    stored = Vectors(np.arange(1001), np.zeros(1000, np.int32), np.ones(1000, np.float32))
+    asked = Vectors(np.array([0, 1, 1]), np.zeros(1, np.int32), np.ones(1, np.float32))
+    found = Index(stored, 1, 1000, Runner(1)).nearest(asked, 5)
+    assert found.tolist() == [[0, 1, 2, 3, 4], [-1] * 5]
+
+
+def test_margins_converge_to_a_linear_svm(monkeypatch):
+    monkeypatch.setattr(margins, "EPOCHS", 300)
+    vectors, dense = sparse_rows(80, 12, 0.5, 0)
+    members = dense[:, 0] + dense[:, 1] > dense[:, 2] + 0.3
+    numbers = np.arange(80, dtype=np.int32)
+    scores = Distributions(np.array([0, 80]), numbers.astype(np.float32), members, numbers)
+    space = SimpleNamespace(size=12, rarities=np.full(12, 10.0))
+    fitted = margins.Margins.fit(vectors, space, scores, np.ones(80, bool), Runner(1))
+    weights = np.zeros(12)
+    weights[fitted.rows.features] = fitted.rows.weights
+    expected = LinearSVC(C=margins.COST, intercept_scaling=BIAS, tol=1e-8).fit(dense, members)
+    assert weights == pytest.approx(expected.coef_[0], abs=0.02)
+    assert fitted.biases == pytest.approx(expected.intercept_, abs=0.02)
+
+
+@pytest.mark.parametrize("single", [True, False])
+def test_the_rankers_gradient_is_that_of_its_loss(single):
+    random = np.random.default_rng(0)
+    prior = Ranker.prior(np.zeros((1, 0, 2), np.int32), single)
+    ranker = Ranker(random.normal(0, 0.1, prior.weights.shape), prior.kin, single)
+    x, candidates = random.normal(size=(5, HEIGHT, 4)), np.tile(np.int32([0, 1, 2, -1]), (5, 1))
+    x[:, ROW["one"]], truth = 1, np.eye(4)[[0, 1, 2, 0, 1]]
+    truth[4] = 0
+
+    def loss():
+        p = ranker.probabilities(x, candidates)
+        wrong = p.sum(axis=1)[~truth.any(axis=1)] if single else p[truth == 0]
+        return -np.log(p[truth > 0]).sum() - np.log1p(-wrong).sum()
+
+    gradient = ranker._gradient(x, candidates, truth)
+    # The linear layer is left out: by design, no gradient flows back through the beliefs.
+    for layer, slopes in zip(ranker.layers[1:], gradient[1:], strict=True):
+        for row in range(0, len(layer), 5):
+            column = random.integers(min(layer.shape[1], len(ROWS)))
+            before = loss()
+            layer[row, column] += 1e-7
+            assert (loss() - before) / 1e-7 == pytest.approx(slopes[row, column], abs=1e-4)
+
+
+def test_the_threshold_has_the_best_micro_f1():
+    random = np.random.default_rng(0)
+    probabilities = random.random((400, 6)) ** 3
+    truth = random.random((400, 6)) < probabilities
+
+    def f1(threshold):
+        ranking = decide.rank(np.tile(np.arange(6), (400, 1)), probabilities, threshold, 6)
+        chosen = np.arange(6) < ranking.decided[:, None]
+        correct = np.take_along_axis(truth, ranking.classes, axis=1)[chosen].sum()
+        return 2 * correct / (chosen.sum() + 900)
+
+    best = max(f1(level / 100) for level in range(5, 51))
+    assert f1(decide.threshold(probabilities, truth, 900)) == best
