@@ -1,6 +1,7 @@
 """Reads CSV, TSV and worksheets: every cell as text, and no row dropped or merged in silence.
 
-Python's parser is used for its strict mode. Arrow's and DuckDB's let a stray quote swallow rows.
+Arrow's parser and DuckDB's let a stray quote swallow rows. So Arrow's takes only the chunks that
+are seen to be regular, and from the first that is not, Python's strict parser takes over.
 """
 
 import csv
@@ -10,11 +11,13 @@ from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from operator import add
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from echosql.errors import InputError, LimitError
-from echosql.formats import spreadsheet
-from echosql.formats.cells import byte_lengths, null_where, text_column
+from echosql.formats import regular, spreadsheet
+from echosql.formats.cells import BLANKS, byte_lengths, constant, null_where, text_column, truths
 from echosql.formats.columns import key
 from echosql.formats.files import Source
 from echosql.formats.options import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
@@ -148,40 +151,75 @@ def tab_rows(lines: Iterator[str], width: int, name: str, above: int = 0) -> Ite
 
 def read_delimited(source: Source, header: Header, tally: Tally) -> Iterator[pa.RecordBatch]:
     """The rows under a header. With ``header.row`` at -1, the names are not in the file."""
-    lines = islice(source.lines(), header.end, None)
-    if header.separator == "\t":
-        rows = tab_rows(lines, len(header.names), source.name, header.end)
-    else:
-        rows = parse(lines, header.separator, source.name, header.end)
     title = [line for line in source.sample[: max(header.row, 0)] if line.strip(" ,;\t")]
     tally.add("Lines above the header, skipped", len(title), map(quoted, title))
-    return read_rows(rows, header, source.name, tally)
+    width, separator = len(header.names), header.separator
+    chunks, lines_above, rows_above = source.chunks(header.end), header.end, header.row + 1
+    left: list[str] = []
+    for chunk in chunks:
+        chunk = "\n".join([*left, chunk])
+        rows, rest = (chunk, "") if separator == "\t" else regular.whole_rows(chunk)
+        columns = (
+            regular.split_tsv(rows, width)
+            if separator == "\t"
+            else regular.split_csv(rows, separator, width)
+        )
+        if columns is None or _may_be_skipped(columns, header):
+            left = [chunk]
+            break
+        yield _batch(columns, header, tally)
+        left = [rest] if rest else []
+        lines_above += rows.count("\n") + 1
+        rows_above += len(columns[0])
+    lines = chain.from_iterable(chunk.split("\n") for chunk in chain(left, chunks))
+    parsed = (
+        tab_rows(lines, width, source.name, lines_above)
+        if separator == "\t"
+        else parse(lines, separator, source.name, lines_above)
+    )
+    yield from read_rows(parsed, header, source.name, tally, rows_above)
+
+
+def _may_be_skipped(columns: Sequence[pa.Array], header: Header) -> bool:
+    """Whether some row is empty or repeats the header."""
+    if truths(pc.equal(columns[0], constant(header.names[0]))).any() and header.row >= 0:
+        return True
+    blank = np.ones(len(columns[0]), bool)
+    for column in columns:
+        if blank.any():
+            blank &= byte_lengths(pc.utf8_trim(column, BLANKS)) == 0
+    return bool(blank.any())
 
 
 def read_rows(
-    rows: Iterator[Row], header: Header, name: str, tally: Tally
+    rows: Iterator[Row], header: Header, name: str, tally: Tally, above: int
 ) -> Iterator[pa.RecordBatch]:
-    names = [cell.strip() for cell in header.names]
-    is_sheet = "accepted" in map(key, names)
-    above, size = header.row + 1, 16
+    """Batches of rows that may be uneven. ``above`` rows came before these."""
+    width, size = len(header.names), 16
     while part := list(islice(rows, size)):
         first, above = above + 1, above + len(part)
-        if set(map(len, part)) != {len(names)} or not all(map(str.strip, map("".join, part))):
-            part = list(_even(part, names, name, first, tally))
-        if header.row >= 0 and len(names) > 1 and (repeats := part.count(header.names)):
+        if set(map(len, part)) != {width} or not all(map(str.strip, map("".join, part))):
+            part = list(_even(part, header.names, name, first, tally))
+        if header.row >= 0 and width > 1 and (repeats := part.count(header.names)):
             tally.add("Rows that repeat the header, skipped", repeats)
             part = [row for row in part if row != header.names]
-        if not part:
-            continue
-        columns = [text_column(cells) for cells in zip(*part, strict=True)]
-        size = min(BATCH_ROWS, 1 + BATCH_BYTES * len(part) // sum(c.nbytes for c in columns))
-        columns = [null_where(column, byte_lengths(column) == 0) for column in columns]
-        columns, marks = zip(*map(spreadsheet.restore, columns), strict=True)
-        if not is_sheet:
-            tally.add("Cells read without the apostrophe that marks them as text", sum(marks))
-        # A nameless column is a data frame's index, or what a spreadsheet left behind.
-        named = [(title, column) for title, column in zip(names, columns, strict=True) if title]
-        yield pa.RecordBatch.from_arrays([c for _, c in named], [title for title, _ in named])
+        if part:
+            columns = [text_column(cells) for cells in zip(*part, strict=True)]
+            size = min(BATCH_ROWS, 1 + BATCH_BYTES * len(part) // sum(c.nbytes for c in columns))
+            yield _batch(columns, header, tally)
+
+
+def _batch(columns: Sequence[pa.Array], header: Header, tally: Tally) -> pa.RecordBatch:
+    is_sheet = "accepted" in map(key, header.names)
+    names, kept = [], []
+    for name, column in zip(header.names, columns, strict=True):
+        if name.strip():  # A nameless one is a data frame's index, or a spreadsheet's leavings.
+            restored, marks = spreadsheet.restore(null_where(column, byte_lengths(column) == 0))
+            names.append(name.strip())
+            kept.append(restored)
+            if not is_sheet:
+                tally.add("Cells read without the apostrophe that marks them as text", marks)
+    return pa.RecordBatch.from_arrays(kept, names)
 
 
 def _even(rows: Sequence[Row], names: Row, name: str, first: int, tally: Tally) -> Iterator[Row]:

@@ -116,10 +116,13 @@ class Source:
             )
         return chunk + rest
 
-    def chunks(self) -> Iterator[str]:
-        """All the text, a few megabytes of whole lines at a time, without the last line's end."""
+    def chunks(self, skip: int = 0) -> Iterator[str]:
+        """The text after some lines, in megabytes of whole lines, without each last line's end."""
         for chunk in filter(None, chain([self._head], iter(self._chunk, ""))):
-            yield chunk.removesuffix("\n")
+            *skipped, chunk = chunk.split("\n", skip)
+            skip -= len(skipped)
+            if chunk and not skip:
+                yield chunk.removesuffix("\n")
 
     def lines(self) -> Iterator[str]:
         return chain.from_iterable(chunk.split("\n") for chunk in self.chunks())

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from echosql.errors import InputError, SettingError
-from echosql.formats import delimited, folders, headless, lines, memory, sparse, tabular
+from echosql.formats import delimited, folders, headless, lines, memory, records, sparse, tabular
 from echosql.formats.columns import choose, known_keys
 from echosql.formats.files import Source, expand, explained, is_duckdb, is_path, opened, suffix_of
 from echosql.formats.options import FORMATS, Purpose, ReadOptions, listed
@@ -210,7 +210,7 @@ def file_table(
     readers: dict[str, Callable[[], Iterator[pa.RecordBatch]]] = {
         "parquet": lambda: tabular.read_parquet(source, needed),
         "arrow": lambda: tabular.read_arrow(source),
-        "jsonl": lambda: tabular.read_json(source, listed(options.keep_column)),
+        "jsonl": lambda: records.read_json(source, listed(options.keep_column)),
         "xlsx": lambda: tabular.read_workbook(source, options.query, known, tally),
         "duckdb": lambda: tabular.read_database(source.path, options.query),
         "fasttext": lambda: lines.read_fasttext(source, blanks),

@@ -1,9 +1,6 @@
-"""Reads the formats whose values have types: Parquet, Arrow, JSON, workbooks and DuckDB."""
+"""Reads the formats whose values have types: Parquet, Arrow, workbooks and DuckDB."""
 
-import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +9,7 @@ import pyarrow.parquet as pq
 
 from echosql.errors import InputError, MissingExtraError
 from echosql.formats import delimited
-from echosql.formats.cells import BLANKS, spelled, text_column, value_column
-from echosql.formats.columns import key
+from echosql.formats.cells import spelled
 from echosql.formats.files import Source, first_line
 from echosql.formats.options import BATCH_BYTES, BATCH_ROWS
 from echosql.formats.tally import Tally, quoted
@@ -35,83 +31,6 @@ def read_arrow(source: Source) -> Batches:
         return iter(pa.ipc.open_stream(source.stream))
     file = pa.ipc.open_file(source.seekable())
     return map(file.get_batch, range(file.num_record_batches))
-
-
-Decode = Callable[[str], Any]
-
-
-def read_json(source: Source, kept: Collection[str] = ()) -> Batches:
-    """One object a line, or one array of objects. Keys may come and go.
-
-    A number's digits stay as they are written, so that the labels 1.10 and 1.1 stay apart, unless
-    there are values to be ``kept``: those go out again, and must keep their types.
-    """
-    decode = json.JSONDecoder(
-        parse_float=float if kept else str, parse_constant=lambda _: None, strict=False
-    ).decode
-    names: dict[str, None] = {}
-    for records in _records(source, decode):
-        names.update(dict.fromkeys(chain.from_iterable(records)))
-        if records:
-            yield record_batch(records, list(names), set(map(key, kept)))
-
-
-def record_batch(
-    records: Sequence[dict[Any, Any]], names: Sequence[Any], typed: Collection[str] = ()
-) -> pa.RecordBatch:
-    if not names:
-        return pa.RecordBatch.from_arrays([pa.nulls(len(records))], ["text"])
-    titles = text_column(list(map(str, names))).to_pylist()
-    columns = [
-        (_typed_column if key(title) in typed else value_column)([it.get(name) for it in records])
-        for name, title in zip(names, titles, strict=True)
-    ]
-    return pa.RecordBatch.from_arrays(columns, titles)
-
-
-def _typed_column(values: list[Any]) -> pa.Array:
-    if not set(map(type, values)) <= {str, type(None)}:
-        with suppress(pa.ArrowException, OverflowError, UnicodeError):
-            return pa.array(values)
-    return value_column(values)
-
-
-def _records(source: Source, decode: Decode) -> Iterator[list[dict[str, Any]]]:
-    if "".join(source.sample[:20]).lstrip().startswith("["):
-        yield _objects("\n".join(source.chunks()), decode, source.name, 1)
-        return
-    above = 0
-    for chunk in source.chunks():
-        lines = chunk.split("\n")
-        filled = list(filter(str.strip, lines))
-        try:
-            records = _objects(f"[{','.join(filled)}]", decode, source.name, 1)
-        except InputError:
-            records = []
-        if len(records) != len(filled):  # Go line by line, to name the one at fault.
-            records = [
-                record
-                for number, line in enumerate(lines, above + 1)
-                for record in _objects(f"[{line.strip(BLANKS)}]", decode, source.name, number)
-            ]
-        above += len(lines)
-        yield records
-
-
-def _objects(array: str, decode: Decode, name: str, line: int) -> list[dict[str, Any]]:
-    try:
-        records = decode(array)
-    except (ValueError, RecursionError) as error:
-        line += getattr(error, "lineno", 1) - 1
-        fault = getattr(error, "msg", "a value is too long or too deep")
-    else:
-        if set(map(type, records)) <= {dict}:
-            return records
-        fault = "not an object"
-    raise InputError(
-        f"{name}, line {line:,} is not valid JSON ({fault}). Write one whole object on each line, "
-        'such as {"text": "…", "labels": ["…"]}, or one array of them.'
-    )
 
 
 def read_workbook(
@@ -146,7 +65,8 @@ def read_workbook(
     header = header or delimited.Header(top, rows[top], 0)
     title = [" ".join(row).strip() for row in rows[: header.row] if any(row)]
     tally.add("Lines above the header, skipped", len(title), map(quoted, title))
-    return delimited.read_rows(iter(rows[header.row + 1 :]), header, source.name, tally)
+    above = header.row + 1
+    return delimited.read_rows(iter(rows[above:]), header, source.name, tally, above)
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:

@@ -5,6 +5,7 @@ import json
 import os
 import unicodedata
 from contextlib import suppress
+from unittest.mock import patch
 
 import pyarrow as pa
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echosql.errors import EchoError
+from echosql.formats import files, regular
 from echosql.formats.cells import composed, text_column
 from echosql.formats.labels import clean_label
 from echosql.formats.options import FORMATS
@@ -90,6 +92,45 @@ def test_libsvm(read, folder, rows):
     lines = ["1,2 " + " ".join(f"{index}:{value}" for index, value in it.items()) for it in rows]
     (path := folder / "a.txt").write_text("\n".join(lines))
     assert read(path) == [(None, ["1", "2"], row) for row in rows]
+
+
+def outcome(read, path):
+    try:
+        return read(path, "learn")
+    except EchoError as error:
+        return str(error)
+
+
+cells = texts | texts.map(lambda text: '"' + text.replace('"', '""') + '"') | st.just("")
+
+
+@quick
+@given(st.lists(st.tuples(cells, cells)), st.sampled_from(",;\t"), st.integers(10, 60))
+def test_the_quick_csv_parser_agrees_with_the_strict_one(read, folder, rows, mark, chunk):
+    lines = [f"id{mark}text", *map(mark.join, rows)]
+    (path := folder / "a.csv").write_text("\n".join(lines), encoding="utf-8")
+    with (
+        patch.object(regular, "split_csv", return_value=None),
+        patch.object(regular, "split_tsv", return_value=None),
+    ):
+        expected = outcome(read, path)
+    with patch.object(files, "CHUNK_CHARACTERS", chunk):
+        assert outcome(read, path) == expected
+
+
+values = st.sampled_from(
+    ['"a"', '"2020-01-02"', "7", "1.10", "true", "null", '["b"]', "[1.0]", "[]"]
+)
+
+
+@quick
+@given(st.lists(values | st.just('"\\ud800"'), min_size=2, max_size=4))
+def test_json_is_read_alike_in_any_chunks(read, folder, spelled):
+    lines = [f'{{"text": "a", "labels": {value}}}\n' for value in spelled]
+    (path := folder / "a.jsonl").write_text("".join(lines))
+    expected = read(path)
+    with patch.object(files, "CHUNK_CHARACTERS", 10):
+        assert read(path) == expected
 
 
 PIECES = [
