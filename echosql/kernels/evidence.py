@@ -8,45 +8,56 @@ from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
+VOTES = 9
+
 
 @bare_kernel
 def neighbourhood(
     candidates: Array,
-    neighbours: Array,
-    similarities: Array,
+    found: tuple[Array, Array, Array],
     labelled: tuple[Array, Array],
     slots: Array,
     sums: Array,
     out: Array,
     first: int,
 ) -> None:
-    """For each candidate: its nearest member's similarity, and four kinds of vote.
+    """For each candidate, what its members among the neighbours say, in ``VOTES`` ways.
 
     ``slots`` is all zeros, and is left so. Row 0 of ``sums`` takes the votes for other classes.
     """
+    neighbours, similarities, covers = found
     offsets, classes = labelled
+    one, tiny = np.float32(1), np.float32(1e-9)
     for document in range(len(candidates)):
         top, width = _highest(similarities[document], 1e-9), candidates.shape[1]
         for j in range(width):
             slots[candidates[document, j]] = j + 1
-            for kind in range(5):
-                sums[j + 1, kind] = 0
+        for i in range((width + 1) * VOTES):
+            sums[i] = 0
+        total = tiny
         for rank in range(neighbours.shape[1]):
             row, similarity = neighbours[document, rank], similarities[document, rank]
             start, stop = offsets[row], offsets[row + 1]
-            vote = (similarity / top) * (similarity / top)
-            near, shared = np.float32(4) * vote * vote * vote, 4 * vote / np.float32(stop - start)
+            vote, cover = (similarity / top) * (similarity / top), covers[document, rank]
+            # About how much of this document the neighbour meets.
+            met = similarity * similarity / (cover + tiny)
+            shared, total = vote / np.float32(abs(stop - start) + tiny), total + vote
             for at in range(start, stop if row >= 0 else start):
-                j = slots[np.uint32(classes[np.uint64(at)])]
-                sums[j, 0] = max(sums[j, 0], similarity)
-                sums[j, 1] += vote
-                sums[j, 2] += np.float32(1)
-                sums[j, 3] += near
-                sums[j, 4] += np.float32(shared)
+                i = np.int64(slots[np.uint32(classes[np.uint64(at)])]) * VOTES
+                sums[i] = max(sums[i], similarity)
+                sums[i + 1] += vote
+                sums[i + 2] = max(sums[i + 2], cover)
+                sums[i + 3] += one
+                sums[i + 4] += vote * vote * vote
+                sums[i + 5] += shared
+                sums[i + 6] += cover * cover * cover
+                sums[i + 7] += met * met * met
         for j in range(width):
             slots[candidates[document, j]] = 0
-            for kind in range(5):
-                out[document, first + kind, j] = sums[j + 1, kind]
+            i = (j + 1) * VOTES
+            sums[i + 8] = sums[i + 1] / total
+            for kind in range(VOTES):
+                out[document, first + kind, j] = sums[i + kind]
 
 
 @bare_kernel

@@ -127,11 +127,17 @@ def nearest(
 
 @bare_kernel(fastmath={"reassoc", "contract"})
 def rescore(
-    stored: Vectors, vectors: Vectors, scratch: Lists, rows: Array, similarities: Array
+    stored: Vectors,
+    vectors: Vectors,
+    scratch: Lists,
+    rows: Array,
+    similarities: Array,
+    covers: Array,
 ) -> None:
-    """Write whole dot products. The scratch arrays are all zeros, and are left so.
+    """Write whole dot products, and how much of each row's squared length the vector shares.
 
-    A small filter keeps nearly all look-ups out of the large array of weights.
+    A small filter keeps nearly all look-ups out of the large array of weights. Both are all zeros,
+    and are left so.
     """
     offsets, features, weights = vectors
     spans, stored_features, stored_weights = stored
@@ -148,13 +154,15 @@ def rescore(
                 prefetch(stored_features, at)
                 prefetch(stored_weights, at)
         for j in range(rows.shape[1]):
-            row, total = rows[document, j], np.float32(0)
+            row, total, covered = rows[document, j], np.float32(0), np.float32(0)
             if row >= 0:
                 for at in range(np.uint64(spans[row]), np.uint64(spans[row + 1])):
                     feature = stored_features[at]
                     place = np.uint32((feature + 1) & present[np.uint32(feature & (FILTER - 1))])
-                    total += dense[place] * stored_weights[at]
-            similarities[document, j] = total
+                    weight = stored_weights[at]
+                    total += dense[place] * weight
+                    covered += np.float32(dense[place] > 0) * weight * weight
+            similarities[document, j], covers[document, j] = total, covered
         for i in range(offsets[document], offsets[document + 1]):
             dense[features[i] + 1], present[features[i] & (FILTER - 1)] = 0, 0
 

@@ -26,8 +26,19 @@ BY_NAME, BY_VOTE, BY_ECHO = 12, 28, 48
 NEIGHBOURS = 48
 NEIGHBOUR_BUDGET = 8000
 
-_SCALED = ("top_down", "bottom_up", "echo", "nearest", "votes")
-_COUNTED = ("neighbours", "near_votes", "shared_votes", "size", "length")
+_SCALED = {"top_down": 1e-2, "bottom_up": 1e-2, "echo": 1e-4, "nearest": 0.1, "votes": 3e-3}
+_COUNTED = {
+    "most_covered": 0.5,
+    "neighbours": 1,
+    "near_votes": 0.25,
+    "shared_votes": 0.25,
+    "covered_votes": 0.02,
+    "covering_votes": 0.02,
+    "vote_share": 0.02,
+    "size": 1,
+    "length": 1,
+}
+"""Rows that become logarithms, each with what is added first."""
 _GAPS = ("margin_gap", "name_gap")
 _NAMED = ("early", "match", "exact", "stem", "tail", "head", "often", "late", "adjacent", "whole")
 _OF_NAME = ("rarity", "rarest", "words", "synonym")
@@ -40,10 +51,9 @@ ROWS = (
     *(f"name_{name}" for name in (*_NAMED, *_OF_NAME)),
     "one",
 )
-"""Scaled rows are logarithms of their share of the document's best; counts are log(1 + n)."""
+"""Scaled rows are logarithms of their share of the document's best."""
 ROW = {name: row for row, name in enumerate(ROWS)}
-LEAST = np.array([1e-2, 1e-2, 1e-4, 1e-1, 3e-3, 1, 1, 1, 1, 1], np.float32)
-"""Added before taking logarithms."""
+LEAST = np.array([*_SCALED.values(), *_COUNTED.values()], np.float32)
 HEIGHT = len(ROWS) + 6
 """The rows after ``ROWS`` are for the ranker's own use."""
 
@@ -93,7 +103,7 @@ class Sources:
                 (np.zeros(n, np.float32), np.empty(n, np.int32), np.empty(n, np.int32)),
                 np.zeros(n, bool),
                 np.zeros(n, np.uint8),
-                np.zeros((CANDIDATES + 1, 8), np.float32),
+                np.zeros((CANDIDATES + 1) * kernels.VOTES, np.float32),
             )
         )
 
@@ -107,7 +117,7 @@ class Sources:
         if self.documents:
             groups = (left_out.groups, left_out.own_groups) if left_out else ()
             neighbours = self.documents.nearest(vectors, NEIGHBOURS, *groups)
-            similarities = self.documents.similarities(vectors, neighbours)
+            similarities, covers = self.documents.rescore(vectors, neighbours)
             offers.append(np.empty((n, BY_VOTE), np.int32))
             vote(neighbours, similarities, self.labelled, ballots, offers[-1])
         asked = np.concatenate(offers, axis=1) if offers else np.empty((n, 0), np.int32)
@@ -131,8 +141,8 @@ class Sources:
             self._keep_totals(query, candidates, times * ~shrinking, x)
         x[:, ROW["size"]], x[:, ROW["length"]], x[:, ROW["one"]] = sizes, block.lengths[:, None], 1
         if self.documents:
-            found = neighbours, similarities, self.labelled
-            kernels.neighbourhood(candidates, *found, *tallies, x, ROW["nearest"])
+            found = neighbours, similarities, covers
+            kernels.neighbourhood(candidates, found, self.labelled, *tallies, x, ROW["nearest"])
         if self.margins:
             self.margins.score(vectors, candidates, x, ROW["margin"])
         if self.names:

@@ -16,7 +16,7 @@ from echosql.types import Block, Evidence
 
 KINDS = {
     "echo": ("top_down", "bottom_up", "echo"),
-    "neighbours": ("nearest", "votes", "neighbours", "near_votes", "shared_votes"),
+    "neighbours": ROWS[ROW["nearest"] : ROW["size"]],
     "margin": ("margin", "margin_gap"),
     "name": tuple(name for name in ROWS if name.startswith("name_")),
     "class size": ("size",),

@@ -19,7 +19,7 @@ from echosql.types import Array
 
 COST = 1.0
 EPOCHS = 4
-LEAST_WEIGHT = 0.2
+LEAST_WEIGHT = 0.25
 """Smaller weights are dropped where there are many classes, since each costs time in scoring."""
 MANY_CLASSES = 5000
 RARE = 6.0

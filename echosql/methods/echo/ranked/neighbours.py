@@ -40,8 +40,8 @@ class Index:
         kernels.nearest(self.postings, vectors[:], groups, own_groups, self.budget, scratch, rows)
         return rows
 
-    def similarities(self, vectors: Vectors, rows: Array) -> Array:
-        """The cosines with the rows that ``nearest`` found."""
-        found = np.empty(rows.shape, np.float32)
-        kernels.rescore(self.rows[:], vectors[:], self._dense.mine, rows, found)
-        return found
+    def rescore(self, vectors: Vectors, rows: Array) -> tuple[Array, Array]:
+        """The cosines with the rows that ``nearest`` found, and the share of each that is met."""
+        cosines, covers = np.empty(rows.shape, np.float32), np.empty(rows.shape, np.float32)
+        kernels.rescore(self.rows[:], vectors[:], self._dense.mine, rows, cosines, covers)
+        return cosines, covers

@@ -19,10 +19,10 @@ WORD = (0, 2**31, 0)
 PIECES = ((0, 5, 5), (-5, 2**31, 5))
 """(start, stop, least length): a word's first letters stand in for its stem, and its last letters
 for the head of a compound."""
-PIECE_WEIGHT = 0.55
+PIECE_WEIGHT = 0.5
 HEAD_WEIGHT = 2.0
 EARLY_WEIGHT = 0.5
-PAIRS, PAIR_WEIGHT = 16, 0.45
+PAIRS, PAIR_WEIGHT = 16, 0.55
 SLIGHT, MOST_SLIGHT = 0.6, 0.06
 """A feature is dropped if it weighs under SLIGHT of the mean, and under MOST_SLIGHT."""
 IDF = 1.0

@@ -31,8 +31,9 @@ def test_a_search_without_a_limit_finds_the_best_rows_of_other_groups(seed):
     rows = index.nearest(asked, 20, groups, own)
     products = (queries @ dense.T) * (groups != own[:, None])
     assert (np.sort(rows) == np.sort(np.argsort(-products)[:, :20])).all()
-    expected = np.take_along_axis(products, rows, axis=1)
-    assert index.similarities(asked, rows) == pytest.approx(expected, rel=1e-5)
+    covers = (queries > 0) @ (dense**2).T
+    for found, expected in zip(index.rescore(asked, rows), (products, covers), strict=True):
+        assert found == pytest.approx(np.take_along_axis(expected, rows, axis=1), rel=1e-5)
 
 
 def test_equal_rows_fill_a_search_without_repeats():
