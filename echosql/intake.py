@@ -20,6 +20,7 @@ from echosql.text import Tokeniser, Vocabulary
 from echosql.types import Array, Block, Documents, Taxonomy
 
 LABELS = pa.large_list(TEXT)
+ROWS_UNDER_A_LIMIT = 1024
 HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 _characters: dict[str, pa.ChunkedArray] = {}
@@ -51,7 +52,7 @@ class Intake:
 
     @property
     def size(self) -> Size:
-        return Size(len(self), len(self.terms), len(self.block.terms))
+        return _grown(Size(0, 0, 0), self.block, self.labels, len(self.terms))
 
     def select(self, rows: Array) -> "Intake":
         """As if only these documents had been read, in this order."""
@@ -98,7 +99,9 @@ def count(
                 batch, rows = batch.filter(arrays.arrow(labelled)), rows[labelled]
                 skipped += int((~labelled).sum())
             advance(len(labelled))
-            yield batch, rows
+            step = len(batch) + 1 if runner.memory is None else ROWS_UNDER_A_LIMIT
+            for at in range(0, len(batch), step):
+                yield batch[at : at + step], rows[at : at + step]
         empty = [pa.nulls(0, kind) for kind in (TEXT, LABELS, TEXT)]
         yield pa.RecordBatch.from_arrays(empty, ["id", "labels", "text"]), np.arange(0)
 
@@ -119,21 +122,25 @@ def count(
         for some_ids, some_labels, block, keys in runner.map(tokenise, numbered()):
             known = vocabulary.size
             numbers = vocabulary.add(keys)
-            size = Size(
-                size.documents + len(block), vocabulary.size, size.entries + len(block.terms)
-            )
+            size = _grown(size, block, some_labels, vocabulary.size)
             size.check()
             admit(size.documents, runner)
             if not budget.allows(size.for_training):
                 continue  # Read on without keeping, to say how much the whole would need.
             new = arrays.arrow(numbers >= known)
             terms.append(arrays.arrow_strings(*block.unknown).filter(new))
-            parts.append(replace(block, terms=numbers[block.terms], unknown=Block.unknown))
+            kept = {"terms": numbers[block.terms], "counts": block.counts.copy()}
+            parts.append(replace(block, **kept, unknown=Block.unknown))
             ids.append(some_ids)
             labels.append(some_labels)
     budget.require(size.for_training, f"Training on {size.documents:,} such documents")
     joined = [pa.concat_arrays(columns) for columns in (terms, ids, labels)]
     return Intake(blocks.join(parts), joined[0], joined[1], joined[2], has_text, rows_read, skipped)
+
+
+def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:
+    links = size.links + int(np.diff(block.offsets) @ np.diff(arrays.list_offsets(labels)))
+    return Size(size.documents + len(block), n_terms, size.entries + len(block.terms), links=links)
 
 
 def _made_up_ids(rows: Array, block: Block, keys: Array) -> pa.Array:

@@ -4,12 +4,22 @@ import multiprocessing
 import shutil
 
 import duckdb
+import pytest
 
 from echosql.methods import METHODS
 
 EVERY_METHOD = list(METHODS)
 MAIN_METHODS = ["ranked", "classic", "hin"]
 ECHO_METHODS = ["ranked", "classic"]
+CLASSIC_THEN_SLOW = [
+    "classic",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("ranked", "hin")),
+]
+DEFAULT_THEN_SLOW = [
+    "ranked",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in list(METHODS)[1:]),
+]
+"""For tests that train several models: the quick run takes one method, and the slow one the rest."""
 
 
 def tables(path):

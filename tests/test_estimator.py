@@ -82,6 +82,7 @@ def test_the_example_in_the_docstring():
     assert doctest.testmod(estimator) == (0, 2)
 
 
+@pytest.mark.slow
 @parametrize_with_checks([EchoClassifier(threads=1)])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

@@ -55,7 +55,7 @@ def load(
 ) -> "Model":
     """Open a model. None of the SQL stored in it is run, and no other file is read."""
     model = Model(opening.locate(path), Budget.of(threads, memory_limit))
-    if os.path.lexists(opening.scratch_of(model.path)):
+    if model.path.name and os.path.lexists(opening.lock_of(model.path)):
         import_module("echosql.store.file").sweep(model.path)
     model._version()
     return model
@@ -87,11 +87,14 @@ class Model:
         self._closed = False
         show_tables_in_notebooks()
 
+    def _need_open(self) -> None:
+        if self._closed:
+            raise ModelError("The model is closed. Load it again.")
+
     def _version(self) -> _Version:
         version = self._opened
         if version is None:
-            if self._closed:
-                raise ModelError("The model is closed. Load it again.")
+            self._need_open()
             store = opening.reading(self.path, self.budget)
             version = self._opened = _Version(store)
         return version
@@ -191,6 +194,7 @@ class Model:
         return self._change("forget", ids)
 
     def _change(self, command: str, *arguments: Any, **options: Any) -> Summary:
+        self._need_open()
         change = getattr(_command("change"), command)
         done = change(self.path, self.budget, *arguments, **options)
         self._opened = None  # Calls under way on other threads finish on the version they have.

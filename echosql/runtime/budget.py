@@ -1,8 +1,12 @@
 """The threads and memory that a job may use. They change its speed, and never its result."""
 
+import ctypes
 import math
+import platform
 import re
 from dataclasses import dataclass
+
+import pyarrow as pa
 
 from echosql.errors import LimitError, SettingError
 from echosql.runtime.runner import Runner, cores
@@ -12,6 +16,7 @@ UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 MOST = {"documents": 500_000_000, "terms": 100_000_000, "classes": 5_000_000}
 MOST_THREADS = 1024
+M_MMAP_THRESHOLD = -3
 
 PROGRAM = 400 * MB
 """Python, the libraries and the compiled kernels."""
@@ -28,6 +33,8 @@ class Size:
     entries: int
     """Distinct terms, summed over the documents."""
     classes: int = 0
+    links: int = 0
+    """Distinct terms times labels, summed over the documents."""
 
     def check(self) -> None:
         """Refuse a corpus past the stated limits."""
@@ -59,6 +66,8 @@ class Budget:
             raise SettingError(f"Threads must be from 1 to {MOST_THREADS}, not {threads!r}.")
         budget = Budget(int(threads or cores()), _in_bytes(memory_limit))
         budget.require(0, "Any job")
+        if budget.memory is not None:
+            _return_freed_memory()
         return budget
 
     @property
@@ -88,6 +97,13 @@ class Budget:
                 f"{job} needs about {needed}MB of memory, and the limit is {self.memory // MB}MB. "
                 f"Give --memory-limit {needed}MB or more."
             )
+
+
+def _return_freed_memory() -> None:
+    """Have this process's allocators hand large blocks back, and not keep them for speed."""
+    pa.set_memory_pool(pa.system_memory_pool())
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, MB)
 
 
 def _in_bytes(limit: str | int | None) -> int | None:

@@ -12,7 +12,7 @@ from echosql.errors import ModelError
 from echosql.notices import warn
 from echosql.runtime.budget import Budget
 from echosql.store import opening, schema
-from echosql.store.opening import log_of, scratch_of
+from echosql.store.opening import lock_of, log_of, scratch_of
 from echosql.store.steps import Store, explained
 
 WRITING = "RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 32768"
@@ -32,7 +32,7 @@ def _on_disk(path: Path) -> Iterator[None]:
 
 
 def _lock(path: Path) -> FileLock:
-    return FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True)
+    return FileLock(lock_of(path), is_singleton=True)
 
 
 def _release(lock: FileLock, path: Path) -> None:

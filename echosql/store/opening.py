@@ -37,6 +37,11 @@ def scratch_of(path: Path) -> Path:
     return path.with_name(f".{path.name.replace('%', '%25').replace('?', '%3F')}.scratch")
 
 
+def lock_of(path: Path) -> Path:
+    """The file that a writer holds. It is the first thing made, and the last removed."""
+    return path.with_name(f".{path.name}.lock")
+
+
 def log_of(path: Path, ending: str = ".wal") -> Path:
     """DuckDB's write-ahead log, which only other clients leave. It reads a "?" as in a URL."""
     stem, mark, rest = str(path).partition("?")

@@ -5,17 +5,17 @@ import echosql
 from echosql import InputError, LimitError, SettingError
 from echosql.runtime import budget
 from tests import corpora
-from tests.models import ECHO_METHODS, MAIN_METHODS, assert_same, rows
+from tests.models import DEFAULT_THEN_SLOW, ECHO_METHODS, MAIN_METHODS, assert_same, rows
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
 def test_threads_batches_and_memory_change_nothing(tmp_path, unseen, method):
     documents = corpora.topics(1100 if method in ECHO_METHODS else 300, most_labels=3)
     documents, options = documents.drop_columns("id"), corpora.options(method)
     first = echosql.train(documents, tmp_path / "first", threads=1, **options)
     in_pieces = pa.Table.from_batches(documents.to_batches(97))
     second = echosql.train(
-        in_pieces, tmp_path / "second", threads=3, memory_limit="700MB", **options
+        in_pieces, tmp_path / "second", threads=3, memory_limit="900MB", **options
     )
     assert_same(first.path, second.path)
     assert first.predict(unseen) == second.predict(pa.Table.from_batches(unseen.to_batches(7)))

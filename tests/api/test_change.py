@@ -4,7 +4,7 @@ import pytest
 import echosql
 from echosql import InputError
 from tests import corpora
-from tests.models import ECHO_METHODS, MAIN_METHODS, assert_same, rows, tables
+from tests.models import DEFAULT_THEN_SLOW, ECHO_METHODS, assert_same, rows, tables
 
 WEIGHTS = "SELECT term, label, top_down, bottom_up FROM weights ORDER BY term, label"
 
@@ -45,7 +45,7 @@ def test_learning_gives_the_weights_of_training_on_everything(
         assert rows(model, query) == rows(whole, query)
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
 def test_refreshing_equals_training_on_everything(copy_of, documents, unseen, tmp_path, method):
     model = copy_of(method)
     model.learn(unseen[:5].to_pylist() + [{"id": "doc-0-0", "text": "other", "labels": ["c03"]}])
@@ -111,7 +111,7 @@ def test_a_refused_change_changes_nothing(copy_of, change, message):
     assert list(model.path.parent.iterdir()) == [model.path]
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
 def test_relabelling_equals_training_on_the_mapped_labels(documents, tmp_path, method):
     mapping = {"c00": "first", "c01": "c02", "c03": None, "c04": "c05", "c05": "c04"}
     options = corpora.options(method) | {"names": None, "hierarchy": None}
@@ -136,7 +136,7 @@ SECRET = {"id": "idQ7K", "text": "Xq9zj " + corpora.word(130), "labels": ["lblW3
 TRACES = (b"idQ7K", b"xq9zj", b"lblW3V")
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
 def test_forgetting_equals_training_without_and_leaves_no_trace(
     trained, documents, tmp_path, method
 ):

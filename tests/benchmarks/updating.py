@@ -46,8 +46,8 @@ def speed(train, dev, folder, options):
     query = "CREATE TABLE classified AS SELECT id, unnest(classify(text)) FROM dev"
     classifying, _ = timed(connection.execute, query)
     assert connection.table("classified").to_arrow_table().to_pylist() == predicted.to_pylist()
-    rates = f"predict {len(predicted) / predicting:,.0f}/s; classify {len(predicted) / classifying:,.0f}/s"
-    print(f"{rates}, {predicting / classifying:.0%} of it")
+    rates = len(predicted) / predicting, len(predicted) / classifying
+    print(f"predict {rates[0]:,.0f}/s; classify {rates[1]:,.0f}/s, {rates[1] / rates[0]:.0%} of it")
 
     done = model.export(folder / "small.duckdb")
     print(f"export {done['bytes'] / 1e6:.0f} of {done['original_bytes'] / 1e6:.0f} MB: {done}")

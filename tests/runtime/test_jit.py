@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 SCRIPT = """
 import sys
 import numpy as np
@@ -19,6 +21,7 @@ for kind in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 def test_a_cached_kernel_loads_without_the_compiler_which_a_miss_then_brings(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
 

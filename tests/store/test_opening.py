@@ -5,7 +5,7 @@ import pytest
 
 import echosql
 from echosql import ModelError
-from tests.models import MAIN_METHODS, altered, forked, rows, status, tables
+from tests.models import CLASSIC_THEN_SLOW, MAIN_METHODS, altered, forked, rows, status, tables
 
 NEW = [{"id": "new", "text": "quince medlar", "labels": ["fruit"]}]
 
@@ -116,7 +116,7 @@ def numbering_columns(path):
         ).fetchall()
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", CLASSIC_THEN_SLOW)
 def test_numbers_out_of_range_never_crash_a_kernel(trained, unseen, tmp_path, method):
     """Whichever column holds them, the model is refused or the column is not an index."""
     path, text = trained(method).path, unseen["text"][0].as_py()
