@@ -90,6 +90,7 @@ SELECT source_type, relation, target_type, count(*) AS n_edges FROM edges GROUP 
 COMMENT ON VIEW network_schema IS 'The kinds of edge between the types of node.';
 
 CREATE VIEW meta_paths AS
-SELECT meta_path, kind, weight, laplacian_score, n_documents FROM stored_meta_paths;
+SELECT meta_path, kind, weight, nullif(laplacian_score, 'nan') AS laplacian_score, n_documents
+FROM stored_meta_paths;
 COMMENT ON VIEW meta_paths IS
     'The meta-paths that the model uses, with their weights. D is a document, W a word and E an entity of any domain. A low Laplacian score is good.';

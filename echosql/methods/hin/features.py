@@ -1,10 +1,9 @@
 """Half meta-paths side by side: one sparse map from a document's nodes to its features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_array
 
 from echosql.methods.hin import tables
@@ -112,10 +111,6 @@ class Features:
         """Whether each feature is a link feature."""
         return self.middles == ANY_DOCUMENT
 
-    def weighted(self, weights: Array) -> "Features":
-        """The same features, with other weights on the paths."""
-        return replace(self, weights=weights)
-
     def inputs(self, counts: csr_array) -> csr_array:
         """The counts as they enter the walks."""
         return damped(counts) if self.form.damped else counts
@@ -147,17 +142,13 @@ class Features:
         return self.halves(counts)[0]
 
     def save(self, store: Store) -> None:
-        scores = arrays.arrow(self.laplacian_scores)
-        scored = arrays.arrow(~np.isnan(self.laplacian_scores)).buffers()[1]
         store.insert(
             "stored_meta_paths",
             path_id=np.arange(len(self.names)),
             meta_path=arrays.strings(self.names),
             kind=arrays.strings(self.kinds),
             weight=self.weights,
-            laplacian_score=pa.Array.from_buffers(
-                scores.type, len(scores), [scored, scores.buffers()[1]]
-            ),
+            laplacian_score=self.laplacian_scores,
             n_documents=self.n_documents,
         )
         forth, back = self.forth.tocsc(), self.back.tocsc()
@@ -187,7 +178,7 @@ class Features:
             paths["meta_path"].to_pylist(),
             paths["kind"].to_pylist(),
             tables.finite(paths["weight"]),
-            np.array(paths["laplacian_score"].to_pylist(), np.float64),
+            arrays.flat(paths["laplacian_score"], np.float64),
             arrays.flat(paths["n_documents"], np.int64),
             arrays.within(arrays.flat(rows["path_id"], np.int64), len(paths), "the meta-paths"),
             middles,

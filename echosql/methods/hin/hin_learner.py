@@ -127,10 +127,8 @@ class HinLearner(Learner):
     def _machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
         path, values = self._design(settings)
         corpus = settings.corpus if path else 0
-        shares = np.full(values.shape[1], float(corpus))
-        shares[: len(self.features)] = (1 - corpus) * self._shares(settings.knowledge)[
-            self.features.path_ids
-        ]
+        direct = (1 - corpus) * self._shares(settings.knowledge)[self.features.path_ids]
+        shares = np.pad(direct, (0, values.shape[1] - len(direct)), constant_values=corpus)
         bias_scale = CENTRED_BIAS if path else 1.0
         return svm.scaled_linear_svms(
             values[rows], np.sqrt(shares), self.targets[rows], settings, bias_scale
@@ -145,7 +143,7 @@ class HinLearner(Learner):
         path, features = self._design(settings)[0], self.features
         shares = self._shares(settings.knowledge)
         if not path:
-            return LinearClassifier(features.weighted(shares), weights), biases
+            return LinearClassifier(replace(features, weights=shares), weights), biases
         features = replace(
             features,
             names=[*features.names, CORPUS_PATH],

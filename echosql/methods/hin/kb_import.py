@@ -26,6 +26,7 @@ COLUMNS = {
     "triples": ("head", "relation", "tail"),
 }
 ENDINGS = (".parquet", ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz")
+NUMBER = r"^\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 PLURAL_THESAURUS = 0.3
 """The share of aliases that end like plurals. In a dictionary, about a tenth do."""
 CONTRACTIONS = ["ain t", "can t", "don t", "haven t", "shan t", "won t"]
@@ -78,14 +79,13 @@ def copy_knowledge_base(source: str, language: str, store: Store, tokeniser: Tok
 
 
 def _read(folder: Path, name: str) -> pa.Table:
-    """One of the four tables, as trimmed text. A missing file is an empty table."""
+    """One of the four tables, as trimmed text. A missing file is an empty one."""
     wanted = {name + ending for ending in ENDINGS}
     found = sorted(path for path in folder.iterdir() if path.name.lower() in wanted)
     if len(found) > 1:
         raise InputError(f"Both {found[0]} and {found[1].name} hold {name}. Keep one of them.")
     given = {column: arrays.strings([]) for column in COLUMNS[name]}
-    if found:
-        rows = read_table(found[0], names=COLUMNS[name])
+    if found and len(rows := read_table(found[0], names=COLUMNS[name])):
         given = dict(zip((c.strip().lower() for c in rows.column_names), rows.columns, strict=True))
     if missing := [column for column in COLUMNS[name] if column not in given]:
         raise InputError(
@@ -114,19 +114,18 @@ def _text(column: arrays.Column, path: Path) -> arrays.Column:
 
 def _priors(column: arrays.Column, path: Path) -> Array:
     """An empty cell counts as 1, and 0 as the least likely sense."""
-    problem = InputError(f"{path}: each prior must be a number, 0 or more, such as 0.25.")
     # A comma is a decimal one unless it could part thousands.
-    text = pc.replace_substring_regex(
-        _text(column, path), r"^(0),|^(\d+),(\d\d?|\d{4,})$", r"\1\2.\3"
-    )
+    comma = r"^(0),|^(\d+),(\d\d?|\d{4,})$"
+    text = pc.replace_substring_regex(_text(column, path), comma, r"\1\2.\3")
     given = np.diff(arrays.utf8(text)[0]) > 0
-    priors = np.ones(len(text))
-    try:
-        priors[given] = arrays.flat(text.filter(arrays.arrow(given)), np.float64)
-    except pa.ArrowInvalid:
-        raise problem from None
-    if not (np.isfinite(priors) & (priors >= 0)).all():
-        raise problem
+    numbers, priors = text.filter(arrays.arrow(given)), np.ones(len(text))
+    others = numbers.filter(pc.invert(pc.match_substring_regex(numbers, NUMBER)))
+    if len(others):
+        raise InputError(
+            f"{path}: each prior must be a number, 0 or more, such as 0.25, "
+            f"and not {others[0].as_py()[:40]!r}."
+        )
+    priors[given] = arrays.flat(numbers, np.float64)
     return np.clip(priors, 1e-12, 1e30)
 
 

@@ -61,6 +61,11 @@ class KnowSimClassifier:
     def features(self) -> Features:
         return self.kernel.features
 
+    @property
+    def breadth(self) -> int:
+        """As ``LinearClassifier.breadth``."""
+        return self.coefficients.shape[1]
+
     def decide(self, counts: csr_array) -> Array:
         """documents × machines, without the biases."""
         return (self.coefficients @ self.kernel(counts).T).T

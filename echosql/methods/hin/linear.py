@@ -67,6 +67,11 @@ class LinearClassifier:
     corpus_path: CorpusPath | None = None
     axis_weights: Array | None = None
 
+    @property
+    def breadth(self) -> int:
+        """About how many numbers scoring holds for each document, beside its decisions."""
+        return 512
+
     def decide(self, counts: csr_array) -> Array:
         """documents × machines, without the biases."""
         values = self.features.values(counts)

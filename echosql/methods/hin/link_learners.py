@@ -1,6 +1,7 @@
 """Link-based naive Bayes and SVM: words, entities, and one count of links for each meta-path."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,10 @@ class LinkLearner(Learner):
     def candidates(self) -> dict[str, tuple[float, ...]]:
         return {"link_weight": (0.3, 1.0, 0.0) if self.is_link.any() else (0.0,)}
 
+    def scales(self, settings: Any) -> Array:
+        """What each feature is multiplied by."""
+        return self.link_scales * np.where(self.is_link, settings.link_weight, 1)
+
     @abstractmethod
     def machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
         """Weights on ``self.values``, and biases."""
@@ -65,7 +70,7 @@ class LinkLearner(Learner):
     def finish(self, settings: Any) -> tuple[LinearClassifier, Array]:
         weights, biases = self.machines(settings, np.arange(len(self.targets)))
         is_link = np.array(self.features.kinds) == "link"
-        features = self.features.weighted(np.where(is_link, settings.link_weight, 1.0))
+        features = replace(self.features, weights=np.where(is_link, settings.link_weight, 1.0))
         return LinearClassifier(features, weights), biases
 
 
@@ -75,7 +80,7 @@ class LinkSvmLearner(LinkLearner):
         return {"cost": costs} | super().candidates()
 
     def machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
-        scales = self.link_scales * np.where(self.is_link, settings.link_weight, 1)
+        scales = self.scales(settings)
         return svm.scaled_linear_svms(self.values[rows], scales, self.targets[rows], settings)
 
 
@@ -88,7 +93,7 @@ class LinkNaiveBayesLearner(LinkLearner):
     def machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
         values = tables.scale_columns(self.values[rows], self.link_scales)
         parts = [(values[:, part], part) for part in (~self.is_link, self.is_link) if part.any()]
-        scales = self.link_scales * np.where(self.is_link, settings.link_weight, 1)
+        scales = self.scales(settings)
 
         def fit(classes: Array, n_classes: int) -> tuple[Array, Array]:
             """Log probabilities less their mean over the classes, which changes no ranking."""

@@ -65,8 +65,7 @@ class Trained:
         """A document that has no node from which a walk starts gets no classes."""
         ranking = unranked(counts.shape[0], width)
         known = np.flatnonzero(counts @ np.diff(self.classifier.features.forth.indptr))
-        kernel = getattr(self.classifier, "coefficients", self.biases)
-        step = max(1, CELLS // max(*kernel.shape, 512))
+        step = max(1, CELLS // max(self.classifier.breadth, len(self.classes)))
         for start in range(0, len(known), step):
             rows = known[start : start + step]
             decisions = self.decide(counts[rows])

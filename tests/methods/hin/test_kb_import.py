@@ -54,7 +54,11 @@ def test_files_from_a_spreadsheet_give_the_same(tmp_path, model):
 
 def test_names_alone_are_a_knowledge_base(tmp_path):
     model = fruit.train(
-        tmp_path, fruit.write(tmp_path / "kb", {"entities": fruit.TABLES["entities"]})
+        tmp_path,
+        fruit.write(
+            tmp_path / "kb",
+            {"entities": fruit.TABLES["entities"], "triples": fruit.TABLES["triples"][:1]},
+        ),
     )
     assert fruit.rows(model, "SELECT DISTINCT type FROM types") == [("entity",)]
     assert fruit.rows(model, "SELECT entity FROM mentions WHERE id = 'tech3'") == [("oracle",)]

@@ -112,3 +112,12 @@ def test_a_link_feature_counts_the_instances_to_every_document():
     wanted = [network.instances(paths[at].name).sum(axis=1) for at in features.path_ids]
     assert len(wanted) > 5
     assert features.values(network.sparse).toarray() == pytest.approx(np.log1p(wanted).T)
+
+
+def test_the_neighbour_path_climbs_three_triples_and_shares_out_each_fork():
+    heads, tails = [0, 1, 2, 3, 5, 5], [1, 2, 3, 4, 3, 4]
+    triples = csr_array((np.ones(6), (heads, tails)), shape=(6, 6))
+    network = Network(np.zeros(0, bool), csr_array(np.ones((6, 1))), ["a"], triples)
+    steps = network.neighbour_path().matrix(6).toarray()
+    assert steps[0] == pytest.approx([1, 1, 1, 1, 0, 0])
+    assert steps[5] == pytest.approx([0, 0, 0, 0.5**0.5, 2 * 0.5**0.5, 1])

@@ -48,3 +48,4 @@ def test_the_nodes_are_the_ends_of_the_edges(ask):
 def test_the_meta_paths_have_their_weights(ask):
     weights = dict(ask("SELECT meta_path, weight FROM meta_paths"))
     assert weights == pytest.approx({"D-W-D": 0.7, "D-E-D": 0.15, "D-E+-D": 0.15})
+    assert ask("SELECT DISTINCT laplacian_score FROM meta_paths") == [(None,)]
