@@ -2,9 +2,9 @@
 
 import gc
 import os
+import signal
 import sys
 
-from echosql.cli.app import run
 from echosql.cli.signals import stop_promptly
 
 
@@ -12,6 +12,9 @@ def main() -> None:
     """Run one command as the whole life of this process."""
     # Importing numba makes objects that live to the end, and searching them for cycles is slow.
     gc.set_threshold(200_000, 20, 100)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # So far there is nothing to clear up.
+    from echosql.cli.app import run
+
     stop_promptly()
     status = run(sys.argv[1:])
     if status:  # Python would try again to flush to a closed pipe or a full disk, and complain.

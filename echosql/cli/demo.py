@@ -19,7 +19,7 @@ from echosql.errors import SettingError
 from echosql.resources import data
 
 SENTENCES = [
-    "a small dog with a wiry coat, bred to hunt rats and foxes",
+    "a small breed of dog with short legs and a wiry coat",
     "a dry red wine from the hills of northern Italy",
     "painful inflammation of the joints of the hand",
 ]
