@@ -10,18 +10,19 @@ import argparse
 import json
 import os
 import statistics
+import subprocess
 import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-import echosql
 from echosql.runtime.runner import cores
 from tests.benchmarks import publish, scoring
 from tests.benchmarks.peers import process
 from tests.benchmarks.sets import SETS, data_set, tokenised
 
 RESULTS = Path(__file__).with_name("results.json")
+ECHOSQL = (sys.executable, "-m", "echosql")
 TIMED = ("echosql", "pecos", "omikuji", "fasttext", "svm")
 """The other rows are there for their accuracy."""
 FEW_CLASSES = ("20ng", "lshtc1")
@@ -38,7 +39,7 @@ def applies(system, files):
 def run_echosql(files, folder, bare, timed):
     """Through the command line, with no option but the files."""
     folder.mkdir(parents=True, exist_ok=True)
-    program, model = [sys.executable, "-m", "echosql"], folder / "model.duckdb"
+    model = folder / "model.duckdb"
     beside = {"--names": files.names, "--hierarchy": files.hierarchy}
     extras = [part for pair in beside.items() if pair[1] and not bare for part in pair]
     threads = ["--threads", os.environ["OMP_NUM_THREADS"]]
@@ -47,7 +48,7 @@ def run_echosql(files, folder, bare, timed):
         "predict": ["predict", model, files.dev, "-o", folder / "predictions.parquet"],
     }
     times = {
-        step: process.timed([*program, *command, *threads], folder / f"{step}.log")
+        step: process.timed([*ECHOSQL, *command, *threads], folder / f"{step}.log")
         for step, command in commands.items()
     }
     if timed and files.has_text:
@@ -76,8 +77,8 @@ def measure(system, files, options):
     runs = [run_once(system, files, folder, options.work, timed) for _ in range(rounds)]
     row = scoring.accuracy(pq.read_table(folder / "predictions.parquet"), files)
     if system == "echosql":
-        with echosql.load(folder / "model.duckdb", threads=options.threads) as model:
-            row["forecast_p@1"] = model.evaluate()["p@1"]
+        forecast = subprocess.check_output([*ECHOSQL, "evaluate", folder / "model.duckdb"])
+        row["forecast_p@1"] = json.loads(forecast)["p@1"]
     if timed:
         row |= {
             f"{step}_{name}": statistics.median(run[step][name] for run in runs)

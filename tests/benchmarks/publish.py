@@ -47,27 +47,29 @@ def lead(results):
     rows = []
     for name in SETS:
         found = rows_of(results, name)
-        peers = [row for system, row in found.items() if system in PEERS]
+        peers = {SYSTEMS[system][0]: row for system, row in found.items() if system in PEERS}
         if "echosql" in found and peers:
             ours, pecos = found["echosql"], found.get("pecos", {})
-            gains = [f"{ours[key] / max(row[key] for row in peers) - 1:+.1%}" for key in MEASURES]
+            best = {key: max(peers, key=lambda peer: peers[peer][key]) for key in MEASURES}
+            gains = [f"{ours[key] / peers[best[key]][key] - 1:+.1%}" for key in MEASURES]
             alike = ours.get("threads") == pecos.get("threads")
             ratios = [
                 f"{ours[key] / pecos[key]:.2f}" if alike and key in ours and key in pecos else "–"
                 for key in RATIOS
             ]
-            rows.append([name, *gains, *ratios])
-    return table(["Set", *MEASURES.values(), *RATIOS.values()], rows)
+            rows.append([name, ", ".join(dict.fromkeys(best.values())), *gains, *ratios])
+    return table(["Set", "Best peers", *MEASURES.values(), *RATIOS.values()], rows, 2)
 
 
 def accuracy(results):
     columns, rows = MEASURES | {"micro_f1": "Micro-F1"}, []
     for name in SETS:
         found = rows_of(results, name)
+        best = [max((row[key] for row in found.values()), default=0) for key in columns]
+        best = [f"{100 * figure:.1f}" for figure in best]
         for place, (system, row) in enumerate(found.items()):
-            best = [row[key] == max(other[key] for other in found.values()) for key in columns]
             cells = [f"{100 * row[key]:.1f}" for key in columns]
-            cells = [f"**{cell}**" if top else cell for cell, top in zip(cells, best, strict=True)]
+            cells = [f"**{a}**" if a == b else a for a, b in zip(cells, best, strict=True)]
             rows.append(["" if place else name, SYSTEMS[system][0], *cells])
     return table(["Set", "System", *columns.values()], rows, 2)
 
