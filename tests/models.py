@@ -8,18 +8,18 @@ import pytest
 
 from echosql.methods import METHODS
 
-EVERY_METHOD = list(METHODS)
 MAIN_METHODS = ["ranked", "classic", "hin"]
 ECHO_METHODS = ["ranked", "classic"]
-CLASSIC_THEN_SLOW = [
-    "classic",
-    *(pytest.param(name, marks=pytest.mark.slow) for name in ("ranked", "hin")),
-]
-DEFAULT_THEN_SLOW = [
-    "ranked",
-    *(pytest.param(name, marks=pytest.mark.slow) for name in list(METHODS)[1:]),
-]
-"""For tests that train several models: the quick run takes one method, and the slow one the rest."""
+
+
+def _quickly(quick, among=METHODS):
+    """Some methods for the quick run of the tests, and the rest for the slow one."""
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in among]
+
+
+EVERY_METHOD = _quickly(MAIN_METHODS)
+DEFAULT_THEN_SLOW = _quickly(["ranked"])
+CLASSIC_THEN_SLOW = _quickly(["classic"], MAIN_METHODS)
 
 
 def tables(path):

@@ -49,7 +49,8 @@ class Size:
     @property
     def for_training(self) -> int:
         """Bytes of arrays at the peak of training."""
-        return 20 * self.entries + 500 * self.documents + 150 * (self.terms + self.classes)
+        counts = 20 * self.entries + 8 * max(self.links - self.entries, 0)
+        return counts + 500 * self.documents + 150 * (self.terms + self.classes)
 
 
 @dataclass(frozen=True)

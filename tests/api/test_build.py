@@ -5,7 +5,7 @@ import echosql
 from echosql import InputError, LimitError, SettingError
 from echosql.runtime import budget
 from tests import corpora
-from tests.models import DEFAULT_THEN_SLOW, ECHO_METHODS, MAIN_METHODS, assert_same, rows
+from tests.models import DEFAULT_THEN_SLOW, ECHO_METHODS, assert_same, rows
 
 
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
@@ -73,7 +73,7 @@ def test_no_labelled_row_is_named_as_the_cause(tmp_path, source):
         classic(source, tmp_path)
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
 @pytest.mark.parametrize(
     ("texts", "labels"), [(["apple"], ["x"]), (["apple", "", None], ["x", "y", "y"])]
 )
@@ -88,6 +88,7 @@ def test_documents_without_any_word_are_refused(tmp_path):
         classic((["", "?"], ["x", "y"]), tmp_path)
 
 
+@pytest.mark.slow
 def test_a_cyclic_hierarchy_10000_levels_deep_works_throughout(documents, unseen, tmp_path):
     chain = [(f"n{depth}", f"n{depth + 1}") for depth in range(10_000)]
     hierarchy = [*chain, ("n10000", "n5000"), *(("n10000", label) for label in corpora.LABELS)]
