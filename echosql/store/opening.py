@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -75,9 +76,11 @@ def connect(path: Path, options: str, budget: Budget, spill: Path | None = None)
     own = ", ".join(_literal(log_of(path, ending)) for ending in ("", *LOGS))
     connection = duckdb.connect(config=config)
     try:
+        with suppress(duckdb.InvalidInputException):  # In a notebook that can draw no bar anyway.
+            connection.execute("SET enable_progress_bar = false")
         connection.execute(
             f"SET allowed_paths = [{own}];"
-            "SET enable_external_access = false; SET enable_progress_bar = false;"
+            "SET enable_external_access = false;"
             f"ATTACH {_literal(path)} AS model (TYPE duckdb, {options})"
         )
     except BaseException:
