@@ -77,6 +77,11 @@ class Cleaner:
         elif sheet := review.gather(chain([first], parts), table.name, self.tally):
             yield from _bounded(sheet)
 
+    def absorb(self, other: "Cleaner") -> None:
+        """Take over what another has to say of a later part of the same table."""
+        self.tally.absorb(other.tally)
+        self._labels.absorb(other._labels)
+
     def finish(self) -> list[tuple[str, str]]:
         """Give the notices. Returns the edges that the labels imply."""
         if not self._labelled:

@@ -142,6 +142,9 @@ class Labels:
     def _distinct(self) -> pa.Array:
         return pc.unique(pa.concat_arrays([pa.nulls(0, TEXT), *self._seen]))
 
+    def absorb(self, other: "Labels") -> None:
+        self._seen = [pc.unique(pa.concat_arrays([self._distinct(), other._distinct()]))]
+
     def finish(self, tally: Tally) -> list[tuple[str, str]]:
         """Point out labels that are nearly the same. Returns the edges that paths imply."""
         labels = self._distinct()

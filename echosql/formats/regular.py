@@ -50,8 +50,9 @@ def split_tsv(chunk: str, width: int) -> list[pa.Array] | None:
         return None
     starts = truths(pc.starts_with(cells, '"'))
     if starts.any():
-        found, last = cells.filter(arrow(starts)), np.flatnonzero(starts) % width == width - 1
-        if (matching(found, f"^{OPEN}$") & last).any():
+        found = cells.filter(arrow(starts))
+        # A quote left open is mere text if a whole row follows it.
+        if matching(found if width == 1 else cells[-1:], f"^{OPEN}$").any():
             return None
         inside = pc.replace_substring(pc.utf8_slice_codeunits(found, 1, -1), '""', '"')
         found = pc.if_else(arrow(matching(found, f'^{OPEN}"$')), inside, found)

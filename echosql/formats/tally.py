@@ -27,6 +27,10 @@ class Tally:
             known = self._examples.setdefault(kind, [])
             known.extend(islice(examples, EXAMPLES - len(known)))
 
+    def absorb(self, other: "Tally") -> None:
+        for kind, count in other._counts.items():
+            self.add(kind, count, other._examples[kind])
+
     def inform(self, name: str, choice: str) -> None:
         """Say how an input is read, unless an earlier one was read the same way."""
         if choice not in self._said:
