@@ -111,7 +111,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         if (texts := _texts(X)) is not None:
             if reset:
                 for stale in ("n_features_in_", "feature_names_in_"):
-                    vars(self).pop(stale, None)
+                    self.__dict__.pop(stale, None)
             return texts
         counts = validate_data(self, X, accept_sparse="csr", reset=reset)
         check_non_negative(counts, "EchoClassifier")

@@ -1,8 +1,10 @@
 """Counts a stream of documents, and stores them in an empty model."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +22,6 @@ from echosql.text import Tokeniser, Vocabulary
 from echosql.types import Array, Block, Documents, Taxonomy
 
 LABELS = pa.large_list(TEXT)
-ROWS_UNDER_A_LIMIT = 1024
 HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 _characters: dict[str, pa.ChunkedArray] = {}
@@ -67,6 +68,36 @@ class Intake:
         )
 
 
+class _Counted(NamedTuple):
+    """One batch, counted without knowing of any other."""
+
+    n_rows: int
+    rows: Array
+    """The places in the batch of the documents kept."""
+    has_text: bool | None
+    ids: pa.Array
+    labels: pa.Array
+    block: Block
+    keys: Array
+
+
+def _count_batch(
+    tokeniser: Tokeniser, annotate: Annotate, unlabelled: bool, batch: Documents
+) -> _Counted:
+    has_text: bool | None = "text" in batch.schema.names
+    if not (has_text or "indices" in batch.schema.names):
+        has_text, batch = None, batch.append_column("text", pa.nulls(len(batch), TEXT))
+    n_rows, rows = len(batch), np.arange(len(batch))
+    labelled = np.diff(arrays.list_offsets(batch.column("labels"))) > 0
+    if not (unlabelled or labelled.all()):
+        batch, rows = batch.filter(arrays.arrow(labelled)), rows[labelled]
+    block, keys = tokeniser.count(batch)
+    if len(batch) and "text" in batch.schema.names:
+        block = replace(block, annotations=annotate(batch.column("text")))
+    ids, labels = batch.column("id").cast(TEXT), batch.column("labels").cast(LABELS)
+    return _Counted(n_rows, rows, has_text, ids, labels, block, keys)
+
+
 def count(
     batches: Iterable[Documents],
     total: int | None,
@@ -77,55 +108,34 @@ def count(
     unlabelled: bool,
     rows_read: int,
     admit: Callable[[int, Runner], None],
+    memory: Callable[[Size], int],
 ) -> Intake:
     """Tokenise batches on all threads, and merge their vocabularies in order.
 
     Unless ``unlabelled``, rows without a label are counted and left out. ``admit`` may refuse the
-    number of documents so far.
+    number of documents so far, and ``memory`` gives the bytes that fitting them would take.
     """
     skipped, has_text = 0, None
-
-    def numbered() -> Iterator[tuple[Documents, Array]]:
-        nonlocal rows_read, skipped, has_text
-        for batch in batches:
-            rows = rows_read + 1 + np.arange(len(batch))
-            rows_read += len(batch)
-            if {"text", "indices"} & set(batch.schema.names):
-                has_text = "text" in batch.schema.names
-            else:
-                batch = batch.append_column("text", pa.nulls(len(batch), TEXT))
-            labelled = np.diff(arrays.list_offsets(batch.column("labels"))) > 0
-            if not (unlabelled or labelled.all()):
-                batch, rows = batch.filter(arrays.arrow(labelled)), rows[labelled]
-                skipped += int((~labelled).sum())
-            advance(len(labelled))
-            step = len(batch) + 1 if runner.memory is None else ROWS_UNDER_A_LIMIT
-            for at in range(0, len(batch), step):
-                yield batch[at : at + step], rows[at : at + step]
-        empty = [pa.nulls(0, kind) for kind in (TEXT, LABELS, TEXT)]
-        yield pa.RecordBatch.from_arrays(empty, ["id", "labels", "text"]), np.arange(0)
-
-    def tokenise(item: tuple[Documents, Array]) -> tuple[pa.Array, pa.Array, Block, Array]:
-        batch, rows = item
-        block, keys = tokeniser.count(batch)
-        if len(batch) and "text" in batch.schema.names:
-            block = replace(block, annotations=annotate(batch.column("text")))
-        ids = batch.column("id").cast(TEXT)
-        if ids.null_count:
-            ids = pc.coalesce(ids, _made_up_ids(rows, block, keys))
-        return ids, batch.column("labels").cast(LABELS), block, keys
+    work = partial(_count_batch, tokeniser, annotate, unlabelled)
+    empty = pa.RecordBatch.from_arrays([pa.nulls(0, TEXT), pa.nulls(0, LABELS)], ["id", "labels"])
+    counted = chain(runner.read(work, batches), [work(empty)])
 
     budget, size = Budget(runner.threads, runner.memory), Size(0, 0, 0)
     vocabulary = Vocabulary(1 << 18)
     parts, terms, ids, labels = [], [], [], []
     with progress("Reading documents", total) as advance:
-        for some_ids, some_labels, block, keys in runner.map(tokenise, numbered()):
+        for n_rows, rows, is_text, some_ids, some_labels, block, keys in counted:
+            if some_ids.null_count:
+                some_ids = pc.coalesce(some_ids, _made_up_ids(rows_read + 1 + rows, block, keys))
+            has_text = has_text if is_text is None else is_text
+            rows_read, skipped = rows_read + n_rows, skipped + n_rows - len(rows)
+            advance(n_rows)
             known = vocabulary.size
             numbers = vocabulary.add(keys)
             size = _grown(size, block, some_labels, vocabulary.size)
             size.check()
             admit(size.documents, runner)
-            if not budget.allows(size.for_training):
+            if not budget.allows(memory(size)):
                 continue  # Read on without keeping, to say how much the whole would need.
             new = arrays.arrow(numbers >= known)
             terms.append(arrays.arrow_strings(*block.unknown).filter(new))
@@ -133,7 +143,7 @@ def count(
             parts.append(replace(block, **kept, unknown=Block.unknown))
             ids.append(some_ids)
             labels.append(some_labels)
-    budget.require(size.for_training, f"Training on {size.documents:,} such documents")
+    budget.require(memory(size), f"Training on {size.documents:,} such documents")
     joined = [pa.concat_arrays(columns) for columns in (terms, ids, labels)]
     return Intake(blocks.join(parts), joined[0], joined[1], joined[2], has_text, rows_read, skipped)
 

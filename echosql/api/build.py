@@ -67,6 +67,7 @@ def read(stream: DocumentStream, method: Method, budget: Budget, rows_read: int 
         unlabelled=method.uses_unlabelled,
         rows_read=rows_read,
         admit=method.admit,
+        memory=method.memory,
     )
     if counted.skipped and len(counted):
         warn(f"Rows without a label, left out: {counted.skipped:,}.")
@@ -93,7 +94,7 @@ def _suggest_hin(counted: Intake) -> None:
 def refit(old: Classifier, counted: Intake, taxonomy: Taxonomy) -> None:
     """Replace a model by one fitted on these documents. Only given settings carry over."""
     budget, given = old.budget, old.settings("given")
-    budget.require(counted.size.for_training, f"Fitting {len(counted):,} such documents")
+    budget.require(old.unloaded().memory(counted.size), f"Fitting {len(counted):,} such documents")
     with file.recreating(old.path, methods.family(old.name), budget) as store:
         store.copy_from(old.store, "stored_characters", *methods.find(old.name).kept_tables)
         _fit(

@@ -1,6 +1,7 @@
 """Puts the classifier on the user's own DuckDB connection, as a function."""
 
 from contextlib import suppress
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -12,6 +13,7 @@ from echosql.formats.clean import no_labels, refuse_long
 from echosql.formats.source import TEXTS
 from echosql.runtime import arrays
 
+ON_ARROW_WITH_NULLS: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
 ROWS_A_TASK = 256
 """DuckDB calls with 2,048 rows, and on one thread unless the table is large: share them out."""
 
@@ -39,9 +41,7 @@ def register(connection: duckdb.DuckDBPyConnection, name: str, predictor: Predic
     with suppress(duckdb.InvalidInputException):  # It was not registered before.
         connection.remove_function(name)
     try:
-        connection.create_function(
-            name, classify, ["VARCHAR"], returned, type="arrow", null_handling="special"
-        )
+        connection.create_function(name, classify, ["VARCHAR"], returned, **ON_ARROW_WITH_NULLS)
     except duckdb.Error as error:
         raise SettingError(
             f"The function {name!r} could not be registered ({error}). Give another name."

@@ -70,7 +70,7 @@ def scan(
     top = len(table) - 1
     for document in range(len(text_offsets) - 1):
         at, end = text_offsets[document], text_offsets[document + 1]
-        first, line, previous, previous_at = np.int64(n), 0, 0, 0
+        first, line, previous, previous_at = np.int64(n), np.int64(0), 0, 0
         while at < end:
             start = at
             character, at = _decode(data, at, end)

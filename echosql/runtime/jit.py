@@ -11,6 +11,8 @@ from numba.core.runtime import rtsys
 
 from echosql.notices import inform
 
+_njit: Any = numba.njit  # Its annotations lack the options that leave wrappers out.
+
 
 @cache
 def _announce() -> None:
@@ -48,9 +50,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return lambda function: kernel(function, **options)
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # No folder is writable: compile on every run.
         compiled._cache = _Cache(function)
     return compiled
@@ -60,9 +60,9 @@ def helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """A function that only kernels of its own file call, and that is cached as part of them."""
     if function is None:
         return lambda function: helper(function, **options)
-    return numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
-    )(function)
+    return _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(
+        function
+    )
 
 
 def bare_kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:

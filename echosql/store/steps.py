@@ -61,7 +61,7 @@ def interruptible(connection: Connection, work: Callable[[], R]) -> R:
         return work()
     running = _beside(work)
     try:
-        return running.result()
+        return _awaited(running)
     finally:
         _stop(connection, running)
 
@@ -71,6 +71,13 @@ def _beside(work: Callable[[], R]) -> Future[R]:
     running = pool.submit(work)
     pool.shutdown(wait=False)
     return running
+
+
+def _awaited(running: Future[R]) -> R:
+    """In short waits: once Polars has set its own handler, Ctrl-C no longer ends a long one."""
+    while not running.done():
+        wait([running], 0.1)
+    return running.result()
 
 
 def _stop(connection: Connection, running: Future) -> None:
@@ -187,7 +194,7 @@ class Store:
         with self.turn:
             for table in tables or list(self._writing):
                 cursor, written = self._writing[table]
-                written.result()
+                _awaited(written)
                 cursor.close()
                 del self._writing[table]
 

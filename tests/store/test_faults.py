@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
+import polars  # noqa: F401 - for its handler of Ctrl-C, which restarts system calls
 import pyarrow.parquet as pq
 import pytest
 
