@@ -1,9 +1,8 @@
 """Finds the rows of an inverted index that are most like a vector, and counts their votes."""
 
-from typing import Any
-
 import numpy as np
 
+from echosql.kernels.selection import keep_best
 from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
@@ -13,34 +12,6 @@ Vectors = tuple[Array, Array, Array]
 
 CHUNK = 128
 FILTER = 1 << 14
-
-
-@bare_helper
-def _keep_best(items: Array, keys: Array, n: int, k: int) -> tuple[int, Any]:
-    """Move the k of n items with the highest keys to the front, in the order that they had.
-
-    Returns how many there are, and a key that any better one must pass. Keys are the bits of
-    positive floats, which order them. Bisecting on those counts in vector steps, with no sort.
-    """
-    if n <= k:
-        return n, np.int32(0)
-    low, high, above = np.int32(0), np.int32(0x7F800000), 0
-    while high - low > 1 and above < k:
-        middle, count = np.int32(low + ((high - low) >> 1)), np.int32(0)
-        for i in range(np.uint64(n)):
-            count = np.int32(count + np.int32(keys[i] >= middle))
-        if count > k:
-            low = middle
-        else:
-            high, above = middle, np.int64(count)
-    kept, ties = np.uint64(0), k - above
-    for i in range(np.uint64(n)):
-        key = keys[i]
-        tied = (key == low) & (ties > 0)
-        items[kept], keys[kept] = items[i], key
-        kept += np.uint64((key >= high) | tied)
-        ties -= tied
-    return k, np.int32(high - 1)
 
 
 @bare_helper
@@ -118,9 +89,9 @@ def nearest(
                         n += np.uint64(1)
                 if n > 2 * CHUNK + k:
                     others = _without(items, keys, np.int64(n), groups, own)
-                    held, bound = _keep_best(items, keys, others, k)
+                    held, bound = keep_best(items, keys, others, k)
                     n, least = np.uint64(held), max(least, bound)
-        held, _ = _keep_best(items, keys, _without(items, keys, np.int64(n), groups, own), k)
+        held, _ = keep_best(items, keys, _without(items, keys, np.int64(n), groups, own), k)
         for j in range(k):
             rows[document, j] = items[j] if j < held else -1
 
@@ -192,6 +163,6 @@ def vote(
                 sums[classes[at]] += votes
         for j in range(n):
             keys[j], sums[items[j]] = np.float32(sums[items[j]]).view(np.int32), 0
-        held, _ = _keep_best(items, keys, n, out.shape[1])
+        held, _ = keep_best(items, keys, n, out.shape[1])
         for j in range(out.shape[1]):
             out[document, j] = items[j] if j < held else -1

@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from echosql.kernels.selection import keep_best
 from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_kernel
 from echosql.types import Array
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+HEAD_WEIGHT, EARLY_WEIGHT, PAIR_WEIGHT = 2.0, 0.5, 0.55
+SLIGHT, MOST_SLIGHT = 0.6, 0.06
+"""A feature is dropped if it weighs under SLIGHT of the mean, and under MOST_SLIGHT."""
 
 
 @bare_kernel
@@ -14,21 +18,22 @@ def weigh(
     block: tuple[Array, Array, Array, Array],
     known: Array,
     unknown: Array,
-    weighting: tuple[float, float, float, float, float],
-    pairs: tuple[int, int],
+    n_pairs: int,
+    buckets: int,
+    most: int,
     place: Array,
     out: tuple[Array, Array, Array],
 ) -> int:
     """Write each document's features and weights, and return how many there are.
 
     ``known`` and ``unknown`` hold a feature and the bits of its rarity for each word and kind of
-    piece. A feature of -1 is new to the model, and adds to the vector's length only. The first few
-    pairs of adjacent terms are hashed into the lowest features. ``place`` is a scratch hash table.
+    piece. A feature of -1 is new to the model, and adds to the vector's length only. The first
+    ``n_pairs`` adjacent terms are hashed into the lowest features; with none, order is ignored.
+    A document keeps its ``most`` heaviest features. ``place`` is a scratch hash table.
     """
     offsets, terms, counts, heads = block
-    head_weight, early_weight, pair_weight, slight, most_slight = weighting
-    n_pairs, buckets = pairs
     out_offsets, features, weights = out
+    bits = weights.view(np.int32)
     n_known, kinds, n = len(known), known.shape[1], 0
     for document in range(len(heads)):
         first, start, square = n, offsets[document], np.float32(0)
@@ -42,8 +47,9 @@ def weigh(
             term, count = terms[start + position], counts[start + position]
             prefetch(known, 2 * kinds * terms[min(start + position + 12, len(terms) - 1)])
             strength = count if count <= 1 else np.float32(1) + np.log(count)
-            boost = head_weight if position < heads[document] else 1.0
-            strength *= np.float32(boost + early_weight / (1 + 0.25 * position))
+            boost = HEAD_WEIGHT if position < heads[document] else 1.0
+            early = EARLY_WEIGHT / (1 + 0.25 * position) if n_pairs else 0.0
+            strength *= np.float32(boost + early)
             pieces = known if term < n_known else unknown
             row = np.uint32(term if term < n_known else term - n_known)
             for kind in range(np.uint32(kinds)):
@@ -66,19 +72,19 @@ def weigh(
                 key = (np.uint64(previous) << np.uint64(32) | np.uint64(term)) * MULTIPLIER
                 key = (key ^ (key >> np.uint64(31))) * MULTIPLIER
                 features[n] = np.int64(key >> np.uint64(32)) & (buckets - 1)
-                weights[n] = pair_weight * (weight + previous_weight)
+                weights[n] = PAIR_WEIGHT * (weight + previous_weight)
                 n += 1
             previous, previous_weight = term, weight
         for i in range(np.uint64(first), np.uint64(n)):
             square += weights[i] * weights[i]
         scale = np.float32(1) / np.sqrt(square)
-        least = np.float32(min(most_slight, slight / np.sqrt(n - first + 1)))
+        least = np.float32(min(MOST_SLIGHT, SLIGHT / np.sqrt(n - first + 1)))
         kept = np.uint64(first)
         for i in range(np.uint64(first), np.uint64(n)):
             weight = weights[i] * scale
             features[kept], weights[kept] = features[i], weight
             kept += np.uint64(weight > least)
-        n = np.int64(kept)
+        n = first + keep_best(features[first:], bits[first:], np.int64(kept) - first, most)[0]
         out_offsets[document + 1] = n
     return n
 

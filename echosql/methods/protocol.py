@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from echosql.corpus import Corpus
+from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.settings import Settings
 from echosql.types import Block, Change, Evidence, Ranking
@@ -37,7 +38,12 @@ class Method(ABC):
     def admit(self, n_documents: int, runner: Runner) -> None:  # noqa: B027
         """Refuse, while they are still being read, more documents than the method can take."""
 
-    def annotate(self, texts: pa.Array) -> pa.Array | None:
+    def memory(self, size: Size) -> int:
+        """Bytes of arrays at the peak of fitting."""
+        return size.for_training
+
+    @staticmethod
+    def annotate(texts: pa.Array) -> pa.Array | None:
         """What the method needs from each text besides its term counts, as list<string>.
 
         It is stored with the document, so that refitting needs no text. Called from any thread.

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from echosql.notices import progress
+from echosql.types import Documents
 
 T = TypeVar("T")
+P = TypeVar("P")
 R = TypeVar("R")
 
 
@@ -44,6 +46,28 @@ class Runner:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def distribute(
+        self, cut: Callable[[T], P], work: Callable[[P], R], items: Iterable[T]
+    ) -> Iterator[R]:
+        """``work(cut(item))`` in order. A cluster pickles ``work`` once, and each part cut."""
+        return self.map(lambda item: work(cut(item)), items)
+
+    def read(self, work: Callable[[Documents], R], batches: Iterable[Documents]) -> Iterator[R]:
+        """``work`` on each batch, in order. A cluster pickles it, and runs it where they are."""
+        if self.memory is not None:
+            size = self.block_size
+            batches = (one[at : at + size] for one in batches for at in range(0, len(one), size))
+        return self.map(work, batches)
+
+    def both(self, here: Callable[[], T], beside: Callable[[], R]) -> tuple[T, R]:
+        """Two jobs at once. If the first fails or is interrupted, the second is not waited for."""
+        if self.threads == 1:
+            return here(), beside()
+        pool = ThreadPoolExecutor(1)
+        second = pool.submit(beside)
+        pool.shutdown(wait=False)
+        return here(), second.result()
 
     def spans(
         self, function: Callable[[int, int], R], total: int, doing: str, size: int | None = None

@@ -24,7 +24,7 @@ CANDIDATES = 64
 BY_NAME, BY_VOTE, BY_ECHO = 12, 28, 48
 """The classes that each source offers, in the order in which the offers are taken."""
 NEIGHBOURS = 48
-NEIGHBOUR_BUDGET = 8000
+
 
 _SCALED = {"top_down": 1e-2, "bottom_up": 1e-2, "echo": 1e-4, "nearest": 0.1, "votes": 3e-3}
 _COUNTED = {
@@ -83,13 +83,13 @@ class Sources:
     """All that has a say. A part that is None adds nothing."""
 
     echo: Spreading
-    class_sizes: Array
-    space: Space
     margins: Scorer | None
     names: Names | None
     documents: Index | None
     labelled: tuple[Array, Array]
     """The classes of the indexed documents."""
+    space: Space
+    class_sizes: Array
 
     @cached_property
     def width(self) -> int:

@@ -19,10 +19,12 @@ from echosql.types import Array
 
 COST = 1.0
 EPOCHS = 4
-LEAST_WEIGHT = 0.25
-"""Smaller weights are dropped where there are many classes, since each costs time in scoring."""
+SLIGHT = 1.4
+"""Weights under SLIGHT / sqrt(features a document) are dropped, since each costs time in scoring.
+With fewer than MANY_CLASSES, the bound falls in proportion."""
 MANY_CLASSES = 5000
 RARE = 6.0
+"""A feature less rare than this has small values, and needs a larger weight to be kept."""
 RIVALS, RIVALS_A_MEMBER = 40, 20
 WORK_AT_ONCE = 1 << 21
 
@@ -39,56 +41,30 @@ class Margins:
         vectors: Vectors, space: Space, scores: Distributions, usable: Array, runner: Runner
     ) -> "Margins":
         """From the entries of the distributions that are ``usable``."""
-        n_classes, n_features = len(scores.offsets) - 1, space.size
-        least = LEAST_WEIGHT * min(1.0, n_classes / MANY_CLASSES)
-        lengths = np.diff(vectors.offsets)
-        cuts = np.searchsorted(
-            scores.offsets,
-            np.arange(0, len(usable), max(1, int(WORK_AT_ONCE / (lengths.mean() + 1)))),
-        )
-        cuts = np.unique(np.r_[0, cuts, n_classes])
+        n_classes, lengths = len(scores.offsets) - 1, np.diff(vectors.offsets)
+        least = SLIGHT / np.sqrt(lengths.mean() + 1) * min(1.0, n_classes / MANY_CLASSES)
+        steps = np.arange(0, len(usable), 1 + WORK_AT_ONCE // int(lengths.mean() + 1))
+        cuts = np.unique(np.r_[0, np.searchsorted(scores.offsets, steps), n_classes])
+        biases = np.empty(n_classes, np.float32)
         marks = PerThread(
-            lambda: (np.zeros(n_features, np.uint32), np.zeros(n_features // 64 + 1, np.uint64))
+            lambda: (np.zeros(space.size, np.uint32), np.zeros(space.size // 64 + 1, np.uint64))
         )
 
-        def part(span: tuple[Any, Any]) -> Margins:
-            offsets, examples, members = _examples(scores, usable, *span)
-            sizes = lengths[examples]
-            rows = int(np.diff(offsets).max()) + 1
-            cells = int(np.diff(arrays.offsets_of(sizes)[offsets]).max()) + 1
-            room = int(sizes[members].sum()) + 1
-            matrix = (
-                np.zeros(rows, np.int64),
-                np.empty(cells, np.uint32),
-                np.empty(cells, np.float32),
-            )
-            by_row = np.empty(rows, np.float32), np.empty(rows, np.int32), *np.empty((2, rows))
-            width = min(room, n_features + 1)
-            by_feature = np.empty(width, np.int32), np.empty(width, np.float32)
-            biases = np.empty(len(offsets) - 1, np.float32)
-            out = (
-                np.zeros(len(offsets), np.int64),
-                np.empty(room, np.int32),
-                np.empty(room, np.float32),
-            )
+        def part(span: tuple[Any, Any]) -> Vectors:
+            examples = _examples(scores, usable, *span)
+            work, out = _room(lengths, *examples)
+            its_biases = biases[span[0] : span[1]]
             kernels.fit(
-                tuple(vectors), offsets, examples, members, COST, EPOCHS, least, *marks.mine,
-                matrix, by_row, by_feature, biases, out,
-            )  # fmt: skip
-            ends, features, weights = out[0], out[1][: out[0][-1]], out[2][: out[0][-1]]
-            # A common feature has small values, so the same weight adds less to a margin.
-            kept = np.abs(weights) * space.rarities[features] >= RARE * least
-            return Margins(
-                Vectors(arrays.offsets_of(kept)[ends], features[kept], weights[kept]), biases
+                vectors[:], *examples, COST, EPOCHS, least, *marks.mine, *work, its_biases, out
             )
+            ends, features, weights = out[0], out[1][: out[0][-1]], out[2][: out[0][-1]]
+            kept = np.abs(weights) * space.rarities(features) >= RARE * least
+            advance(len(its_biases))
+            return Vectors(arrays.offsets_of(kept)[ends], features[kept], weights[kept])
 
-        parts = []
+        room = lengths[scores.documents[scores.members & usable]].sum()
         with progress("Fitting margins", n_classes) as advance:
-            for done in runner.map(part, pairwise(cuts)):
-                parts.append(done)
-                advance(len(done.biases))
-        rows = Vectors.join([done.rows for done in parts])
-        return Margins(rows, np.concatenate([done.biases for done in parts]))
+            return Margins(Vectors.join(runner.map(part, pairwise(cuts)), room), biases)
 
     def store(self, store: Store, classes: Array | None = None) -> None:
         """Write all the rows, or only those of some classes."""
@@ -119,6 +95,18 @@ def _examples(scores: Distributions, usable: Array, first: int, last: int) -> tu
     return arrays.offsets_of(chosen)[offsets], scores.documents[span][chosen], members[chosen]
 
 
+def _room(lengths: Array, offsets: Array, examples: Array, members: Array) -> tuple[Any, Any]:
+    """The kernel's arrays for the largest of some classes, and for the weights of them all."""
+    sizes = lengths[examples]
+    rows, room = int(np.diff(offsets).max()) + 1, int(sizes[members].sum()) + 1
+    cells = int(np.diff(arrays.offsets_of(sizes)[offsets]).max()) + 1
+    matrix = np.zeros(rows, np.int64), np.empty(cells, np.uint32), np.empty(cells, np.float32)
+    by_row = np.empty(rows, np.float32), np.empty(rows, np.int32), *np.empty((2, rows))
+    by_feature = np.empty(room, np.int32), np.empty(room, np.float32)
+    out = np.zeros(len(offsets), np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
+    return (matrix, by_row, by_feature), out
+
+
 class Scorer:
     """The margins by feature."""
 
@@ -144,4 +132,4 @@ class Scorer:
     def score(self, vectors: Vectors, candidates: Array, out: Array, row: int) -> None:
         """Write the candidates' margins into a row of the evidence."""
         sums = self._sums.mine
-        kernels.score(self.postings, self.biases, tuple(vectors), candidates, sums, out, row)
+        kernels.score(self.postings, self.biases, vectors[:], candidates, sums, out, row)

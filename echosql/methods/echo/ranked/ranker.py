@@ -20,7 +20,7 @@ from echosql.store.steps import Store
 from echosql.types import Array
 
 WIDE, NARROW = 48, 24
-BATCH, EPOCHS, MOST_STEPS = 32, 6, 4000
+BATCH, EPOCHS, MOST_STEPS = 32, 5, 4000
 RATE, DECAY = 0.01, 0.02
 PRIOR = {"echo": 0.5, "votes": 0.2, "margin": 2.0, "name_match": 1.5, "one": 1.0}
 """Where the linear layer starts, and nearly stays when there are few documents to learn from."""

@@ -10,18 +10,20 @@ import numpy as np
 from echosql import blocks
 from echosql.corpus import Corpus
 from echosql.methods.echo.distributions import Distributions
-from echosql.methods.echo.ranked import decide, evidence, sampling
+from echosql.methods.echo.ranked import decide, evidence, sampling, tables
 from echosql.methods.echo.ranked.evidence import Case, LeftOut, Sources
+from echosql.methods.echo.ranked.kin import kin
 from echosql.methods.echo.ranked.margins import Margins, Scorer
 from echosql.methods.echo.ranked.ranker import Ranker
 from echosql.methods.echo.ranked.sampling import Copies
 from echosql.methods.echo.ranked.vectors import Vectors
+from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.types import Array, Ranking
 
 R = TypeVar("R")
 
-LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 32_000, 12
+LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 32_000, 20
 """The ranker learns from one document in SAMPLED, within these bounds."""
 AT_ONCE = 128
 
@@ -58,6 +60,24 @@ class Rehearsal:
     threshold: float | None
     """The user's, if any."""
     runner: Runner
+
+    @staticmethod
+    def of(
+        corpus: Corpus,
+        sources: Sources,
+        scores: Distributions,
+        copies: Copies,
+        threshold: float | None,
+        runner: Runner,
+    ) -> "Rehearsal":
+        if not sources.documents:
+            raise tables.damaged("it lacks documents")
+        arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
+        settings, rows = sources.echo.settings, sources.documents.rows
+        prior = Ranker.prior(kin(corpus), settings.single_label)
+        return Rehearsal(
+            corpus, sources, rows, scores, copies, prior, settings.seed, threshold, runner
+        )
 
     def margins(self, leaving: Array | None = None) -> Margins:
         """Fitted on all documents, or without some."""
@@ -107,9 +127,10 @@ class Rehearsal:
         truth = sampling.hits(block, candidates)
         return Sample(numbers, candidates, x, truth, np.diff(block.class_offsets))
 
-    def judge(self, sample: Sample, rows: Array) -> Judge:
-        """Fitted on some rows of a sample."""
+    def judge(self, sample: Sample, rows: Array | None = None) -> Judge:
+        """Fitted on a sample, or on some of its rows."""
         _, candidates, x, truth, n_labels = sample
+        rows = np.arange(len(x)) if rows is None else rows
         ranker = self.prior.fit(x, candidates, truth, rows, self.seed)
         if self.threshold is not None:
             return Judge(ranker, self.threshold)
@@ -136,7 +157,7 @@ class Rehearsal:
         sample = self.sample()
         parts, rest = [self.cross_ranked(sample, k)], self.copies.leaders[self.sample_size :]
         if len(rest):
-            judge = self.judge(sample, np.arange(self.sample_size))
+            judge = self.judge(sample)
             parts += self._map(lambda _, case: judge.rank(case.candidates, case.evidence, k), rest)
         by_group, groups = Ranking.join(parts), self.copies.groups
         return Ranking(by_group.classes[groups], by_group.scores[groups], by_group.decided[groups])

@@ -24,6 +24,10 @@ class RankedSettings(Settings):
     """The power of a term's rarity that weighs its activation."""
     strongest: int | None = setting(None, least=1, most=2**31 - 1)
     """About so many connections of each term count: those with most mass for their class's size."""
+    features: int | None = setting(None, least=1, most=100_000)
+    """The most features that a document's vector keeps."""
+    pair_bits: int | None = setting(None, least=0, most=24)
+    """Pairs of adjacent terms are hashed into two to the power of this many features."""
     single_label: bool | None = setting(None)
     threshold: float | None = setting(None, least=0, most=1)
     """Classes after the best are predicted if their probability reaches this."""

@@ -19,7 +19,7 @@ from echosql.store.steps import Store
 from echosql.types import Array, Block
 
 
-def pruned(whole: Network, strongest: int) -> Network:
+def pruned(whole: Network, strongest: Any) -> Network:
     """The strongest connections, with the totals of all. Uses up ``whole``."""
     scales = (1 / np.sqrt(np.maximum(whole.class_totals, 1))).astype(np.float32)
     floors = np.zeros(len(whole.term_totals), np.float32)

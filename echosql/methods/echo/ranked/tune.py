@@ -17,6 +17,7 @@ from echosql.methods.echo.ranked import sampling
 from echosql.methods.echo.ranked.sampling import Copies
 from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.echo.ranked.spreading import Spreading, pruned, shaped, term_weights
+from echosql.methods.echo.ranked.vectors import PAIRS
 from echosql.runtime.runner import Runner
 from echosql.types import Array, Block
 
@@ -25,7 +26,7 @@ Ladders = Mapping[str, tuple[float, Sequence[float]]]
 
 MEMBERSHIP: Ladders = {"head_boost": (3, (0, 3, 8)), "pm": (40, (5, 15, 40, 120))}
 SPREADING: Ladders = {
-    "common": (0.15, (0.02, 0.06, 0.15, 0.4, 1, 3)),
+    "common": (0.15, (0.02, 0.06, 0.15, 0.4, 1.0, 3.0)),
     "damping": (0.55, (0.25, 0.4, 0.55, 0.7, 0.85, 1)),
     "p": (1.1, (0.8, 1.1, 1.4, 1.7)),
     "rarity": (0.6, (0.2, 0.6, 1.2, 2)),
@@ -33,8 +34,6 @@ SPREADING: Ladders = {
 }
 CALIBRATION: Ladders = {"cn": (0.5, (0.03, 0.125, 0.5, 2, 8)), "cl": (0.2, (0.05, 0.2, 1))}
 
-WORK, STRONGEST = 2400, (100, 400)
-"""Short documents can afford more connections for each of their terms."""
 TRIAL_DOCUMENTS = 1024
 SMALL_CORPUS = 2048
 """Memberships change the network, so they are tried on a small one, of whole classes."""
@@ -44,22 +43,23 @@ LEAST_GAIN = 0.003
 
 
 def starting(corpus: Corpus, given: RankedSettings) -> RankedSettings:
-    """The given settings, and for the rest where each search starts."""
-    starts = {
-        name: start for name, (start, _) in {**MEMBERSHIP, **SPREADING, **CALIBRATION}.items()
-    }
+    """The given settings, those that follow from the corpus, and where each search starts."""
+    documents, ladders = corpus.documents, {**MEMBERSHIP, **SPREADING, **CALIBRATION}
+    starts: dict[str, Any] = {name: float(start) for name, (start, _) in ladders.items()}
     # A term that marks the largest class must not count as common.
-    largest = corpus.class_sizes.max() / corpus.n_documents
+    largest = corpus.class_sizes.max() / len(documents)
     starts["common"] = max(
-        starts["common"], *(v for v in SPREADING["common"][1] if v < 5 * largest), 0
+        [starts["common"], *(v for v in ladders["common"][1] if v < 5 * largest)]
     )
-    if not corpus.documents.heads.any():
-        starts["head_boost"] = 0
-    unset: dict[str, Any] = {n: float(v) for n, v in starts.items() if getattr(given, n) is None}
-    strongest = int(
-        np.clip(WORK * len(corpus.documents) // max(1, len(corpus.documents.terms)), *STRONGEST)
-    )
-    return replace(given, **unset, strongest=given.strongest or strongest)
+    if not documents.heads.any():
+        starts["head_boost"] = 0.0
+    # Short documents can afford more connections for each term, and a small corpus more features.
+    starts["strongest"] = min(max(2400 * len(documents) // (len(documents.terms) + 1), 100), 400)
+    starts["features"] = min(max(20_000_000 // len(documents), 48), 2000)
+    n_pairs = int(np.minimum(np.diff(documents.offsets), PAIRS).sum()) * corpus.has_text
+    starts["pair_bits"] = min((n_pairs // 2).bit_length(), 21)
+    starts["single_label"] = len(documents.classes) == len(documents)
+    return replace(given, **{name: v for name, v in starts.items() if getattr(given, name) is None})
 
 
 def _climb(

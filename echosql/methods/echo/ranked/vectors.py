@@ -1,7 +1,7 @@
 """Documents as tf-idf vectors, for the neighbours, the names and the margins."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,13 +20,8 @@ PIECES = ((0, 5, 5), (-5, 2**31, 5))
 """(start, stop, least length): a word's first letters stand in for its stem, and its last letters
 for the head of a compound."""
 PIECE_WEIGHT = 0.5
-HEAD_WEIGHT = 2.0
-EARLY_WEIGHT = 0.5
-PAIRS, PAIR_WEIGHT = 16, 0.55
-SLIGHT, MOST_SLIGHT = 0.6, 0.06
-"""A feature is dropped if it weighs under SLIGHT of the mean, and under MOST_SLIGHT."""
-IDF = 1.0
-BUCKET_BITS = 21
+PAIRS = 16
+"""The pairs of adjacent terms that count, from the start of a text."""
 
 
 class Vectors(NamedTuple):
@@ -37,10 +32,14 @@ class Vectors(NamedTuple):
     weights: Array
 
     @staticmethod
-    def join(parts: "Sequence[Vectors]") -> "Vectors":
-        sizes = np.concatenate([np.diff(part.offsets) for part in parts])
-        columns = (np.concatenate([part[column] for part in parts]) for column in (1, 2))
-        return Vectors(arrays.offsets_of(sizes), *columns)
+    def join(parts: "Iterable[Vectors]", room: int) -> "Vectors":
+        """Parts end to end, each let go as it comes. Room that stays unused costs no memory."""
+        features, weights, sizes, n = np.empty(room, np.int32), np.empty(room, np.float32), [], 0
+        for part in parts:
+            span = slice(n, n := n + len(part.features))
+            features[span], weights[span] = part.features, part.weights
+            sizes.append(np.diff(part.offsets))
+        return Vectors(arrays.offsets_of(np.concatenate(sizes)), features[:n], weights[:n])
 
     def by_feature(self, n_features: int, runner: Runner) -> Postings:
         rows = np.arange(len(self.offsets) - 1, dtype=np.int32)
@@ -54,8 +53,9 @@ class Space:
     Hashed pairs come first, then each term with its pieces, so that new terms renumber nothing.
     """
 
-    def __init__(self, corpus: Corpus, name_words: Words, buckets: int) -> None:
-        self.has_text, self.buckets = corpus.has_text, buckets
+    def __init__(self, corpus: Corpus, name_words: Words, settings: Any) -> None:
+        self.buckets, self.most = 1 << settings.pair_bits, settings.features
+        self.pairs = PAIRS if corpus.has_text else 0
         self.kinds = (WORD, *(PIECES if corpus.has_text else ()))
         keys = self._keys(arrays.utf8(corpus.terms))
         self.vocabulary = Vocabulary(keys.size // 2 + len(name_words[0]))
@@ -63,19 +63,20 @@ class Space:
         self.vocabulary.add(np.zeros(1, np.uint64))
         numbers = self.vocabulary.add(keys.ravel()).reshape(keys.shape)
         self.vocabulary.add(self._keys(name_words).ravel())
-        self.size = buckets + self.vocabulary.size
+        self.size = self.buckets + self.vocabulary.size
 
         # Smoothed so that leaving a document out hardly moves it. The last is for the unknown.
         frequencies = np.repeat(corpus.term_documents.astype(np.float64), len(self.kinds))
         found = np.bincount(numbers.ravel(), frequencies, self.vocabulary.size + 1)
-        rarities = (
-            np.log1p((corpus.n_documents + 1) / (np.minimum(found, corpus.n_documents) + 2)) ** IDF
-        )
+        rarities = np.log1p((corpus.n_documents + 1) / (np.minimum(found, corpus.n_documents) + 2))
         rarities[0] = 0
         self._rarities = rarities.astype(np.float32)
         self._kind_weights = np.array([1] + [PIECE_WEIGHT] * (len(self.kinds) - 1), np.float32)
         self.known = self._pieces(numbers)
-        self.rarities = np.concatenate([np.full(buckets, self._rarities[-1]), self._rarities])
+
+    def rarities(self, features: Array) -> Array:
+        """A pair counts as rare as an unknown word."""
+        return self._rarities[np.maximum(features - self.buckets, -1)]
 
     def _keys(self, words: Words) -> Array:
         keys = np.empty((len(words[0]) - 1, len(self.kinds)), np.uint64)
@@ -101,13 +102,13 @@ class Space:
         room = len(block.terms) * (len(self.kinds) + 1) + 1
         offsets = np.zeros(len(block.offsets), np.int64)
         features, weights = np.empty(room, np.int32), np.empty(room, np.float32)
-        early, pairs = (EARLY_WEIGHT, PAIRS) if self.has_text else (0.0, 0)
         n = kernels.weigh(
             (block.offsets, block.terms, block.counts, block.heads),
             self.known,
             unknown,
-            (HEAD_WEIGHT, early, PAIR_WEIGHT, SLIGHT, MOST_SLIGHT),
-            (pairs, self.buckets),
+            self.pairs,
+            self.buckets,
+            self.most,
             np.empty(4 * room + 16, np.int32),
             (offsets, features, weights),
         )
@@ -116,14 +117,9 @@ class Space:
     def stored(self, documents: Block, runner: Runner) -> Vectors:
         """The vectors of documents that have no unknown words."""
 
-        def part(start: int, stop: int) -> Vectors:
-            found = self.vectors(blocks.cut(documents, start, stop), self.known[:0])
-            return Vectors(*(column.copy() for column in found))
+        def part(start: int) -> Vectors:
+            stop = min(start + runner.block_size, len(documents))
+            return self.vectors(blocks.cut(documents, start, stop), self.known[:0])
 
-        return Vectors.join(runner.spans(part, len(documents), "Weighing terms"))
-
-
-def buckets(documents: Block) -> int:
-    """How many features the hashed pairs of a corpus share: a power of two."""
-    n_pairs = int(np.minimum(np.diff(documents.offsets), PAIRS).sum())
-    return 1 << min(n_pairs.bit_length(), BUCKET_BITS)
+        room = np.minimum(np.diff(documents.offsets) * (len(self.kinds) + 1), self.most).sum()
+        return Vectors.join(runner.map(part, range(0, len(documents), runner.block_size)), room)

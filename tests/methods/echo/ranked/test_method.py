@@ -42,7 +42,8 @@ def test_duplicates_do_not_vouch_for_each_other(train):
     texts = noise(300)
     model = train(texts + [text.upper() + "!" for text in texts], labels * 2)
     assert model.evaluate()["p@1"] < 0.2
-    assert model.predict(texts[:50])["predicted"].to_pylist() == labels[:50]
+    merely_alike = train(texts + [text + " again" for text in texts], labels * 2)
+    assert merely_alike.evaluate()["p@1"] > 0.9
 
 
 def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):

@@ -49,7 +49,7 @@ def test_margins_converge_to_a_linear_svm(monkeypatch):
     members = dense[:, 0] + dense[:, 1] > dense[:, 2] + 0.3
     numbers = np.arange(80, dtype=np.int32)
     scores = Distributions(np.array([0, 80]), numbers.astype(np.float32), members, numbers)
-    space = SimpleNamespace(size=12, rarities=np.full(12, 10.0))
+    space = SimpleNamespace(size=12, rarities=lambda features: 10.0)
     fitted = margins.Margins.fit(vectors, space, scores, np.ones(80, bool), Runner(1))
     weights = np.zeros(12)
     weights[fitted.rows.features] = fitted.rows.weights

@@ -1,0 +1,42 @@
+"""Builds the sources of evidence from the corpus, two at a time."""
+
+from typing import Any
+
+from echosql.corpus import Corpus
+from echosql.methods.echo.ranked import names
+from echosql.methods.echo.ranked.evidence import Sources
+from echosql.methods.echo.ranked.margins import Scorer
+from echosql.methods.echo.ranked.neighbours import Index
+from echosql.methods.echo.ranked.spreading import Spreading
+from echosql.methods.echo.ranked.vectors import Space
+from echosql.runtime.runner import Runner
+
+
+def assemble(
+    corpus: Corpus, settings: Any, runner: Runner, echo: Spreading | None = None
+) -> Sources:
+    """With the stored echo and margins; or with the echo given, and no margins yet."""
+    n_classes = len(corpus.labels)
+
+    def features() -> tuple[Any, Space]:
+        spelled = names.spell(corpus)
+        return spelled, Space(corpus, spelled[0].unknown, settings)
+
+    def index() -> Index | None:
+        if not len(documents):
+            return None
+        # A search walks more postings in a larger corpus, where their lists are longer.
+        budget = min(3000 + len(documents) // 80, 8000)
+        return Index(space.stored(documents, runner), space.size, budget, runner)
+
+    def others() -> tuple[Spreading, Scorer | None, names.Names | None]:
+        named = names.Names(spelled, n_classes, space, runner) if len(spelled[0]) else None
+        if echo:
+            return echo, None, named
+        margins = Scorer.load(corpus.store, n_classes, space.size, runner)
+        return Spreading.load(corpus, settings), margins, named
+
+    (spelled, space), documents = runner.both(features, lambda: corpus.documents)
+    neighbours, parts = runner.both(index, others)
+    labelled = documents.class_offsets, documents.classes
+    return Sources(*parts, neighbours, labelled, space, corpus.class_sizes)

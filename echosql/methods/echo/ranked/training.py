@@ -1,0 +1,124 @@
+"""Fits the ranked method's tables: from nothing, after a change, and for an exported model."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from echosql.corpus import Corpus
+from echosql.methods.echo import connections, distributions, network
+from echosql.methods.echo.distributions import Distributions
+from echosql.methods.echo.network import Network
+from echosql.methods.echo.ranked import tune
+from echosql.methods.echo.ranked.assembly import assemble
+from echosql.methods.echo.ranked.margins import Margins
+from echosql.methods.echo.ranked.rehearsal import Rehearsal
+from echosql.methods.echo.ranked.sampling import Copies
+from echosql.methods.echo.ranked.settings import RankedSettings
+from echosql.methods.echo.ranked.spreading import Spreading, pruned
+from echosql.methods.echo.ranked.vectors import Space, Vectors
+from echosql.runtime import arrays
+from echosql.runtime.runner import Runner
+from echosql.store.steps import Store, columns_of
+from echosql.types import Array, Block, Change, Ranking
+
+BEST_N = 16
+HELD_WHOLE = 30_000_000
+"""Past so many terms times labels, or under a memory limit, connections go through the file."""
+
+
+def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings:
+    """Returns the settings, with the tuned values."""
+    store, documents = corpus.store, corpus.documents
+    copies = Copies.of(documents, given.seed)
+    settings = tune.membership(corpus, copies, tune.starting(corpus, given), given, runner)
+    strong = pruned(_connect(corpus, settings, runner), settings.strongest)
+    settings = tune.spreading(corpus, strong, copies, settings, given, runner)
+    echo = Spreading.of(strong, corpus, settings)
+    echo.store(store)
+    numbers = np.arange(len(documents), dtype=np.int32)
+    distributions.store(store, _entries(echo, documents, numbers, copies, runner))
+
+    scores, sources = Distributions.load(corpus), assemble(corpus, settings, runner, echo)
+    rehearsal = Rehearsal.of(corpus, sources, scores, copies, given.threshold, runner)
+    sample = rehearsal.sample()
+    rehearsal = replace(rehearsal, sources=replace(sources, documents=None))
+    del sources  # The index of the neighbours makes room for the margins.
+
+    def finish() -> RankedSettings:
+        rehearsal.margins().store(store)
+        store.run("echo/totals")
+        return tune.calibration(corpus, echo, scores, copies, given)
+
+    settings, judge = runner.both(finish, lambda: rehearsal.judge(sample))
+    judge.ranker.store(store)
+    return replace(settings, threshold=judge.threshold)
+
+
+def _connect(corpus: Corpus, settings: Any, runner: Runner) -> Network:
+    documents = corpus.documents
+    parts = connections.summed(documents, _memberships(documents, settings), runner)
+    links = np.diff(documents.offsets) @ np.diff(documents.class_offsets)
+    if runner.memory is not None or links > HELD_WHOLE:
+        connections.store(corpus.store, parts)
+        return Network.load(corpus, runner)
+    rows = pa.concat_tables(parts)
+    corpus.store.insert_later("stored_connections", **columns_of(rows))
+    return Network.of(corpus, rows, runner)
+
+
+def _memberships(documents: Block, settings: Any) -> Array:
+    return network.memberships(documents, settings.pm, settings.head_boost)
+
+
+def _entries(
+    echo: Spreading, documents: Block, numbers: Array, copies: Copies, runner: Runner
+) -> pa.Table:
+    ask = partial(echo.left_out, copies=copies)
+    return distributions.leave_one_out(echo.network, documents, numbers, ask, BEST_N, runner)
+
+
+def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> None:
+    """The network becomes exact, and the margins of the classes concerned are fitted again."""
+    store, documents = corpus.store, corpus.documents
+
+    def connect() -> Spreading:
+        connections.revise(store, change, partial(_memberships, settings=settings), runner)
+        strong = pruned(Network.load(corpus, runner), settings.strongest)
+        return Spreading.of(strong, corpus, settings)
+
+    def weigh() -> tuple[Space, Vectors, Copies]:
+        space = Space(corpus, Block.unknown, settings)
+        return space, space.stored(documents, runner), Copies.of(documents, settings.seed)
+
+    echo, (space, vectors, copies) = runner.both(connect, weigh)
+    echo.store(store)
+    entries = _entries(echo, change.added, change.document_ids, copies, runner)
+    distributions.store(store, entries, change.document_ids)
+    scores, changed = (
+        Distributions.load(corpus),
+        np.union1d(change.added.classes, change.removed.classes),
+    )
+    arrays.within(scores.documents, len(documents), "the distributions' documents")
+    usable = np.isin(arrays.rows_of(scores.offsets), changed)
+    Margins.fit(vectors, space, scores, usable, runner).store(store, changed)
+
+
+def export(whole: Rehearsal, target: Store) -> tuple[Ranking, Ranking, Array]:
+    """Without documents there are no neighbours, so the ranker is fitted again."""
+    store, before = whole.corpus.store, whole.cross_ranked(whole.sample(), 1)
+    alone = replace(whole, sources=replace(whole.sources, documents=None))
+    sample = alone.sample()
+    judge = alone.judge(sample)
+    judge.ranker.store(target)
+    threshold = str(judge.threshold)
+    target.execute(
+        "UPDATE stored_settings SET value = $new WHERE name = 'threshold'", new=threshold
+    )
+    whole.sources.echo.store(target)
+    target.copy_from(store, "stored_margins", "stored_term_totals", "stored_class_totals")
+    target.insert("stored_connections", **columns_of(store.query("echo/strong")))
+    distributions.export(store, target)
+    return before, alone.cross_ranked(sample, 1), sample.numbers
