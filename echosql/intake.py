@@ -79,6 +79,8 @@ class _Counted(NamedTuple):
     labels: pa.Array
     block: Block
     keys: Array
+    hashes: pa.Array | None
+    """Where some documents have no id."""
 
 
 def _count_batch(
@@ -95,7 +97,8 @@ def _count_batch(
     if len(batch) and "text" in batch.schema.names:
         block = replace(block, annotations=annotate(batch.column("text")))
     ids, labels = batch.column("id").cast(TEXT), batch.column("labels").cast(LABELS)
-    return _Counted(n_rows, rows, has_text, ids, labels, block, keys)
+    hashes = _hashes(block, keys) if ids.null_count else None
+    return _Counted(n_rows, rows, has_text, ids, labels, block, keys, hashes)
 
 
 def count(
@@ -124,9 +127,9 @@ def count(
     vocabulary = Vocabulary(1 << 18)
     parts, terms, ids, labels = [], [], [], []
     with progress("Reading documents", total) as advance:
-        for n_rows, rows, is_text, some_ids, some_labels, block, keys in counted:
-            if some_ids.null_count:
-                some_ids = pc.coalesce(some_ids, _made_up_ids(rows_read + 1 + rows, block, keys))
+        for n_rows, rows, is_text, some_ids, some_labels, block, keys, hashes in counted:
+            if hashes is not None:
+                some_ids = pc.coalesce(some_ids, _made_up_ids(rows_read + 1 + rows, hashes))
             has_text = has_text if is_text is None else is_text
             rows_read, skipped = rows_read + n_rows, skipped + n_rows - len(rows)
             advance(n_rows)
@@ -153,16 +156,20 @@ def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:
     return Size(size.documents + len(block), n_terms, size.entries + len(block.terms), links=links)
 
 
-def _made_up_ids(rows: Array, block: Block, keys: Array) -> pa.Array:
-    """``auto-ROW-HASH``. No row number is used twice in a model's life, and the hash of the terms
-    keeps an id from naming another document in a model that was trained again."""
+def _hashes(block: Block, keys: Array) -> pa.Array:
+    """Eight hexadecimal digits of each document's terms."""
     sums = np.zeros(len(block.terms) + 1, np.uint64)
     np.cumsum(keys[block.terms], out=sums[1:])
     hashes = np.diff(sums[block.offsets])
     digits = HEX_DIGITS[(hashes[:, None] >> np.arange(32, 64, 4, dtype=np.uint64)) & np.uint64(15)]
-    suffixes = arrays.arrow_strings(8 * np.arange(len(rows) + 1), digits.ravel())
+    return arrays.arrow_strings(8 * np.arange(len(block) + 1), digits.ravel())
+
+
+def _made_up_ids(rows: Array, hashes: pa.Array) -> pa.Array:
+    """``auto-ROW-HASH``. No row number is used twice in a model's life, and the hash of the terms
+    keeps an id from naming another document in a model that was trained again."""
     prefix, dash = arrays.strings(["auto", "-"])
-    return pc.binary_join_element_wise(prefix, arrays.arrow(rows).cast(TEXT), suffixes, dash)
+    return pc.binary_join_element_wise(prefix, arrays.arrow(rows).cast(TEXT), hashes, dash)
 
 
 def label_lists(owners: Array, labels: pa.Array, n: int) -> pa.Array:

@@ -16,13 +16,19 @@ from echosql.types import DocumentStream
 READING = tuple(field.name for field in fields(ReadOptions))
 
 
-def documents(source: Any, purpose: Purpose = "evaluate", **reading: Any) -> DocumentStream:
-    """A stream from anything that the readers take, or the stream itself."""
+def read_options(reading: Mapping[str, Any]) -> ReadOptions:
+    """From keywords, which must all be the readers'."""
     for name in reading.keys() - READING:
         raise SettingError(f"There is no option '{name}'. Reading takes: {', '.join(READING)}.")
+    return ReadOptions(**reading)
+
+
+def documents(source: Any, purpose: Purpose = "evaluate", **reading: Any) -> DocumentStream:
+    """A stream from anything that the readers take, or the stream itself."""
+    options = read_options(reading)
     if isinstance(source, DocumentStream):
         return source
-    return read_documents(source, ReadOptions(**reading), purpose=purpose)
+    return read_documents(source, options, purpose=purpose)
 
 
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,13 +10,14 @@ from echosql import blocks
 from echosql.corpus import Corpus
 from echosql.errors import ModelError
 from echosql.kernels.wiring import Entries, Query
-from echosql.methods.echo import connections, distributions, network, vary_p
+from echosql.methods.echo import connections, distributions, network, tiles, vary_p
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.explain import explain, similar_documents
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.tune import PAPER, Trials
 from echosql.methods.protocol import Method
 from echosql.notices import inform
+from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.settings import Settings, setting
 from echosql.types import Array, Block, Change, Evidence, Ranking
@@ -55,14 +56,23 @@ class Classic(Method):
     settings_type = ClassicSettings
     settings: ClassicSettings
 
+    def memory(self, size: Size) -> int:
+        """The documents and one copy of the postings, then the tiles, then the entries."""
+        counts = 12 * size.entries + 8 * max(size.links - size.entries, 0)
+        dense = min(8 * size.links, 4 * tiles.MOST_CELLS)
+        entries = 20 * min(self.settings.best_n, size.documents) * size.documents
+        return counts + dense + entries + 150 * (size.terms + size.classes)
+
     def _memberships(self, block: Block) -> Array:
         return network.memberships(block, self.settings.pm)
 
     def _query(self, block: Block) -> Query:
         return network.query(block, network.saturation(block, self.settings.pa))
 
-    def _left_out(self, block: Block, numbers: Array) -> Query:
-        return network.left_out(block, self.settings.pm, self.settings.pa)
+    @property
+    def _left_out(self) -> distributions.Ask:
+        pm, pa = self.settings.pm, self.settings.pa
+        return lambda block, numbers: network.left_out(block, pm, pa)
 
     def _choose(self, runner: Runner) -> Array:
         """Settle the settings left open, and return each class's p."""

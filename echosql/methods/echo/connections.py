@@ -36,19 +36,21 @@ def summed(documents: Block, membership: Array, runner: Runner) -> Iterator[pa.T
     class_starts = np.flatnonzero(np.diff(classes, prepend=-1))
     stage = arrays.offsets_of(sizes)[class_starts] // ROWS_AT_ONCE
     cuts = [0, *class_starts[np.flatnonzero(np.diff(stage)) + 1], len(classes)]
-    database = _database(os.getpid())
 
-    def total(part: int) -> pa.Table:
+    def cut(part: int) -> pa.Table:
         span = slice(cuts[part], cuts[part + 1])
-        rows = as_table(
+        return as_table(
             class_id=np.repeat(classes[span], sizes[span]),
             term_id=postings.copy_rows(documents.offsets, members[span], documents.terms),
             membership=postings.copy_rows(documents.offsets, members[span], membership),
         )
-        with database.cursor() as cursor:
-            return Store(cursor).query("echo/connections", memberships=rows)
 
-    yield from runner.map(total, range(len(cuts) - 1))
+    yield from runner.distribute(cut, _total, range(len(cuts) - 1))
+
+
+def _total(memberships: pa.Table) -> pa.Table:
+    with _database(os.getpid()).cursor() as cursor:
+        return Store(cursor).query("echo/connections", memberships=memberships)
 
 
 def store(into: Store, parts: Iterable[pa.Table]) -> None:

@@ -12,13 +12,17 @@ from echosql.corpus import Corpus
 from echosql.kernels import echo as kernels
 from echosql.kernels.wiring import Calibration, Entries, Query
 from echosql.methods.echo.network import Network, no_entries
+from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, as_table, columns_of
 from echosql.types import Array, Block
 
 Ask = Callable[[Block, Array], Query]
-"""Makes the query that leaves out a block of stored documents, given with their numbers."""
+"""Makes the query that leaves out a block of stored documents, given with their numbers.
+
+It travels to a cluster's executors, so it must hold no store.
+"""
 
 
 def leave_one_out(
@@ -26,8 +30,12 @@ def leave_one_out(
 ) -> pa.Table:
     """Entries for each document's best classes and its own, scored without it."""
 
-    def score(start: int, stop: int) -> pa.Table:
-        block, ids = blocks.cut(documents, start, stop), numbers[start:stop]
+    def cut(start: int) -> tuple[Block, Array]:
+        stop = min(start + runner.block_size, len(documents))
+        return blocks.cut(documents, start, stop), numbers[start:stop]
+
+    def score(part: tuple[Block, Array]) -> pa.Table:
+        block, ids = part
         found = network.echo(ask(block, ids), best_n, (block.class_offsets, block.classes))
         owners = arrays.rows_of(block.class_offsets)
         others = found.classes >= 0
@@ -42,7 +50,12 @@ def leave_one_out(
         )
 
     best_n = min(best_n, len(network.p))
-    return pa.concat_tables(runner.spans(score, len(documents), "Leaving each document out"))
+    starts, parts = range(0, max(len(documents), 1), runner.block_size), []
+    with progress("Leaving each document out", len(starts)) as advance:
+        for entries in runner.distribute(cut, score, starts):
+            parts.append(entries)
+            advance(1)
+    return pa.concat_tables(parts)
 
 
 def store(into: Store, entries: pa.Table, replacing: Array | None = None) -> None:

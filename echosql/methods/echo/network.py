@@ -1,7 +1,7 @@
 """The network of terms and classes: SQL sums it, and a kernel sends documents through it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -130,6 +130,10 @@ class Network:
         """The stored network, with p = 1. Its rows are never all in memory."""
         sizes = term_sizes(corpus, connections.stored(corpus, "term_id"))
         return Network.of_parts(corpus, sizes, connections.stored(corpus), runner)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out what is cached, which each process makes for itself."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def with_p(self, p: float | Array) -> "Network":
         """The same network with one exponent, or with one for each class."""

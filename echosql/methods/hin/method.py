@@ -73,7 +73,7 @@ class HinMethod(Method):
     def _learner(self) -> "type[Learner]":
         return _for_training("training").LEARNERS[self.settings_type]
 
-    def annotate(self, texts: pa.Array) -> pa.Array:
+    def annotate(self, texts: pa.Array) -> pa.Array:  # type: ignore[override]
         return self.knowledge.matcher.annotate(texts)
 
     def _phrases(self, block: Block) -> csr_array:
