@@ -1,0 +1,136 @@
+"""A Runner whose counting and leave-one-out pass go to Spark's executors."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+from pyspark import Broadcast, SparkContext, StorageLevel, TaskContext, cloudpickle
+
+from echosql.errors import EchoError
+from echosql.formats.clean import Cleaner
+from echosql.formats.tables import Table
+from echosql.runtime.budget import MB
+from echosql.runtime.runner import P, R, Runner, T
+from echosql.spark.frames import NAME, Batches, Rows
+from echosql.types import Documents, DocumentStream
+
+PARTS_A_TASK = 16
+BYTES_A_TASK = 4 * MB
+"""A task takes parts until it has so many, or so many bytes."""
+MOST_TASKS = 64
+"""In one job. Its input and its results pass through the driver's JVM."""
+LARGE_TASK = 32 * MB
+"""One large class can pass the limit on Spark's messages, so such a task is broadcast."""
+
+
+class _Pickled:
+    """Unpickles as the function itself. Broadcasts use plain pickle, which takes no closure."""
+
+    def __init__(self, function: Callable) -> None:
+        self.function = function
+
+    def __reduce__(self) -> tuple:
+        return pickle.loads, (cloudpickle.dumps(self.function),)
+
+
+@contextmanager
+def _shared(context: SparkContext, value: Any) -> Iterator[Broadcast]:
+    """A Python worker fetches and unpickles a broadcast once, however many tasks it runs."""
+    broadcast = context.broadcast(value)
+    try:
+        yield broadcast
+    finally:
+        broadcast.destroy()
+
+
+def _tasks(parts: Iterable[Any]) -> Iterator[list[bytes]]:
+    task: list[bytes] = []
+    for part in parts:
+        task.append(pickle.dumps(part, pickle.HIGHEST_PROTOCOL))
+        if len(task) == PARTS_A_TASK or sum(map(len, task)) >= BYTES_A_TASK:
+            yield task
+            task = []
+    if task:
+        yield task
+
+
+def _run(context: SparkContext, work: Broadcast, tasks: list[list[bytes]]) -> list[Any]:
+    """One job. Spark keeps each task's input, and so can run it again if its executor is lost."""
+    with ExitStack() as held:
+        large = {
+            number: held.enter_context(_shared(context, task))
+            for number, task in enumerate(tasks)
+            if sum(map(len, task)) > LARGE_TASK
+        }
+
+        def run(number: int, parts: Iterable[list[bytes]]) -> Iterator[Any]:
+            for part in large[number].value if number in large else next(iter(parts)):
+                yield work.value(pickle.loads(part))
+
+        small = [[] if number in large else task for number, task in enumerate(tasks)]
+        return context.parallelize(small, len(small)).mapPartitionsWithIndex(run).collect()
+
+
+class Partitions(DocumentStream):
+    """Documents that stay on the executors: only what is made of them reaches the driver."""
+
+    def __init__(self, rows: Rows) -> None:
+        super().__init__(iter(()))
+        self.rows, self.cleaner = rows, Cleaner(rows.options, "train", several=False)
+        list(self.cleaner.documents(Table(NAME, "a table", iter([rows.blank]))))
+
+    def results(self, work: Broadcast) -> Iterator[Any]:
+        """Of each batch, in order. They wait on the executors' disks until their turn."""
+        options = self.rows.options
+
+        def results(batches: Batches) -> Iterator[Any]:
+            task, cleaner = TaskContext.get(), Cleaner(options, "train", several=False)
+            name = f"partition {task and task.partitionId()} of {NAME}"
+            try:
+                yield from map(work.value, cleaner.documents(Table(name, "a table", iter(batches))))
+                yield cleaner
+            except EchoError as error:  # Spark would try again, then bury it in a traceback.
+                yield error
+
+        def pickled(batches: Batches) -> Batches:
+            for result in results(batches):
+                yield pa.record_batch({"result": [pickle.dumps(result, pickle.HIGHEST_PROTOCOL)]})
+
+        kept = self.rows.map(pickled, "result binary").persist(StorageLevel.DISK_ONLY)
+        try:
+            kept.count()  # The iterator alone would compute one partition at a time.
+            for row in kept.toLocalIterator(prefetchPartitions=True):
+                result = pickle.loads(row.result)
+                if isinstance(result, EchoError):
+                    raise result
+                if isinstance(result, Cleaner):
+                    self.cleaner.absorb(result)
+                else:
+                    yield result
+        finally:
+            kept.unpersist()
+        self.edges.extend(self.cleaner.finish())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparkRunner(Runner):
+    """``map`` and ``spans``, whose functions share memory, stay on the driver's threads."""
+
+    context: SparkContext
+
+    def distribute(
+        self, cut: Callable[[T], P], work: Callable[[P], R], items: Iterable[T]
+    ) -> Iterator[R]:
+        context, tasks = self.context, _tasks(map(cut, items))
+        with _shared(context, _Pickled(work)) as shared:
+            while some := list(islice(tasks, min(4 * context.defaultParallelism, MOST_TASKS))):
+                yield from _run(context, shared, some)
+
+    def read(self, work: Callable[[Documents], R], batches: Iterable[Documents]) -> Iterator[R]:
+        assert isinstance(batches, Partitions)
+        with _shared(self.context, _Pickled(work)) as shared:
+            yield from batches.results(shared)
