@@ -1,6 +1,7 @@
 """Reads the formats whose values have types: Parquet, Arrow, workbooks and DuckDB."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +97,8 @@ def read_database(path: Path | None, query: str | None) -> Batches:
     }
     try:
         with duckdb.connect(config=config) as connection:
-            connection.execute("SET enable_progress_bar = false")
+            with suppress(duckdb.InvalidInputException):  # In Jupyter, without ipywidgets
+                connection.execute("SET enable_progress_bar = false")
             if path is not None:
                 literal = str(path.resolve()).replace("'", "''")
                 connection.execute(f"ATTACH '{literal}' AS input (READ_ONLY, TYPE duckdb)")
