@@ -43,7 +43,7 @@ def neighbourhood(
             met = similarity * similarity / (cover + tiny)
             shared, total = vote / np.float32(abs(stop - start) + tiny), total + vote
             for at in range(start, stop if row >= 0 else start):
-                i = np.int64(slots[np.uint32(classes[np.uint64(at)])]) * VOTES
+                i = slots[np.uint32(classes[np.uint64(at)])] * VOTES
                 sums[i] = max(sums[i], similarity)
                 sums[i + 1] += vote
                 sums[i + 2] = max(sums[i + 2], cover)

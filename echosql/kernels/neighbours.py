@@ -46,8 +46,8 @@ def nearest(
         first, last = offsets[document], offsets[document + 1]
         for i in range(first, last):
             prefetch(spans, features[i])
-        for level in range(len(bins)):
-            bins[level] = 0
+        for i in range(len(bins)):
+            bins[i] = 0
         for i in range(first, last):
             size = spans[features[i] + 1] - spans[features[i]]
             if 0 < size <= budget:

@@ -20,7 +20,7 @@ def keep_best(items: Array, keys: Array, n: int, k: int) -> tuple[int, Any]:
     """
     if n <= k:
         return n, np.int32(0)
-    low, high, above = np.int32(0), np.int32(0x7F800000), 0
+    low, high, above = np.int32(0), np.int32(0x7F800000), np.int64(0)
     while high - low > 1 and above < k:
         middle, count = np.int32(low + ((high - low) >> 1)), np.int32(0)
         for i in range(np.uint64(n)):

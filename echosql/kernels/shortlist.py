@@ -1,5 +1,7 @@
 """Chooses each document's candidate classes."""
 
+from typing import Any
+
 import numpy as np
 
 from echosql.runtime.jit import bare_kernel
@@ -24,10 +26,10 @@ def prune(
     for term in range(len(floors)):
         start, stop = np.uint64(offsets[term]), np.uint64(offsets[term + 1])
         if stop - start > keep:
-            top = 0
+            top: Any = 0
             for at in range(start, stop):
                 key = np.int32(entries[at, 1]).view(np.float32) * scales[np.uint32(entries[at, 0])]
-                level = (np.float32(key).view(np.int32) >> 19) & 4095
+                level: Any = (np.float32(key).view(np.int32) >> 19) & 4095
                 bins[level] += 1
                 top = max(top, level)
             level, above = top, bins[top]

@@ -40,8 +40,8 @@ def weigh(
         size, mask = offsets[document + 1] - start, np.uint64(15)
         while mask < 2 * kinds * size:
             mask += mask + np.uint64(1)
-        for slot in range(mask + np.uint64(1)):
-            place[slot] = -1
+        for free in range(mask + np.uint64(1)):
+            place[free] = -1
         previous, previous_weight = -1, np.float32(0)
         for position in range(size):
             term, count = terms[start + position], counts[start + position]

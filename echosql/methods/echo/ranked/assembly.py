@@ -13,14 +13,16 @@ from echosql.runtime.runner import Runner
 
 
 def assemble(
-    corpus: Corpus, settings: Any, runner: Runner, echo: Spreading | None = None
+    corpus: Corpus, settings: Any, runner: Runner, fitted: Spreading | None = None
 ) -> Sources:
-    """With the stored echo and margins; or with the echo given, and no margins yet."""
+    """With the stored echo and margins; or with a fitted echo, and no margins yet."""
     n_classes = len(corpus.labels)
 
-    def features() -> tuple[Any, Space]:
-        spelled = names.spell(corpus)
-        return spelled, Space(corpus, spelled[0].unknown, settings)
+    spelled, documents = runner.both(lambda: names.spell(corpus), lambda: corpus.documents)
+    space, echo = runner.both(
+        lambda: Space(corpus, spelled[0].unknown, settings),
+        lambda: fitted or Spreading.load(corpus, settings),
+    )
 
     def index() -> Index | None:
         if not len(documents):
@@ -29,14 +31,10 @@ def assemble(
         budget = min(3000 + len(documents) // 80, 8000)
         return Index(space.stored(documents, runner), space.size, budget, runner)
 
-    def others() -> tuple[Spreading, Scorer | None, names.Names | None]:
+    def others() -> tuple[Scorer | None, names.Names | None]:
         named = names.Names(spelled, n_classes, space, runner) if len(spelled[0]) else None
-        if echo:
-            return echo, None, named
-        margins = Scorer.load(corpus.store, n_classes, space.size, runner)
-        return Spreading.load(corpus, settings), margins, named
+        return None if fitted else Scorer.load(corpus.store, n_classes, space.size, runner), named
 
-    (spelled, space), documents = runner.both(features, lambda: corpus.documents)
     neighbours, parts = runner.both(index, others)
     labelled = documents.class_offsets, documents.classes
-    return Sources(*parts, neighbours, labelled, space, corpus.class_sizes)
+    return Sources(echo, *parts, neighbours, labelled, space, corpus.class_sizes)

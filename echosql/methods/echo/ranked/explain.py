@@ -33,7 +33,7 @@ def explain(
 ) -> list[Evidence]:
     """A class that is not a candidate has the score 0, and only its echo to show."""
     echo, case = sources.echo, sources.gather(block)
-    ranking = judge.rank(case.candidates, case.evidence, sources.width)
+    ranking = judge.rank(case.evidence, case.candidates, sources.width)
     ranked, query = ranking.classes[0].tolist(), echo.query(block)
 
     def extend(found: Evidence) -> Evidence:

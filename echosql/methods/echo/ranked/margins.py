@@ -9,6 +9,7 @@ import numpy as np
 from echosql.kernels import margins as kernels
 from echosql.methods.echo import postings
 from echosql.methods.echo.distributions import Distributions
+from echosql.methods.echo.postings import Postings
 from echosql.methods.echo.ranked import tables
 from echosql.methods.echo.ranked.vectors import Space, Vectors
 from echosql.notices import progress
@@ -110,24 +111,24 @@ def _room(lengths: Array, offsets: Array, examples: Array, members: Array) -> tu
 class Scorer:
     """The margins by feature."""
 
-    def __init__(self, postings: tuple[Array, Array], biases: Array) -> None:
-        self.postings, self.biases = postings, biases
+    def __init__(self, postings: Postings, biases: Array) -> None:
+        self.postings, self.biases = postings[:], biases
         self._sums = PerThread(lambda: np.zeros(len(biases) + 1, np.float32))
 
     @staticmethod
     def of(margins: Margins, n_features: int, runner: Runner) -> "Scorer":
-        return Scorer(tuple(margins.rows.by_feature(n_features, runner)), margins.biases)
+        return Scorer(margins.rows.by_feature(n_features, runner), margins.biases)
 
     @staticmethod
     def load(store: Store, n_classes: int, n_features: int, runner: Runner) -> "Scorer":
         rows = store.select("FROM stored_margins")
         classes = arrays.flat(rows["class_id"], np.int32)
         arrays.within(classes, n_classes, "the margins' classes")
-        offsets, *lists = tables.weighted_lists(rows, "features", "weights", n_features)
+        offsets, features, weights = tables.weighted_lists(rows, "features", "weights", n_features)
         biases = np.full(n_classes, -1, np.float32)
         biases[classes] = arrays.flat(rows["bias"], np.float32)
-        found = postings.from_runs(offsets[:-1], offsets[1:], classes, *lists, n_features, runner)
-        return Scorer(tuple(found), biases)
+        runs = offsets[:-1], offsets[1:], classes
+        return Scorer(postings.from_runs(*runs, features, weights, n_features, runner), biases)
 
     def score(self, vectors: Vectors, candidates: Array, out: Array, row: int) -> None:
         """Write the candidates' margins into a row of the evidence."""

@@ -68,7 +68,7 @@ class Ranked(Method):
             parts = (blocks.cut(block, at, min(at + AT_ONCE, len(block))) for at in starts)
             return Ranking.join([self.score(part, k) for part in parts])
         case = self.sources.gather(block)
-        return self.judge.rank(case.candidates, case.evidence, k)
+        return self.judge.rank(case.evidence, case.candidates, k)
 
     def rehearsal(self, runner: Runner) -> Rehearsal:
         """Of the loaded model."""

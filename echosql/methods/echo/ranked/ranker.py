@@ -5,6 +5,7 @@ relatives' beliefs and a summary of all the candidates. Every product is one sma
 document, so that a result depends neither on the batch nor on the BLAS library's threads.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from echosql.store.steps import Store
 from echosql.types import Array
 
 WIDE, NARROW = 48, 24
-BATCH, EPOCHS, MOST_STEPS = 32, 5, 4000
+BATCH, EPOCHS, MOST_STEPS = 32, 5, 6000
 RATE, DECAY = 0.01, 0.02
 PRIOR = {"echo": 0.5, "votes": 0.2, "margin": 2.0, "name_match": 1.5, "one": 1.0}
 """Where the linear layer starts, and nearly stays when there are few documents to learn from."""
@@ -119,11 +120,13 @@ class Ranker:
         )
         return Layers(*((out @ into.transpose(0, 2, 1)).sum(axis=0) for out, into in pairs))
 
-    def fit(self, x: Array, candidates: Array, truth: Array, rows: Array, seed: int) -> "Ranker":
-        """A ranker trained by Adam on some rows of the evidence."""
+    def fit(
+        self, take: Callable[[Array], tuple[Array, Array, Array]], rows: Array, seed: int
+    ) -> "Ranker":
+        """Trained by Adam on some rows, whose evidence, candidates and truth ``take`` gives."""
         rng = np.random.default_rng(seed)
         fitted = Ranker(np.zeros_like(self.weights), self.kin, self.single_label)
-        standard = _standardiser(x[rows[:512]], candidates[rows[:512]])
+        standard = _standardiser(*take(rows[:256])[:2])
         theta = np.zeros_like(self.weights)
         free = Layers.over(theta)
         for layer, gain in ((free.first, 1), (free.second, 1), (free.context, 0.3)):
@@ -140,9 +143,7 @@ class Ranker:
         mean, square = np.zeros_like(theta), np.zeros_like(theta)
         for step in range(steps):
             batch = order[step * BATCH : (step + 1) * BATCH]
-            linear, first, *rest = fitted._gradient(
-                x[batch], candidates[batch], truth[batch].astype(np.float32)
-            )
+            linear, first, *rest = fitted._gradient(*take(batch))
             linear[:, len(ROWS) :] = 0
             slope = np.concatenate([linear @ standard.T, first @ standard.T, *rest], axis=None)
             mean += 0.1 * (slope - mean)

@@ -23,9 +23,11 @@ from echosql.types import Array, Ranking
 
 R = TypeVar("R")
 
-LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 32_000, 20
+LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 48_000, 12
 """The ranker learns from one document in SAMPLED, within these bounds."""
 AT_ONCE = 128
+STEP = np.float32(2**-10)
+"""A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
 
 
 class Sample(NamedTuple):
@@ -37,6 +39,12 @@ class Sample(NamedTuple):
     truth: Array
     n_labels: Array
 
+    def take(self, rows: Array) -> tuple[Array, Array, Array]:
+        """The evidence, candidates and truth of some rows."""
+        x = self.evidence[rows].astype(np.float32)
+        x *= STEP
+        return x, self.candidates[rows], self.truth[rows].astype(np.float32)
+
 
 class Judge(NamedTuple):
     """A ranker, and the threshold that goes with it."""
@@ -44,7 +52,7 @@ class Judge(NamedTuple):
     ranker: Ranker
     threshold: float
 
-    def rank(self, candidates: Array, x: Array, k: int) -> Ranking:
+    def rank(self, x: Array, candidates: Array, k: int) -> Ranking:
         return decide.rank(candidates, self.ranker.probabilities(x, candidates), self.threshold, k)
 
 
@@ -117,10 +125,11 @@ class Rehearsal:
         """The evidence for the first few groups of documents."""
         numbers = self.copies.leaders[: self.sample_size]
         candidates = np.empty((len(numbers), self.sources.width), np.int32)
-        x = np.empty((len(numbers), evidence.HEIGHT, self.sources.width), np.float32)
+        x = np.empty((len(numbers), evidence.HEIGHT, self.sources.width), np.int16)
 
         def keep(places: Array, case: Case) -> None:
-            candidates[places], x[places] = case.candidates, case.evidence
+            steps = np.rint(case.evidence / STEP)
+            candidates[places], x[places] = case.candidates, steps.clip(-32767, 32767, out=steps)
 
         list(self._map(keep, numbers))
         block = blocks.take(self.corpus.documents, numbers)
@@ -129,17 +138,18 @@ class Rehearsal:
 
     def judge(self, sample: Sample, rows: Array | None = None) -> Judge:
         """Fitted on a sample, or on some of its rows."""
-        _, candidates, x, truth, n_labels = sample
-        rows = np.arange(len(x)) if rows is None else rows
-        ranker = self.prior.fit(x, candidates, truth, rows, self.seed)
+        rows = np.arange(len(sample.numbers)) if rows is None else rows
+        ranker = self.prior.fit(sample.take, rows, self.seed)
         if self.threshold is not None:
             return Judge(ranker, self.threshold)
         if ranker.single_label or not len(rows):
             return Judge(ranker, 1.0)
         rows = rows[:4096]
         parts = np.array_split(rows, 1 + len(rows) // AT_ONCE)
-        found = np.concatenate([ranker.probabilities(x[part], candidates[part]) for part in parts])
-        return Judge(ranker, decide.threshold(found, truth[rows], n_labels[rows].sum()))
+        found = np.concatenate([ranker.probabilities(*sample.take(part)[:2]) for part in parts])
+        return Judge(
+            ranker, decide.threshold(found, sample.truth[rows], sample.n_labels[rows].sum())
+        )
 
     def cross_ranked(self, sample: Sample, k: int) -> Ranking:
         """The sample in two halves, each ranked by a judge that was fitted on the other."""
@@ -148,7 +158,7 @@ class Rehearsal:
         def rank(half: int) -> list[Ranking]:
             judge = self.judge(sample, halves[1 - half])
             parts = np.array_split(halves[half], 1 + len(halves[half]) // AT_ONCE)
-            return [judge.rank(sample.candidates[rows], sample.evidence[rows], k) for rows in parts]
+            return [judge.rank(*sample.take(rows)[:2], k) for rows in parts]
 
         return Ranking.join([part for half in self.runner.map(rank, (0, 1)) for part in half])
 
@@ -158,6 +168,6 @@ class Rehearsal:
         parts, rest = [self.cross_ranked(sample, k)], self.copies.leaders[self.sample_size :]
         if len(rest):
             judge = self.judge(sample)
-            parts += self._map(lambda _, case: judge.rank(case.candidates, case.evidence, k), rest)
+            parts += self._map(lambda _, case: judge.rank(case.evidence, case.candidates, k), rest)
         by_group, groups = Ranking.join(parts), self.copies.groups
         return Ranking(by_group.classes[groups], by_group.scores[groups], by_group.decided[groups])

@@ -44,10 +44,9 @@ class Copies:
         owners = groups[arrays.rows_of(documents.class_offsets)]
         pairs, times = np.unique((owners << 32) | documents.classes, return_counts=True)
         offsets = arrays.offsets_of(np.bincount(pairs >> 32, minlength=len(leaders)))
-        groups, leaders, pairs, times = (
-            column.astype(np.int32) for column in (groups, leaders, pairs, times)
-        )
-        return Copies(groups, leaders, offsets, pairs, times)
+        numbered = (groups, leaders, pairs, times)
+        of_documents, firsts, classes, counts = (column.astype(np.int32) for column in numbered)
+        return Copies(of_documents, firsts, offsets, classes, counts)
 
     def own(self, numbers: Array) -> tuple[Array, Array, Array]:
         """The offsets, classes and times that leave out each of some documents."""

@@ -93,7 +93,8 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
         space = Space(corpus, Block.unknown, settings)
         return space, space.stored(documents, runner), Copies.of(documents, settings.seed)
 
-    echo, (space, vectors, copies) = runner.both(connect, weigh)
+    echo, weighed = runner.both(connect, weigh)
+    space, vectors, copies = weighed
     echo.store(store)
     entries = _entries(echo, change.added, change.document_ids, copies, runner)
     distributions.store(store, entries, change.document_ids)

@@ -55,7 +55,9 @@ def starting(corpus: Corpus, given: RankedSettings) -> RankedSettings:
         starts["head_boost"] = 0.0
     # Short documents can afford more connections for each term, and a small corpus more features.
     starts["strongest"] = min(max(2400 * len(documents) // (len(documents.terms) + 1), 100), 400)
-    starts["features"] = min(max(20_000_000 // len(documents), 48), 2000)
+    sizes = 2 * np.diff(documents.offsets)
+    fitting = (n for n in (2000, 256, 128, 96, 64) if np.minimum(sizes, n).sum() <= 24_000_000)
+    starts["features"] = next(fitting, 48)
     n_pairs = int(np.minimum(np.diff(documents.offsets), PAIRS).sum()) * corpus.has_text
     starts["pair_bits"] = min((n_pairs // 2).bit_length(), 21)
     starts["single_label"] = len(documents.classes) == len(documents)
