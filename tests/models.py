@@ -35,9 +35,10 @@ def tables(path):
 
 
 def assert_same(path, other):
+    """By their exact spelling, in which a NaN equals itself."""
     first, second = tables(path), tables(other)
     assert first.keys() == second.keys()
-    assert [name for name in first if first[name] != second[name]] == []
+    assert [name for name in first if repr(first[name]) != repr(second[name])] == []
 
 
 def rows(model, query, **arguments):

@@ -5,7 +5,7 @@ import echosql
 from echosql import InputError, LimitError, SettingError
 from echosql.runtime import budget
 from tests import corpora
-from tests.models import DEFAULT_THEN_SLOW, ECHO_METHODS, assert_same, rows
+from tests.models import CLASSIC_THEN_SLOW, DEFAULT_THEN_SLOW, ECHO_METHODS, assert_same, rows
 
 
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
@@ -73,7 +73,7 @@ def test_no_labelled_row_is_named_as_the_cause(tmp_path, source):
         classic(source, tmp_path)
 
 
-@pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
+@pytest.mark.parametrize("method", CLASSIC_THEN_SLOW)
 @pytest.mark.parametrize(
     ("texts", "labels"), [(["apple"], ["x"]), (["apple", "", None], ["x", "y", "y"])]
 )
