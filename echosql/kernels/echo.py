@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from echosql.kernels.simd import MASK, add_pair, between
+from echosql.kernels.simd import MASK, add_pair, between, lowest_bit
 from echosql.kernels.wiring import Band, Calibration, Entries, Query, Wiring
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
@@ -208,7 +207,7 @@ def _pick(keys: Array, n: int, low: Any, high: Any, picked: Array) -> int:
     for start in range(0, n, MASK):
         hits = np.int64(between(keys, start, low, high)) & ((1 << min(n - start, MASK)) - 1)
         while hits:
-            picked[found] = start + trailing_zeros(hits)
+            picked[found] = start + lowest_bit(hits)
             found += 1
             hits &= hits - 1
     return found

@@ -114,6 +114,16 @@ def between(typing: Any, keys: Any, start: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+
+    def write(w: _Writer, bits: Any) -> Any:
+        return w.builder.cttz(bits, ir.IntType(1)(0))
+
+    return types.int64(types.int64), _written_by(write)
+
+
+@intrinsic
 def combine(typing: Any, tile: Any, rows: Any, factors: Any, out: Any, at: Any) -> Any:
     """``out.flat[at:] = (tile[rows].T @ factors[:, :2]).flat``, summed in registers.
 
