@@ -169,28 +169,3 @@ def compare(x: Array, least: Array, n_scaled: int, n_gaps: int) -> None:
             best = _highest(values, -1e9)
             for j in range(width):
                 x[document, row, j] = values[j] - best
-
-
-@bare_kernel
-def pool(
-    candidates: Array, beliefs: Array, kin: Array, sums: Array, out: Array, first: int
-) -> None:
-    """The roots of each candidate's belief, and of the beliefs in each kind of its relatives.
-
-    A class gives its belief to the node ``kin[class, kind, 0]``, and takes from ``[..., 1]``.
-    """
-    width = candidates.shape[1]
-    for document in range(len(candidates)):
-        classes, own = candidates[document], beliefs[document]
-        for j in range(width):
-            out[document, first, j] = np.sqrt(own[j])
-        for kind in range(kin.shape[1]):
-            for j in range(width):
-                sums[kin[classes[j], kind, 0]] += own[j]
-            sums[-1] = 0
-            for j in range(width):
-                gives, takes = kin[classes[j], kind, 0], kin[classes[j], kind, 1]
-                others = sums[takes] - own[j] * np.float32(gives == takes)
-                out[document, first + 1 + kind, j] = np.sqrt(max(others, np.float32(0)))
-            for j in range(width):
-                sums[kin[classes[j], kind, 0]] = 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from echosql.kernels import ranker as kernels
 from echosql.types import Array, Ranking
 
 MOST_DECIDED = 24
@@ -9,15 +10,11 @@ MOST_DECIDED = 24
 
 def rank(candidates: Array, probabilities: Array, threshold: float, k: int) -> Ranking:
     """The best class is always predicted, and further ones if they reach the threshold."""
-    order = np.argsort(-probabilities, axis=1, kind="stable")
-    order = order[:, : k if threshold >= 1 else max(k, MOST_DECIDED)]
-    rows = np.arange(len(order))[:, None]
-    classes, scores = candidates[rows, order], probabilities[rows, order].astype(np.float64)
-    decided = (classes[:, 0] >= 0).astype(np.int32)
-    if threshold < 1:
-        passing = (scores[:, 1:MOST_DECIDED] >= threshold) & (classes[:, 1:MOST_DECIDED] >= 0)
-        decided += passing.sum(axis=1, dtype=np.int32)
-    return Ranking(classes, scores, decided)
+    n, most = len(candidates), 1 if threshold >= 1 else MOST_DECIDED
+    shape = n, min(max(k, most), candidates.shape[1])
+    out = np.empty(shape, np.int32), np.empty(shape), np.empty(n, np.int32)
+    kernels.order(candidates, probabilities, float(threshold), most, out)
+    return Ranking(*out)
 
 
 def threshold(probabilities: Array, truth: Array, n_true: int) -> float:

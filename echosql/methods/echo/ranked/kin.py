@@ -8,7 +8,6 @@ from echosql.corpus import Corpus
 from echosql.runtime import arrays
 from echosql.types import Array
 
-KINDS = ("siblings", "cousins", "branch", "parent", "children")
 REACH = 4
 """A branch is what shares an ancestor at most so many steps up, and below the top."""
 
@@ -16,11 +15,12 @@ REACH = 4
 def kin(corpus: Corpus) -> Array:
     """For each class and kind: the node that it gives its belief to, and the one it takes from.
 
-    A class with several parents goes with the one that sorts first. The last row, for the
-    padding, and every missing node are -1.
+    The kinds are siblings, cousins, branch, parent and children.
+    A class with several parents goes with the one that sorts first. Nodes count from 1,
+    and 0 is none. The last row is for the padding.
     """
     if not len(corpus.edges):
-        return np.zeros((1, 0, 2), np.int32)
+        return np.zeros((1, 0, 2), np.uint32)
     edges = corpus.edges.sort_by([("parent", "descending")])
     ends = [arrays.whole(edges[end]).cast(pa.string()) for end in ("parent", "child")]
     nodes = pc.unique(pa.concat_arrays([corpus.labels.cast(pa.string()), *ends]))
@@ -39,4 +39,4 @@ def kin(corpus: Corpus) -> Array:
         (own, parent),
         (parent, own),
     ]
-    return np.ascontiguousarray(np.array(pairs, np.int32).transpose(2, 0, 1))
+    return np.ascontiguousarray(np.array(pairs).transpose(2, 0, 1) + 1, np.uint32)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosql.kernels import evidence as kernels
+from echosql.kernels import ranker as kernels
 from echosql.methods.echo.ranked import tables
 from echosql.methods.echo.ranked.evidence import HEIGHT, ROW, ROWS
 from echosql.runtime import arrays
@@ -20,6 +20,7 @@ from echosql.runtime.runner import PerThread
 from echosql.store.steps import Store
 from echosql.types import Array
 
+ZERO = np.zeros((), np.float32)
 WIDE, NARROW = 48, 24
 BATCH, EPOCHS, MOST_STEPS = 32, 5, 6000
 RATE, DECAY = 0.01, 0.02
@@ -77,25 +78,21 @@ class Ranker:
 
     @cached_property
     def _sums(self) -> PerThread[Array]:
-        return PerThread(lambda: np.zeros(self.kin.max(initial=0) + 2, np.float32))
+        return PerThread(lambda: np.zeros(self.kin.max(initial=0) + 1, np.float32))
 
     def forward(self, x: Array, candidates: Array) -> Pass:
         """Fills the spare rows of ``x``."""
-        w, real = self.layers, candidates >= 0
-        linear = (w.linear[:, : len(ROWS)] @ x[:, : len(ROWS)])[:, 0]
-        beliefs = np.exp(np.minimum(linear, 40)) * real
-        beliefs /= beliefs.sum(axis=1, keepdims=True) + 1e-30
-        kernels.pool(candidates, beliefs, self.kin, self._sums.mine, x, len(ROWS))
+        w, (beliefs, probabilities) = self.layers, np.empty((2, *candidates.shape), x.dtype)
+        linear = w.linear[:, : len(ROWS)] @ x[:, : len(ROWS)]
+        kernels.believe(linear, candidates, self.kin, self._sums.mine, beliefs, x, len(ROWS))
         hidden = w.first @ x
-        np.maximum(hidden, 0, out=hidden)
+        np.maximum(hidden, ZERO, out=hidden)
         summary = hidden @ beliefs[:, :, None]
         joined = w.second @ hidden
         joined += w.context @ summary + w.bias
-        np.maximum(joined, 0, out=joined)
-        odds = np.exp(np.minimum((w.last @ joined)[:, 0] + linear, 40)) * real
-        # With one label a document, the candidates share one chance with "none of these".
-        total = odds.sum(axis=1, keepdims=True) if self.single_label else odds
-        return Pass(beliefs, hidden, summary, joined, odds / (1 + total))
+        np.maximum(joined, ZERO, out=joined)
+        kernels.conclude(w.last @ joined + linear, candidates, self.single_label, probabilities)
+        return Pass(beliefs, hidden, summary, joined, probabilities)
 
     def probabilities(self, x: Array, candidates: Array) -> Array:
         return self.forward(x, candidates).probabilities

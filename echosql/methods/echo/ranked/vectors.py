@@ -57,22 +57,28 @@ class Space:
         self.buckets, self.most = 1 << settings.pair_bits, settings.features
         self.pairs = PAIRS if corpus.has_text else 0
         self.kinds = (WORD, *(PIECES if corpus.has_text else ()))
+        self._salts = np.arange(1, 2 * len(self.kinds), 2, dtype=np.uint64)
         keys = self._keys(arrays.utf8(corpus.terms))
         self.vocabulary = Vocabulary(keys.size // 2 + len(name_words[0]))
         # Key 0 stands for the pieces of short words.
         self.vocabulary.add(np.zeros(1, np.uint64))
         numbers = self.vocabulary.add(keys.ravel()).reshape(keys.shape)
-        self.vocabulary.add(self._keys(name_words).ravel())
+        of_names = self.vocabulary.add(self._keys(name_words).ravel()).reshape(-1, len(self.kinds))
         self.size = self.buckets + self.vocabulary.size
 
         # Smoothed so that leaving a document out hardly moves it. The last is for the unknown.
         frequencies = np.repeat(corpus.term_documents.astype(np.float64), len(self.kinds))
         found = np.bincount(numbers.ravel(), frequencies, self.vocabulary.size + 1)
-        rarities = np.log1p((corpus.n_documents + 1) / (np.minimum(found, corpus.n_documents) + 2))
-        rarities[0] = 0
-        self._rarities = rarities.astype(np.float32)
-        self._kind_weights = np.array([1] + [PIECE_WEIGHT] * (len(self.kinds) - 1), np.float32)
-        self.known = self._pieces(numbers)
+        most = np.float32(corpus.n_documents)
+        rarities = np.log1p((most + 1) / (np.minimum(found, most).astype(np.float32) + 2))
+        weights = np.full(len(rarities), PIECE_WEIGHT, np.float32)
+        weights[numbers[:, 0]] = weights[of_names[:, 0]] = 1
+        weights[0], weights[-1] = 0, (1 + PIECE_WEIGHT) / 2
+        features = np.arange(self.buckets, self.size + 1, dtype=np.int32)
+        features[0] = features[-1] = -1
+        self._rarities = rarities
+        self._table = np.stack([features, (rarities * weights).view(np.int32)], axis=1)
+        self.known = self._table.take(numbers, axis=0)
 
     def rarities(self, features: Array) -> Array:
         """A pair counts as rare as an unknown word."""
@@ -81,21 +87,16 @@ class Space:
     def _keys(self, words: Words) -> Array:
         keys = np.empty((len(words[0]) - 1, len(self.kinds)), np.uint64)
         for kind, piece in enumerate(self.kinds):
-            keys[:, kind] = word_keys(words, *piece) * np.uint64(2 * kind + 1)
+            keys[:, kind] = word_keys(words, *piece)
+        keys *= self._salts
         return keys
 
-    def _pieces(self, numbers: Array) -> Array:
-        pieces = np.empty((*numbers.shape, 2), np.int32)
-        pieces[:, :, 0] = np.where(numbers > 0, numbers + self.buckets, -1)
-        pieces[:, :, 1] = (self._rarities[numbers] * self._kind_weights).view(np.int32)
-        return pieces
-
     def pieces(self, words: Words) -> Array:
-        """For each word and kind of piece: its feature, or -1, and the bits of its rarity."""
+        """For each word and kind of piece: its feature, or -1, and the bits of its weight."""
         if len(words[0]) == 1:
             return self.known[:0]
         keys = self._keys(words)
-        return self._pieces(self.vocabulary.find(keys.ravel()).reshape(keys.shape))
+        return self._table.take(self.vocabulary.find(keys.ravel()).reshape(keys.shape), axis=0)
 
     def vectors(self, block: Block, unknown: Array) -> Vectors:
         """``unknown`` holds the pieces of the block's unknown words."""

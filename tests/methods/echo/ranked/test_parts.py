@@ -61,7 +61,7 @@ def test_margins_converge_to_a_linear_svm(monkeypatch):
 @pytest.mark.parametrize("single", [True, False])
 def test_the_rankers_gradient_is_that_of_its_loss(single):
     random = np.random.default_rng(0)
-    prior = Ranker.prior(np.zeros((1, 0, 2), np.int32), single)
+    prior = Ranker.prior(np.zeros((1, 0, 2), np.uint32), single)
     ranker = Ranker(random.normal(0, 0.1, prior.weights.shape), prior.kin, single)
     x, candidates = random.normal(size=(5, HEIGHT, 4)), np.tile(np.int32([0, 1, 2, -1]), (5, 1))
     x[:, ROW["one"]], truth = 1, np.eye(4)[[0, 1, 2, 0, 1]]
