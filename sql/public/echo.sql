@@ -154,7 +154,7 @@ SELECT
     top_down,
     bottom_up,
     echo,
-    if(calibrated, equation_6(coalesce(nb, 0), bs, bl, cn, cl), 1) AS f,
+    CASE WHEN calibrated THEN equation_6(coalesce(nb, 0), bs, bl, cn, cl) ELSE 1 END AS f,
     echo * f AS score
 FROM _echoes
 JOIN stored_classes USING (class_id)
