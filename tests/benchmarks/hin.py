@@ -20,6 +20,7 @@ from tests.benchmarks.hin_tasks import FOLDS, GROUPS, Method, Split, Task, class
 CHART = Path(__file__).parents[2] / "docs" / "hin-curve.svg"
 COUNTS = {"weighting": "counts"}
 PATHS = {"weighting": "counts", "path_weight": 1.0}
+ODD = {**PATHS, "paths": 0, "odd_paths": 1000, "path_documents": 1}
 SYSTEMS = {
     "NB, words": Method("link-nb", features="words", **COUNTS),
     "NB, words + entities": Method("link-nb", features="entities", **COUNTS),
@@ -32,6 +33,8 @@ SYSTEMS = {
     "KnowSim SVM, + odd paths too": Method("knowsim-svm", odd_paths=20, **PATHS),
     "Indefinite SVM, D-W-D": Method("indefinite-svm", paths=0, odd_paths=0, **PATHS),
     "Indefinite SVM, + mirrored and odd paths": Method("indefinite-svm", **PATHS),
+    "KnowSim SVM, D-W-D + every odd path": Method("knowsim-svm", **ODD),
+    "Indefinite SVM, D-W-D + every odd path": Method("indefinite-svm", **ODD),
     "SVM, pretrained embeddings": baselines.pretrained_embeddings,
     "SVM, corpus embeddings": baselines.corpus_embeddings,
     "SVM, tf-idf": baselines.tfidf,
@@ -60,6 +63,7 @@ CLAIMS = [
     ("KnowSim SVM, + mirrored paths", "SVM, + links"),
     ("KnowSim SVM, + mirrored paths", "KnowSim SVM, D-W-D"),
     (INDEFINITE, "KnowSim SVM, + odd paths too"),
+    ("Indefinite SVM, D-W-D + every odd path", "KnowSim SVM, D-W-D + every odd path"),
     (INDEFINITE, "KnowSim SVM, + mirrored paths"),
     ("Indefinite SVM, D-W-D", "KnowSim SVM, D-W-D"),
     (INDEFINITE, "SVM, corpus embeddings"),
@@ -77,6 +81,7 @@ KNOWLEDGE = [
     (False, "hin, labelled rows only", "hin, labelled rows only, no knowledge base", (5, 25)),
     (True, "hin", BARE, (5, 25, None)),
     (True, "hin, FOLDOC", BARE, (5, 25, None)),
+    (True, "hin", "SVM, tf-idf", (5, 25, None)),
 ]
 
 
@@ -169,11 +174,11 @@ def knowledge(run):
 
     columns = (5, 25, 100, None)
     rows = [
-        [one, "subjects" if subjects else "posts", name]
+        [one, other, "subjects" if subjects else "posts", name]
         + [gain(subjects, one, other, name, n) if n in sizes else "" for n in columns]
         for (subjects, one, other, sizes), name in product(KNOWLEDGE, GROUPS)
     ]
-    table(["Gain from knowledge", "Text", "Task", *(n or "all" for n in columns)], rows)
+    table(["This", "less this", "Text", "Task", *(n or "all" for n in columns)], rows)
 
 
 def defaults(run):

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from echosql import methods
 from echosql.methods.hin.indefinite import Problem, Spectrum, solve
-from tests.benchmarks.hin import INDEFINITE, SYSTEMS
-from tests.benchmarks.hin_tasks import GROUPS, Split, Task
+from tests.benchmarks.hin import ODD
+from tests.benchmarks.hin_tasks import GROUPS, Method, Split, Task
 from tests.benchmarks.peers.process import timed
 from tests.methods.hin.dense import DenseSpectrum
 
@@ -83,7 +83,9 @@ def refusal(given):
 
 def solver(given):
     """The same solver and steps, on one decomposition and on one for every evaluation."""
-    learner = SYSTEMS[INDEFINITE].kernel_learner(Split(Task(given.data, "SIM"), 0, without=0))
+    learner = Method("indefinite-svm", **ODD).kernel_learner(
+        Split(Task(given.data, "SIM"), 0, without=0)
+    )
     signs, settings = np.where(learner.targets[:, 0], 1.0, -1.0), learner.settings
     for kind, scheme in [(Spectrum, "fista"), (Spectrum, "nesterov"), (DenseSpectrum, "fista")]:
         with threadpool_limits(1):

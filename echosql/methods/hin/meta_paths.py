@@ -13,8 +13,8 @@ from echosql.types import Array
 MOST_PATHS = 1_000
 HOPS = 3
 LEAST_CHANCE = 0.02
-FEW_DOCUMENTS = 500
-"""In a smaller corpus, even a node that one document reaches is worth keeping."""
+FEW_DOCUMENTS, FEW_NODES = 500, 30
+"""With fewer documents, or fewer nodes in each, even a node that only one reaches is of use."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,8 @@ def _groups(keys: Array) -> list[tuple[int, Array]]:
 
 def least_documents(counts: csr_array) -> int:
     """How many documents must reach a middle node."""
-    return 1 if counts.shape[0] < FEW_DOCUMENTS else 2
+    size = counts.shape[0]
+    return 1 if size < FEW_DOCUMENTS or counts.nnz < FEW_NODES * size else 2
 
 
 def incidence(paths: list[MetaPath], counts: csr_array) -> csr_array:

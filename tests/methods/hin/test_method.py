@@ -194,3 +194,9 @@ def test_a_damaged_table_is_an_error(fitted, method, damage, tmp_path):
         connection.execute(damage)
     with pytest.raises(ModelError, match="damaged"):
         echosql.load(path).predict(["pear"])
+
+
+def test_short_texts_keep_the_words_that_only_one_of_them_has(tmp_path):
+    texts = [f"{corpora.word(number)} thing" for number in range(600)]
+    model = fruit.train(tmp_path, "none", (texts, ["a", "b"] * 300), "link-nb")
+    assert model.predict(texts[:2])["predicted"].to_pylist() == [["a"], ["b"]]
