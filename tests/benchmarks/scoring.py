@@ -31,7 +31,7 @@ def accuracy(predictions, files):
     outcome = foreign.outcome_of(predictions, true, classes, DEPTH)
     decides = "predicted" in predictions.column_names
     found = summary(outcome if decides else with_best_rule(outcome))
-    return {name: found[name] for name in KEPT + ("ece",) * decides}
+    return {name: found[name] for name in KEPT + ("ece",) * decides if name in found}
 
 
 def with_best_rule(outcome):
