@@ -81,7 +81,7 @@ WITH ends AS (
     UNION
     SELECT id, 'document', false FROM stored_documents
 )
-SELECT node, type, if(is_entity, name, node) AS name
+SELECT node, type, CASE WHEN is_entity THEN name ELSE node END AS name
 FROM ends LEFT JOIN entities ON entity = node;
 COMMENT ON VIEW nodes IS 'The network''s nodes. The type is document, word, or an entity''s domain.';
 
@@ -90,7 +90,6 @@ SELECT source_type, relation, target_type, count(*) AS n_edges FROM edges GROUP 
 COMMENT ON VIEW network_schema IS 'The kinds of edge between the types of node.';
 
 CREATE VIEW meta_paths AS
-SELECT meta_path, kind, weight, nullif(laplacian_score, 'nan') AS laplacian_score, n_documents
-FROM stored_meta_paths;
+SELECT meta_path, kind, weight, laplacian_score, n_documents FROM stored_meta_paths;
 COMMENT ON VIEW meta_paths IS
     'The meta-paths that the model uses, with their weights. D is a document, W a word and E an entity of any domain. A low Laplacian score is good.';

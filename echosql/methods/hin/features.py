@@ -10,7 +10,7 @@ from echosql.methods.hin import tables
 from echosql.methods.hin.meta_paths import MetaPath, least_documents
 from echosql.methods.hin.settings import KnowSimSettings, NetworkSettings, PathSettings
 from echosql.runtime import arrays
-from echosql.store.steps import Store
+from echosql.store.steps import Store, as_table
 from echosql.types import Array
 
 ANY_DOCUMENT = -1
@@ -142,14 +142,18 @@ class Features:
         return self.halves(counts)[0]
 
     def save(self, store: Store) -> None:
-        store.insert(
-            "stored_meta_paths",
+        paths = as_table(
             path_id=np.arange(len(self.names)),
             meta_path=arrays.strings(self.names),
             kind=arrays.strings(self.kinds),
             weight=self.weights,
             laplacian_score=self.laplacian_scores,
             n_documents=self.n_documents,
+        )
+        store.execute(
+            "INSERT INTO stored_meta_paths BY NAME "
+            "SELECT * REPLACE (nullif(laplacian_score, 'nan') AS laplacian_score) FROM paths",
+            paths=paths,
         )
         forth, back = self.forth.tocsc(), self.back.tocsc()
         store.insert(
@@ -178,7 +182,7 @@ class Features:
             paths["meta_path"].to_pylist(),
             paths["kind"].to_pylist(),
             tables.finite(paths["weight"]),
-            arrays.flat(paths["laplacian_score"], np.float64),
+            np.array(paths["laplacian_score"].to_pylist(), np.float64),
             arrays.flat(paths["n_documents"], np.int64),
             arrays.within(arrays.flat(rows["path_id"], np.int64), len(paths), "the meta-paths"),
             middles,

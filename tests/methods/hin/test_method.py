@@ -16,6 +16,8 @@ from tests.methods.hin import fruit
 
 METHODS = ["hin", "link-nb", "link-svm", "knowsim-svm", "indefinite-svm"]
 each_method = pytest.mark.parametrize("method", METHODS)
+each_classifier = pytest.mark.parametrize("method", ["hin", "knowsim-svm"])
+"""For what differs only between a model that is linear and one that keeps documents."""
 
 
 def sample(n, seed, most_labels=1):
@@ -82,7 +84,7 @@ def test_the_explanation_adds_up_to_the_prediction(fitted, method):
         assert nodes == pytest.approx(total["meta_paths"])
 
 
-@each_method
+@each_classifier
 def test_learn_relabel_and_forget_equal_training(fitted, method, tmp_path, kb):
     gone = shutil.copytree(kb, tmp_path / "kb")
     old = pa.array([[label.upper() for label in each] for each in TRAIN["labels"].to_pylist()])
@@ -98,7 +100,7 @@ def test_learn_relabel_and_forget_equal_training(fitted, method, tmp_path, kb):
     assert b"zebracorn" not in model.path.read_bytes()
 
 
-@each_method
+@each_classifier
 def test_an_export_predicts_alike_without_documents(fitted, method, tmp_path):
     fitted(method).export(tmp_path / "small.duckdb")
     small = echosql.load(tmp_path / "small.duckdb")
@@ -107,7 +109,7 @@ def test_an_export_predicts_alike_without_documents(fitted, method, tmp_path):
     assert small.explain("pear")["classes"] == fitted(method).explain("pear")["classes"]
 
 
-@each_method
+@each_classifier
 def test_audit_finds_a_wrong_label(method, tmp_path, kb):
     rows = TRAIN.to_pylist()
     rows[0]["labels"] = ["c"]
@@ -124,13 +126,13 @@ def test_documents_may_have_several_labels(method, tmp_path, kb):
 
 @each_method
 @pytest.mark.parametrize("labels", ["a", "ab"])
-def test_the_least_corpus_is_learned(method, labels, tmp_path, kb):
+def test_the_least_corpus_is_learned(method, labels, tmp_path):
     texts = ["ripe pear", "Oracle shares"][: len(labels)]
-    model = fruit.train(tmp_path, kb, (texts, list(labels)), method)
+    model = fruit.train(tmp_path, "none", (texts, list(labels)), method)
     assert model.predict(texts)["predicted"].to_pylist() == [[label] for label in labels]
 
 
-@each_method
+@each_classifier
 def test_numbered_features_are_words(method, tmp_path):
     path = tmp_path / "rows.svm"
     path.write_text("1 1:0.5 2:3\n1 1:2\n2 3:0.25 4:1\n2 4:2\n")
