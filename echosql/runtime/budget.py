@@ -20,7 +20,7 @@ M_MMAP_THRESHOLD = -3
 
 PROGRAM = 400 * MB
 """Python, the libraries and the compiled kernels."""
-DUCKDB_SHARE = 0.15
+DUCKDB_SHARE = 0.12
 DUCKDB_PER_THREAD = 48 * MB
 
 

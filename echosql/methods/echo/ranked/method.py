@@ -12,7 +12,7 @@ from echosql.methods.echo.ranked.assembly import assemble
 from echosql.methods.echo.ranked.explain import explain
 from echosql.methods.echo.ranked.kin import kin
 from echosql.methods.echo.ranked.ranker import Ranker
-from echosql.methods.echo.ranked.rehearsal import AT_ONCE, Judge, Rehearsal
+from echosql.methods.echo.ranked.rehearsal import AT_ONCE, Judge, Rehearsal, sample_size
 from echosql.methods.echo.ranked.sampling import Copies
 from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.protocol import Method
@@ -29,12 +29,12 @@ class Ranked(Method):
     probabilistic = True
 
     def memory(self, size: Size) -> int:
-        return (
-            size.for_training
-            + 12 * size.entries
-            + 200 * size.documents
-            + 5000 * min(size.documents, 20_000)
-        )
+        """The documents, and the whole network or else the vectors, their index and the sample."""
+        features = min(5 * size.entries // 2, max(20_000_000, 48 * size.documents))
+        sample = 5400 * min(sample_size(size.documents), size.documents)
+        evidence = 16 * features + sample + 4 * max(size.links - size.entries, 0)
+        held = 8 * size.entries + 300 * (size.documents + size.terms + size.classes)
+        return held + max(7 * size.links, evidence)
 
     def fit(self, runner: Runner) -> None:
         self.settings = training.fit(self.corpus, self.settings, runner)

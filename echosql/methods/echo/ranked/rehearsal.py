@@ -30,6 +30,10 @@ STEP = np.float32(2**-10)
 """A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
 
 
+def sample_size(n_documents: int) -> int:
+    return min(max(LEAST_SAMPLE, n_documents // SAMPLED), MOST_SAMPLE)
+
+
 class Sample(NamedTuple):
     """Left-out documents with their evidence."""
 
@@ -93,10 +97,6 @@ class Rehearsal:
         usable = np.ones(len(documents), bool) if leaving is None else ~leaving[documents]
         return Margins.fit(self.vectors, self.sources.space, self.scores, usable, self.runner)
 
-    @property
-    def sample_size(self) -> int:
-        return min(max(LEAST_SAMPLE, len(self.copies.leaders) // SAMPLED), MOST_SAMPLE)
-
     @cached_property
     def _shrinks(self) -> Array:
         return evidence.shrinks(self.corpus.class_sizes, self.seed)
@@ -123,7 +123,7 @@ class Rehearsal:
 
     def sample(self) -> Sample:
         """The evidence for the first few groups of documents."""
-        numbers = self.copies.leaders[: self.sample_size]
+        numbers = self.copies.leaders[: sample_size(len(self.copies.leaders))]
         candidates = np.empty((len(numbers), self.sources.width), np.int32)
         x = np.empty((len(numbers), evidence.HEIGHT, self.sources.width), np.int16)
 
@@ -165,7 +165,7 @@ class Rehearsal:
     def held_out(self, k: int) -> Ranking:
         """Every stored document, by a judge that saw neither it nor a copy of it."""
         sample = self.sample()
-        parts, rest = [self.cross_ranked(sample, k)], self.copies.leaders[self.sample_size :]
+        parts, rest = [self.cross_ranked(sample, k)], self.copies.leaders[len(sample.numbers) :]
         if len(rest):
             judge = self.judge(sample)
             parts += self._map(lambda _, case: judge.rank(case.evidence, case.candidates, k), rest)
