@@ -24,8 +24,8 @@ def executors():
 
 
 @contextmanager
-def local_cluster(folder, n_executors=2, java_options=""):
-    """A session with executors of one core each. It writes under ``folder`` alone."""
+def local_cluster(folder):
+    """A session with two executors of one core each. It writes under ``folder`` alone."""
     import pyspark
     from pyspark.sql import SparkSession
 
@@ -43,18 +43,18 @@ def local_cluster(folder, n_executors=2, java_options=""):
         "PYSPARK_PYTHON": sys.executable,
     }
     config = {
-        "spark.master": f"local-cluster[{n_executors},1,1024]",
+        "spark.master": "local-cluster[2,1,1024]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.warehouse.dir": str(Path(folder, "warehouse")),
-        "spark.driver.extraJavaOptions": java_options,
-        "spark.executor.extraJavaOptions": java_options,
+        "spark.driver.extraJavaOptions": QUICK_START,
+        "spark.executor.extraJavaOptions": QUICK_START,
         "spark.locality.wait": "0",
         "spark.shuffle.io.maxRetries": "0",
         "spark.scheduler.minRegisteredResourcesRatio": "1",
-        "spark.cores.max": str(n_executors),
+        "spark.cores.max": "2",
     }
     with mock.patch.dict(os.environ, environment):
         session = SparkSession.builder.config(map=config).getOrCreate()

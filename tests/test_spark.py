@@ -31,7 +31,7 @@ def spark():
 
 @pytest.fixture(scope="module")
 def session(spark, tmp_path_factory):
-    with cluster.local_cluster(tmp_path_factory.mktemp("spark"), 2, cluster.QUICK_START) as session:
+    with cluster.local_cluster(tmp_path_factory.mktemp("spark")) as session:
         yield session
 
 
@@ -146,7 +146,8 @@ def test_the_executors_count_and_leave_out_to_the_same_model(
     )
     workers = {int(path.suffix[1:]) for path in watched.iterdir()}
     assert {path.stem for path in watched.iterdir()} == STEPS
-    assert len(workers) >= 2 and os.getpid() not in workers
+    assert os.getpid() not in workers
+    assert 2 <= len(workers) <= 4, "Each executor keeps a worker for DataFrames and one for RDDs"
 
 
 @slow

@@ -67,8 +67,9 @@ def _run(context: SparkContext, work: Broadcast, tasks: list[list[bytes]]) -> li
             if sum(map(len, task)) > LARGE_TASK
         }
 
-        def run(number: int, parts: Iterable[list[bytes]]) -> Iterator[Any]:
-            for part in large[number].value if number in large else next(iter(parts)):
+        def run(number: int, given: Iterable[list[bytes]]) -> Iterator[Any]:
+            (parts,) = given  # Spark reuses a worker only if it has read to the end of its input.
+            for part in large[number].value if number in large else parts:
                 yield work.value(pickle.loads(part))
 
         small = [[] if number in large else task for number, task in enumerate(tasks)]

@@ -1,6 +1,6 @@
 """What training and classifying cost on two executors, and where, on tibsid.
 
-    python -m tests.benchmarks.spark DATA_FOLDER [--method NAME] [--alone]
+    python -m tests.benchmarks.spark DATA_FOLDER [--method NAME] [--documents N] [--alone]
 
 ``--alone`` does the same work without Spark. Equal checksums mean equal predictions. Times are
 taken once the session has started and the kernels are loaded; Spark's processes share the cores.
@@ -9,14 +9,13 @@ taken once the session has started and the kernels are loaded; Spark's processes
 import argparse
 import resource
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
-import numpy as np
 import psutil
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 import echosql
@@ -24,26 +23,37 @@ from echosql.methods import DEFAULT
 from tests import cluster, corpora
 
 PARTITIONS = 4
-REPEATS = 3
-"""Of the dev file, to be classified."""
 
 
-def clocks():
-    """Seconds elapsed, of CPU on the driver, and of CPU on the executors."""
-
-    def cpu(*roots):
-        family = (one for root in roots for one in (root, *root.children(recursive=True)))
-        return sum(sum(process.cpu_times()[:4]) for process in family)
-
-    executors = cpu(*cluster.executors())
-    return np.array([time.perf_counter(), cpu(psutil.Process()) - executors, executors])
+def cpu_seconds():
+    """Of this process and of each under it, by whether it is an executor's and by id."""
+    found, me = {}, psutil.Process()
+    with suppress(psutil.NoSuchProcess):
+        theirs = {one for jvm in cluster.executors() for one in (jvm, *jvm.children(True))}
+        for process in (me, *me.children(True)):
+            found[process in theirs, process.pid] = sum(process.cpu_times()[:2])
+    return found
 
 
 @contextmanager
 def measured(doing, n):
-    before = clocks()
+    """Looks every few seconds, since Spark ends workers that have been idle for a minute."""
+    before, after, ended = cpu_seconds(), {}, threading.Event()
+
+    def look():
+        while not ended.wait(5):
+            after.update(cpu_seconds())
+
+    threading.Thread(target=look, daemon=True).start()
+    start = time.perf_counter()
     yield
-    wall, driver, executors = clocks() - before
+    wall = time.perf_counter() - start
+    ended.set()
+    after.update(cpu_seconds())
+    driver, executors = (
+        sum(seconds - before.get(key, 0) for key, seconds in after.items() if key[0] == side)
+        for side in (False, True)
+    )
     print(
         f"{doing} {n:,} documents: {wall:.1f} s; CPU {driver:.1f} s on the driver, "
         f"{executors:.1f} s on the executors; a billion: {1e9 / n * driver / 3600:,.0f} and "
@@ -59,13 +69,14 @@ def in_parts(table, folder):
     return folder / "rows.parquet"
 
 
-def measure(train, predict, tibsid, folder, method):
+def measure(train, predict, tibsid, folder, method, n):
     """``train(source, path, **options)`` and ``predict(model, source)(folder)`` take files."""
     small = in_parts(corpora.topics(200), folder / "small")
     train(small, folder / "small.duckdb", method=method)
     documents, dev = (pq.read_table(tibsid / f"{name}.parquet") for name in ("train", "dev"))
-    n, source = len(documents), in_parts(documents, folder / "train")
-    unseen = in_parts(pa.concat_tables([dev] * REPEATS), folder / "dev")
+    n = min(n, len(documents))
+    source = in_parts(documents[:n], folder / "train")
+    unseen = in_parts(dev, folder / "dev")
     del documents
     with measured("train", n):
         model = train(source, folder / "model.duckdb", method=method, names=tibsid / "names.tsv")
@@ -75,7 +86,7 @@ def measure(train, predict, tibsid, folder, method):
     predict(model, small)(folder / "warm")
     print(f"first predictions, with loading: {time.perf_counter() - start:.1f} s")
     write = predict(model, unseen)
-    with measured("classify", REPEATS * len(dev)):
+    with measured("classify", len(dev)):
         write(folder / "found")
     workers = [child for one in cluster.executors() for child in one.children(recursive=True)]
     if workers:
@@ -91,7 +102,7 @@ def alone(*task):
     measure(echosql.train, predict, *task)
 
 
-def on_spark(tibsid, folder, method):
+def on_spark(tibsid, folder, method, n):
     from echosql import spark
 
     with cluster.local_cluster(folder) as session:
@@ -108,7 +119,7 @@ def on_spark(tibsid, folder, method):
             predictions = spark.predict(model, read(source))
             return lambda folder: predictions.write.parquet(str(folder))
 
-        measure(train, predict, tibsid, folder, method)
+        measure(train, predict, tibsid, folder, method, n)
 
 
 def main():
@@ -116,9 +127,11 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--method", default=DEFAULT)
     parser.add_argument("--alone", action="store_true")
+    parser.add_argument("--documents", type=int, default=10**9, help="to train on, at most")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        (alone if given.alone else on_spark)(given.data / "tibsid", Path(folder), given.method)
+        run = alone if given.alone else on_spark
+        run(given.data / "tibsid", Path(folder), given.method, given.documents)
 
 
 if __name__ == "__main__":
