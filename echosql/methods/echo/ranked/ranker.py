@@ -26,6 +26,7 @@ BATCH, EPOCHS, MOST_STEPS = 32, 5, 6000
 RATE, DECAY = 0.01, 0.02
 PRIOR = {"echo": 0.5, "votes": 0.2, "margin": 2.0, "name_match": 1.5, "one": 1.0}
 """Where the linear layer starts, and nearly stays when there are few documents to learn from."""
+LEAST_OF_PRIOR = 0.25
 
 
 class Layers(NamedTuple):
@@ -118,9 +119,16 @@ class Ranker:
         return Layers(*((out @ into.transpose(0, 2, 1)).sum(axis=0) for out, into in pairs))
 
     def fit(
-        self, take: Callable[[Array], tuple[Array, Array, Array]], rows: Array, seed: int
+        self,
+        take: Callable[[Array], tuple[Array, Array, Array]],
+        rows: Array,
+        seed: int,
+        plain: bool = False,
     ) -> "Ranker":
-        """Trained by Adam on some rows, whose evidence, candidates and truth ``take`` gives."""
+        """Trained by Adam on some rows, whose evidence, candidates and truth ``take`` gives.
+
+        A plain ranker only reweighs the prior's evidence, none of which can count against a class.
+        """
         rng = np.random.default_rng(seed)
         fitted = Ranker(np.zeros_like(self.weights), self.kin, self.single_label)
         standard = _standardiser(*take(rows[:256])[:2])
@@ -129,7 +137,11 @@ class Ranker:
         for layer, gain in ((free.first, 1), (free.second, 1), (free.context, 0.3)):
             layer[:] = rng.standard_normal(layer.shape) * gain / np.sqrt(layer.shape[1])
 
+        bounds = _plain_bounds(standard, theta) if plain else None
+
         def publish() -> None:
+            if bounds:
+                theta.clip(*bounds, out=theta)
             fitted.weights[:] = theta
             fitted.layers.linear[:] = self.layers.linear + free.linear @ standard
             fitted.layers.first[:] = free.first @ standard
@@ -169,6 +181,17 @@ class Ranker:
         if weights.shape != self.weights.shape or not (np.abs(weights) < 1e6).all():
             raise tables.damaged("its ranker is not whole")
         return Ranker(weights.copy(), self.kin, self.single_label)
+
+
+def _plain_bounds(standard: Array, like: Array) -> tuple[Array, Array]:
+    """How far each standardised weight of a plain ranker may move from the prior."""
+    low, high = np.zeros_like(like), np.zeros_like(like)
+    for name, weight in PRIOR.items():
+        row = ROW[name]
+        least = (LEAST_OF_PRIOR - 1) * weight / standard[row, row]
+        Layers.over(low).linear[0, row] = -np.inf if name == "one" else least
+        Layers.over(high).linear[0, row] = np.inf
+    return low, high
 
 
 def _standardiser(x: Array, candidates: Array) -> Array:

@@ -25,6 +25,8 @@ R = TypeVar("R")
 
 LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 48_000, 12
 """The ranker learns from one document in SAMPLED, within these bounds."""
+SMALL_CLASS = 3
+"""A class of so few distinct documents looks quite unlike itself without one of them."""
 AT_ONCE = 128
 STEP = np.float32(2**-10)
 """A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
@@ -42,6 +44,8 @@ class Sample(NamedTuple):
     evidence: Array
     truth: Array
     n_labels: Array
+    class_sizes: Array
+    """The distinct documents of each one's largest class."""
 
     def take(self, rows: Array) -> tuple[Array, Array, Array]:
         """The evidence, candidates and truth of some rows."""
@@ -134,12 +138,30 @@ class Rehearsal:
         list(self._map(keep, numbers))
         block = blocks.take(self.corpus.documents, numbers)
         truth = sampling.hits(block, candidates)
-        return Sample(numbers, candidates, x, truth, np.diff(block.class_offsets))
+        sizes = np.zeros(len(numbers), np.int64)
+        distinct = np.bincount(self.copies.classes)[block.classes]
+        np.maximum.at(sizes, arrays.rows_of(block.class_offsets), distinct)
+        return Sample(numbers, candidates, x, truth, np.diff(block.class_offsets), sizes)
+
+    def _misleads(self, sample: Sample, rows: Array) -> bool:
+        """Whether a ranker could learn from these rows that strong evidence marks a wrong class.
+
+        So it is where most classes are tiny, or where the evidence does no better than chance.
+        """
+        if 2 * np.count_nonzero(sample.class_sizes[rows] <= SMALL_CLASS) >= len(rows):
+            return True
+        x, candidates, truth = sample.take(rows[:512])
+        beliefs = self.prior.probabilities(x, candidates)
+        chance = self.corpus.class_sizes[candidates] / self.corpus.n_documents
+        spread = np.sqrt((beliefs**2 * chance * (1 - chance)).sum())
+        return (beliefs * (truth - chance)).sum() <= 2 * spread
 
     def judge(self, sample: Sample, rows: Array | None = None) -> Judge:
         """Fitted on a sample, or on some of its rows."""
         rows = np.arange(len(sample.numbers)) if rows is None else rows
-        ranker = self.prior.fit(sample.take, rows, self.seed)
+        if plain := self._misleads(sample, rows):
+            rows = rows[sample.class_sizes[rows] > 1]  # The others took their classes with them.
+        ranker = self.prior.fit(sample.take, rows, self.seed, plain)
         if self.threshold is not None:
             return Judge(ranker, self.threshold)
         if ranker.single_label or not len(rows):

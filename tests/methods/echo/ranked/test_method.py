@@ -23,7 +23,13 @@ def noise(n, seed=0):
 
 
 def test_ten_documents_of_two_classes_are_enough(train):
-    money = ["refund my invoice", "invoice is wrong", "card charged twice", "refund the card", "tax"]
+    money = [
+        "refund my invoice",
+        "invoice is wrong",
+        "card charged twice",
+        "refund the card",
+        "tax",
+    ]
     faults = ["app crashes", "login crashes", "cannot login", "screen is blank", "app is slow"]
     model = train(money + faults, [["c1"]] * 5 + [["c2"]] * 5)
     found = model.predict(["a refund, please", "the app shows a blank screen"]).to_pydict()
@@ -46,10 +52,38 @@ def test_duplicates_do_not_vouch_for_each_other(train):
     assert merely_alike.evaluate()["p@1"] > 0.9
 
 
+def precision(model, texts, labels):
+    found = model.predict(texts)["predicted"].to_pylist()
+    return np.mean([one == other for one, other in zip(found, labels, strict=True)])
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_classes_of_one_or_two_examples_are_found(train, size):
+    random, labels = np.random.default_rng(0), [[f"c{n}"] for n in range(400)]
+    own = [text.split() for text in noise(400)]
+
+    def texts():
+        others = noise(400, random.integers(1, 1000))
+        return [" ".join([*random.permutation(a)[:5], b]) for a, b in zip(own, others, strict=True)]
+
+    given, new = [text for _ in range(size) for text in texts()], texts()
+    classic = precision(train(given, labels * size, method="classic"), new, labels)
+    assert 0.25 < classic < precision(train(given, labels * size), new, labels) + 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_texts_that_say_nothing_of_each_other_are_known_again(train, seed):
+    labels = [[f"c{n}"] for n in np.random.default_rng(seed).integers(10, size=400)]
+    texts = noise(400, seed + 10)
+    assert precision(train(texts * 2, labels * 2), texts, labels) > 0.95
+
+
 def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):
     names = corpora.NAMES | {"new": "Volcanic eruptions"}
     model = train(documents["text"], documents["labels"], names=names)
-    assert model.predict(["Forecasting the volcanic eruption"])["predicted"].to_pylist() == [["new"]]
+    assert model.predict(["Forecasting the volcanic eruption"])["predicted"].to_pylist() == [
+        ["new"]
+    ]
 
 
 def test_a_label_made_of_words_is_its_own_name(train):
