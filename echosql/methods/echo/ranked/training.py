@@ -11,7 +11,7 @@ from echosql.corpus import Corpus
 from echosql.methods.echo import connections, distributions, network
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Network
-from echosql.methods.echo.ranked import tune
+from echosql.methods.echo.ranked import sampling, tune
 from echosql.methods.echo.ranked.assembly import assemble
 from echosql.methods.echo.ranked.margins import Margins
 from echosql.methods.echo.ranked.rehearsal import Rehearsal
@@ -21,12 +21,13 @@ from echosql.methods.echo.ranked.spreading import Spreading, pruned
 from echosql.methods.echo.ranked.vectors import Space, Vectors
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
-from echosql.store.steps import Store, columns_of
+from echosql.store.steps import Store, as_table, columns_of
 from echosql.types import Array, Block, Change, Ranking
 
 BEST_N = 16
 HELD_WHOLE = 30_000_000
 """Past so many terms times labels, or under a memory limit, connections go through the file."""
+MOST_RESCORED = 2048
 
 
 def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings:
@@ -96,8 +97,12 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
     echo, weighed = runner.both(connect, weigh)
     space, vectors, copies = weighed
     echo.store(store)
-    entries = _entries(echo, change.added, change.document_ids, copies, runner)
-    distributions.store(store, entries, change.document_ids)
+    numbers = change.document_ids
+    entries = _entries(echo, change.added, numbers, copies, runner)
+    if len(older := _likely_rivals(corpus, change, entries)):
+        more = _entries(echo, corpus.take(older), older, copies, runner)
+        entries, numbers = pa.concat_tables([entries, more]), np.append(numbers, older)
+    distributions.store(store, entries, numbers)
     scores, changed = (
         Distributions.load(corpus),
         np.union1d(change.added.classes, change.removed.classes),
@@ -105,6 +110,24 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
     arrays.within(scores.documents, len(documents), "the distributions' documents")
     usable = np.isin(arrays.rows_of(scores.offsets), changed)
     Margins.fit(vectors, space, scores, usable, runner).store(store, changed)
+
+
+def _likely_rivals(corpus: Corpus, change: Change, entries: pa.Table) -> Array:
+    """Older documents to score again, for classes with fewer non-members than members.
+
+    A new class has none, and a margin fitted on members alone favours it for every document.
+    They come from the classes that the new members echo.
+    """
+    added, documents = change.added, corpus.documents
+    counted = corpus.store.query("echo/rivals", wanted=as_table(class_id=added.classes))
+    rivals = np.zeros(len(corpus.labels), np.int64)
+    rivals[arrays.flat(counted["class_id"], np.int32)] = arrays.flat(counted["n"], np.int64)
+    lacking = (rivals < corpus.class_sizes)[added.classes]
+    members = change.document_ids[arrays.rows_of(added.class_offsets)[lacking]]
+    theirs = np.isin(arrays.flat(entries["document_id"], np.int32), members)
+    echoed = np.isin(documents.classes, arrays.flat(entries["class_id"], np.int32)[theirs])
+    older = np.setdiff1d(arrays.rows_of(documents.class_offsets)[echoed], change.document_ids)
+    return older[np.argsort(sampling.scramble(older, 0))[:MOST_RESCORED]]
 
 
 def export(whole: Rehearsal, target: Store) -> tuple[Ranking, Ranking, Array]:

@@ -78,6 +78,15 @@ def test_texts_that_say_nothing_of_each_other_are_known_again(train, seed):
     assert precision(train(texts * 2, labels * 2), texts, labels) > 0.95
 
 
+def test_a_class_that_is_learned_later_does_not_take_the_others_documents(train):
+    rows, unseen = corpora.topics(720).to_pydict(), corpora.topics(240, 1).to_pydict()
+    pairs = list(zip(rows["text"], rows["labels"], strict=True))
+    model = train(*zip(*(pair for pair in pairs if pair[1] != ["c05"]), strict=True))
+    later = [{"text": text, "labels": labels} for text, labels in pairs if labels == ["c05"]]
+    assert not model.learn(later)["refitted"]
+    assert precision(model, unseen["text"], unseen["labels"]) > 0.95
+
+
 def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):
     names = corpora.NAMES | {"new": "Volcanic eruptions"}
     model = train(documents["text"], documents["labels"], names=names)
