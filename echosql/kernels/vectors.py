@@ -77,7 +77,7 @@ def weigh(
             previous, previous_weight = term, weight
         for i in range(np.uint64(first), np.uint64(n)):
             square += weights[i] * weights[i]
-        scale = np.float32(1) / np.sqrt(square)
+        scale = np.float32(1) / np.sqrt(max(square, np.float32(1e-30)))  # Squares may underflow.
         least = np.float32(min(MOST_SLIGHT, SLIGHT / np.sqrt(n - first + 1)))
         kept = np.uint64(first)
         for i in range(np.uint64(first), np.uint64(n)):

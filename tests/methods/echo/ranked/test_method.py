@@ -87,6 +87,11 @@ def test_a_class_that_is_learned_later_does_not_take_the_others_documents(train)
     assert precision(model, unseen["text"], unseen["labels"]) > 0.95
 
 
+def test_features_too_small_to_square_still_classify(tmp_path):
+    matrix, labels = np.eye(3)[np.arange(30) % 3] * 1e-25, [["a"], ["b"], ["c"]] * 10
+    assert precision(echosql.train((matrix, labels), tmp_path / "model"), matrix, labels) == 1
+
+
 def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):
     names = corpora.NAMES | {"new": "Volcanic eruptions"}
     model = train(documents["text"], documents["labels"], names=names)
