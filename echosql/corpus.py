@@ -36,6 +36,10 @@ class Corpus:
             raise ModelError(f"The model is damaged: {table} has gaps. Train it again.")
         return rows.take(arrays.arrow(order))
 
+    def _frequencies(self, rows: pa.Table) -> Array:
+        counts = arrays.flat(rows["n_documents"], np.int32)
+        return arrays.within(counts, self.n_documents + 1, "the numbers of documents")
+
     @cached_property
     def has_text(self) -> bool:
         """Whether the model was trained on text rather than on numbered features."""
@@ -62,7 +66,7 @@ class Corpus:
     @cached_property
     def term_documents(self) -> Array:
         """How many documents have each term."""
-        return arrays.flat(self._terms["n_documents"], np.int32)
+        return self._frequencies(self._terms)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -84,7 +88,7 @@ class Corpus:
     @cached_property
     def class_sizes(self) -> Array:
         """How many documents each class has."""
-        return arrays.flat(self._classes["n_documents"], np.int32)
+        return self._frequencies(self._classes)
 
     @cached_property
     def label_order(self) -> Array:

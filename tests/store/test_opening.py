@@ -77,6 +77,14 @@ def test_an_altered_model_is_refused(trained, tmp_path, statements, message):
         echosql.load(path).predict(["text"])
 
 
+@pytest.mark.parametrize("table", ["stored_terms", "stored_classes"])
+@pytest.mark.parametrize("count", [-2, 2_000_000_000])
+def test_an_impossible_number_of_documents_is_refused(trained, tmp_path, table, count):
+    change = f"UPDATE {table} SET n_documents = {count} WHERE rowid = 0"
+    with pytest.raises(ModelError, match="numbers of documents are out of range"):
+        echosql.load(altered(trained().path, tmp_path / "model", change)).evaluate()
+
+
 def test_none_of_a_files_own_sql_is_run(trained, unseen, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("private")
     original = trained("classic")
