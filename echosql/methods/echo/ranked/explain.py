@@ -10,7 +10,6 @@ from echosql.corpus import Corpus
 from echosql.kernels.wiring import Calibration
 from echosql.methods.echo import explain as echoes
 from echosql.methods.echo.ranked.evidence import ROW, ROWS, Case, Sources
-from echosql.methods.echo.ranked.ranker import Ranker
 from echosql.methods.echo.ranked.rehearsal import Judge
 from echosql.types import Block, Evidence
 
@@ -48,7 +47,7 @@ def explain(
         facts |= {
             name: float(case.evidence[0, ROW[name], column]) for name in ("margin", "name_match")
         }
-        tables["ranker"] = _effects(judge.ranker, case, column)
+        tables["ranker"] = _effects(judge, case, column)
         score = float(ranking.scores[0, place])
         return replace(found, score=score, rank=place + 1, facts=facts, tables=tables)
 
@@ -69,15 +68,15 @@ def _neighbours(corpus: Corpus, sources: Sources, case: Case, target: int) -> li
     return sorted(rows, key=lambda row: -row["similarity"])[: echoes.MOST_SIMILAR]
 
 
-def _effects(ranker: Ranker, case: Case, column: int) -> list[dict[str, Any]]:
+def _effects(judge: Judge, case: Case, column: int) -> list[dict[str, Any]]:
     """The probability that the ranker gives if one kind of evidence is the median candidate's."""
     x, candidates = case.evidence, case.candidates
     typical = np.median(x[0][:, candidates[0] >= 0], axis=1)
-    actual, rows = float(ranker.probabilities(x, candidates)[0, column]), []
+    actual, rows = float(judge.probabilities(x, candidates)[0, column]), []
     for kind, names in KINDS.items():
         levelled, chosen = x.copy(), [ROW[name] for name in names]
         levelled[0, chosen, column] = typical[chosen]
-        without = float(ranker.probabilities(levelled, candidates)[0, column])
+        without = float(judge.probabilities(levelled, candidates)[0, column])
         if without != actual:
             rows.append({"evidence": kind, "without_it": without, "effect": actual - without})
     return sorted(rows, key=lambda row: -abs(row["effect"]))

@@ -15,6 +15,7 @@ from echosql.methods.echo.ranked.ranker import Ranker
 from echosql.methods.echo.ranked.rehearsal import AT_ONCE, Judge, Rehearsal, sample_size
 from echosql.methods.echo.ranked.sampling import Copies
 from echosql.methods.echo.ranked.settings import RankedSettings
+from echosql.methods.echo.ranked.unseen import Unseen
 from echosql.methods.protocol import Method
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
@@ -55,7 +56,8 @@ class Ranked(Method):
         settings = self._whole_settings
         self.sources = assemble(self.corpus, settings, runner)
         ranker = Ranker.prior(kin(self.corpus), settings.single_label).load(self.store)
-        self.judge = Judge(ranker, settings.threshold)
+        unseen = Unseen.of(self.corpus, self.sources.names, settings.single_label)
+        self.judge = Judge(ranker, settings.threshold, unseen)
 
     @cached_property
     def scores(self) -> Distributions:

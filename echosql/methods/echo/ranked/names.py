@@ -47,7 +47,7 @@ class Names:
     ) -> None:
         block, classes, places = spelled
         self.space, self.classes = space, np.append(classes, -1).astype(np.int32)
-        unknown = space.pieces(block.unknown)
+        self._words, unknown = block, space.pieces(block.unknown)
         self.index = Index(space.vectors(block, unknown), space.size, BUDGET, runner)
         pieces = np.concatenate([space.known, unknown])[block.terms]
         owners, rarities = arrays.rows_of(block.offsets), pieces[:, 0, 1].view(np.float32)
@@ -62,6 +62,12 @@ class Names:
             np.stack(facts, axis=1).astype(np.float32),
         )
         self._positions = PerThread(lambda: np.zeros(space.size + 1, np.int32))
+
+    def familiar(self, term_documents: Array) -> Array:
+        """The classes with a name whose every word is in some training document."""
+        words = self._words
+        new = np.append(term_documents, 0).take(words.terms, mode="clip") == 0
+        return self.classes[:-1][np.diff(arrays.offsets_of(new)[words.offsets]) == 0]
 
     def offer(self, vectors: Vectors, k: int) -> Array:
         """The classes of the names most like each document, padded with -1."""

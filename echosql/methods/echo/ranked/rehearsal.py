@@ -15,7 +15,8 @@ from echosql.methods.echo.ranked.evidence import Case, LeftOut, Sources
 from echosql.methods.echo.ranked.kin import kin
 from echosql.methods.echo.ranked.margins import Margins, Scorer
 from echosql.methods.echo.ranked.ranker import Ranker
-from echosql.methods.echo.ranked.sampling import Copies
+from echosql.methods.echo.ranked.sampling import SMALL_CLASS, Copies
+from echosql.methods.echo.ranked.unseen import Unseen
 from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
@@ -25,8 +26,6 @@ R = TypeVar("R")
 
 LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 48_000, 12
 """The ranker learns from one document in SAMPLED, within these bounds."""
-SMALL_CLASS = 3
-"""A class of so few distinct documents looks quite unlike itself without one of them."""
 AT_ONCE = 128
 STEP = np.float32(2**-10)
 """A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
@@ -59,9 +58,14 @@ class Judge(NamedTuple):
 
     ranker: Ranker
     threshold: float
+    unseen: Unseen | None = None
+
+    def probabilities(self, x: Array, candidates: Array) -> Array:
+        found = self.ranker.probabilities(x, candidates)
+        return found if self.unseen is None else self.unseen.favour(x, candidates, found)
 
     def rank(self, x: Array, candidates: Array, k: int) -> Ranking:
-        return decide.rank(candidates, self.ranker.probabilities(x, candidates), self.threshold, k)
+        return decide.rank(candidates, self.probabilities(x, candidates), self.threshold, k)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,8 @@ from echosql.runtime import arrays
 from echosql.types import Array, Block
 
 FOLDS = 5
+SMALL_CLASS = 3
+"""A class of so few distinct documents looks quite unlike itself without one of them."""
 
 
 def scramble(numbers: Array, seed: int) -> Array:

@@ -100,6 +100,21 @@ def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):
     ]
 
 
+@pytest.mark.parametrize("most_labels", [1, 2])
+def test_a_name_without_examples_outweighs_a_stray_word_but_not_an_example(train, most_labels):
+    documents = corpora.topics(240, 0, most_labels)
+    names = {"new": "Volcanic eruptions", "root": "Everything"}
+    model = train(documents["text"], documents["labels"], names=names, hierarchy=corpora.HIERARCHY)
+    stray, example = " ".join(map(corpora.word, (1, 2, 100))), documents["text"][0].as_py()
+    texts = [f"{stray} volcanic eruptions", f"{stray} everything", f"{example} volcanic eruptions"]
+    found = model.predict(texts, k=20).to_pydict()
+    assert found["ranking"][0][0] == "new"
+    assert found["ranking"][1][0] in corpora.LABELS  # A parent is not favoured.
+    assert found["ranking"][2][0] in documents["labels"][0].as_py()
+    assert most_labels > 1 or max(map(sum, found["scores"])) < 1.0001
+    assert model.explain(texts[0])["classes"][0]["score"] == found["scores"][0][0]
+
+
 def test_a_label_made_of_words_is_its_own_name(train):
     model = train(["my card was charged", "it does not start"], [["billing"], ["software faults"]])
     assert model.predict(["a billing question"])["predicted"].to_pylist() == [["billing"]]
