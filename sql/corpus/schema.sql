@@ -2,7 +2,11 @@
 CREATE TABLE stored_facts (name VARCHAR, value VARCHAR);
 CREATE TABLE stored_settings (name VARCHAR, value VARCHAR, source VARCHAR);
 CREATE TABLE stored_characters (first INTEGER, last INTEGER, shift INTEGER, unspaced BOOLEAN);
-CREATE TABLE stored_terms (term_id INTEGER, term VARCHAR, n_documents INTEGER);
+CREATE TABLE stored_terms (
+    term_id INTEGER,
+    term VARCHAR USING COMPRESSION uncompressed,  -- A look-up scans it in a third of the time.
+    n_documents INTEGER
+);
 CREATE TABLE stored_classes (class_id INTEGER, label VARCHAR, n_documents INTEGER);
 CREATE TABLE stored_names (position INTEGER, label VARCHAR, name VARCHAR);
 CREATE TABLE stored_hierarchy (position INTEGER, parent VARCHAR, child VARCHAR, implied BOOLEAN);
