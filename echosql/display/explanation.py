@@ -27,6 +27,8 @@ CAPTIONS = {
     "bl": "members above this echo (bl)",
     "nb": "non-members above this echo (nb)",
     "f": "calibration (F)",
+    "s": "calibrated echo (S)",
+    "candidate": "on the shortlist",
 }
 """For facts, tables and columns. Any other name is its own caption."""
 
