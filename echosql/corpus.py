@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql import blocks
-from echosql.errors import InputError, ModelError
+from echosql.errors import InputError, damaged
 from echosql.runtime import arrays
 from echosql.store.steps import Store, as_table
 from echosql.text import Tokeniser, Vocabulary, take_words, word_keys
@@ -24,17 +24,6 @@ class Corpus:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-
-    def _numbered(self, table: str, key: str, columns: str = "*") -> pa.Table:
-        rows = self.store.select(f"SELECT {columns} FROM {table}")
-        numbers = arrays.flat(rows[key], np.int64)
-        expected = np.arange(len(rows))
-        if np.array_equal(numbers, expected):
-            return rows
-        order = np.argsort(numbers)
-        if not np.array_equal(numbers[order], expected):
-            raise ModelError(f"The model is damaged: {table} has gaps. Train it again.")
-        return rows.take(arrays.arrow(order))
 
     def _frequencies(self, rows: pa.Table) -> Array:
         counts = arrays.flat(rows["n_documents"], np.int32)
@@ -56,7 +45,7 @@ class Corpus:
 
     @cached_property
     def _terms(self) -> pa.Table:
-        return self._numbered("stored_terms", "term_id")
+        return self.store.numbered("stored_terms", "term_id")
 
     @cached_property
     def terms(self) -> pa.Array:
@@ -73,12 +62,12 @@ class Corpus:
         vocabulary = Vocabulary(len(self.terms) + 1)
         vocabulary.add(word_keys(arrays.utf8(self.terms)))
         if vocabulary.size != len(self.terms):
-            raise ModelError("The model is damaged: it repeats a term. Train it again.")
+            raise damaged("it repeats a term")
         return vocabulary
 
     @cached_property
     def _classes(self) -> pa.Table:
-        return self._numbered("stored_classes", "class_id")
+        return self.store.numbered("stored_classes", "class_id")
 
     @cached_property
     def labels(self) -> pa.Array:
@@ -133,13 +122,15 @@ class Corpus:
     @cached_property
     def ids(self) -> pa.Array:
         """Each stored document's id."""
-        rows = self._numbered("stored_documents", "document_id", "document_id, id")
+        rows = self.store.numbered("stored_documents", "document_id", "document_id, id")
         return arrays.whole(_complete(rows)["id"])
 
     @cached_property
     def documents(self) -> Block:
         """Every stored document."""
-        return self._checked(self._numbered("stored_documents", "document_id", "* EXCLUDE (id)"))
+        return self._checked(
+            self.store.numbered("stored_documents", "document_id", "* EXCLUDE (id)")
+        )
 
     def take(self, rows: Array) -> Block:
         """Some of the stored documents, without reading the others."""
@@ -148,7 +139,7 @@ class Corpus:
         wanted, places = np.unique(rows, return_inverse=True)
         found = self.store.query("corpus/documents", wanted=as_table(document_id=wanted))
         if len(found) != len(wanted):
-            raise ModelError("The model is damaged: it lacks documents. Train it again.")
+            raise damaged("it lacks documents")
         return blocks.take(self._checked(found), places)
 
     def _checked(self, rows: pa.Table) -> Block:
@@ -156,7 +147,7 @@ class Corpus:
         count_offsets, counts = arrays.lists(rows["counts"], np.float32)
         class_offsets, classes = arrays.lists(rows["classes"], np.int32)
         if not np.array_equal(offsets, count_offsets):
-            raise ModelError("The model is damaged: terms and counts differ. Train it again.")
+            raise damaged("terms and counts differ")
         heads = arrays.flat(rows["head"], np.int32)
         for count in (heads, np.diff(offsets) - heads):
             arrays.within(count, 2**31, "the documents' first lines")
@@ -209,7 +200,7 @@ class Corpus:
 
 def _complete(table: pa.Table) -> pa.Table:
     if any(column.null_count for column in table.columns):
-        raise ModelError("The model is damaged: a table lacks values. Train it again.")
+        raise damaged("a table lacks values")
     return table
 
 

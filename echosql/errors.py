@@ -17,6 +17,11 @@ class ModelError(EchoError):
     """A model file that is missing, damaged, foreign or cannot be written."""
 
 
+def damaged(what: str) -> ModelError:
+    """For tables that training cannot have written."""
+    return ModelError(f"The model is damaged: {what}. Train it again.")
+
+
 class LimitError(EchoError):
     """A job past a stated limit, or too large for the memory allowed."""
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from echosql.errors import ModelError
+from echosql.errors import damaged
 from echosql.types import Array
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -37,7 +37,7 @@ def whole(column: Column) -> pa.Array:
 def flat(column: Column, dtype: Any) -> Array:
     """Numbers as an array, which must not be written to. No copy where type and layout allow."""
     if column.null_count:
-        raise ModelError("The model is damaged: a table lacks values. Train it again.")
+        raise damaged("a table lacks values")
     kind = pa.uint8() if dtype is bool else pa.from_numpy_dtype(dtype)
     array = whole(column if column.type == kind else column.cast(kind, safe=False))
     return _view(array.buffers()[1], dtype, array.offset, len(array))
@@ -128,5 +128,5 @@ def gather(offsets: Array, rows: Array) -> tuple[Array, Array]:
 def within(values: Array, limit: int, what: str) -> Array:
     """Numbers read from a model, once sure that a kernel may index ``limit`` items by them."""
     if values.size and not (values.min() >= 0 and values.max() < limit):
-        raise ModelError(f"The model is damaged: {what} are out of range. Train it again.")
+        raise damaged(f"{what} are out of range")
     return values

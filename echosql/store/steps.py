@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from echosql import resources
-from echosql.errors import LimitError, ModelError
+from echosql.errors import LimitError, ModelError, damaged
 from echosql.runtime import arrays
 
 Connection = duckdb.DuckDBPyConnection
@@ -179,6 +179,17 @@ class Store:
             text, arguments, lambda on: on.sql(text, params=values or None).to_arrow_table(1 << 30)
         )
 
+    def numbered(self, table: str, key: str, columns: str = "*") -> pa.Table:
+        """The rows of a table whose key counts from 0, in that order."""
+        rows = self.select(f"SELECT {columns} FROM {table}")
+        numbers, expected = arrays.flat(rows[key], np.int64), np.arange(len(rows))
+        if np.array_equal(numbers, expected):
+            return rows
+        order = np.argsort(numbers)
+        if not np.array_equal(numbers[order], expected):
+            raise damaged(f"{table} has gaps")
+        return rows.take(arrays.arrow(order))
+
     def insert(self, table: str, **columns: Any) -> None:
         """Append NumPy or Arrow columns to one of the package's tables."""
         self.execute(f"INSERT INTO {table} BY NAME FROM new_rows", new_rows=as_table(**columns))
@@ -212,15 +223,11 @@ class Store:
         """A value of ``stored_facts`` that is a count; 0 if there is none."""
         value = self.fact(name) or "0"
         if not (value.isdecimal() and len(value) < 19):
-            raise ModelError(f"The model is damaged: '{name}' is not a count. Train it again.")
+            raise damaged(f"'{name}' is not a count")
         return int(value)
 
-    def set_fact(self, name: str, value: object) -> None:
-        """Record a value in ``stored_facts``."""
-        self.set_facts(**{name: value})
-
     def set_facts(self, **facts: object) -> None:
-        """Record several values in ``stored_facts``."""
+        """Record values in ``stored_facts``."""
         values = arrays.strings([str(value) for value in facts.values()])
         self.run("store/facts", facts=as_table(name=arrays.strings(list(facts)), value=values))
 

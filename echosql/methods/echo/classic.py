@@ -8,7 +8,7 @@ import numpy as np
 
 from echosql import blocks
 from echosql.corpus import Corpus
-from echosql.errors import ModelError
+from echosql.errors import damaged
 from echosql.kernels.wiring import Entries, Query
 from echosql.methods.echo import connections, distributions, network, tiles, vary_p
 from echosql.methods.echo.distributions import Distributions
@@ -119,7 +119,7 @@ class Classic(Method):
     def load(self, runner: Runner) -> None:
         p = network.load_exponents(self.store)
         if len(p) != len(self.corpus.labels) or self.settings.fixed.keys() != PAPER.keys():
-            raise ModelError("The model is damaged: a setting is missing. Train it again.")
+            raise damaged("a setting is missing")
         self.network = Network.load(self.corpus, runner).with_p(p).tiled()
         self.distributions, self.calibration = None, network.UNCALIBRATED
         if self.settings.calibration:

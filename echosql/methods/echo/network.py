@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from echosql import blocks
 from echosql.corpus import Corpus
-from echosql.errors import ModelError
+from echosql.errors import damaged
 from echosql.kernels import echo as kernels
 from echosql.kernels.postings import tally, total
 from echosql.kernels.wiring import Band, Calibration, Entries, Query, Wiring
@@ -61,7 +61,7 @@ def load_exponents(store: Store) -> Array:
     rows = store.select("FROM stored_exponents ORDER BY class_id")
     p, classes = arrays.flat(rows["p"], np.float64), arrays.flat(rows["class_id"], np.int32)
     if not (len(p) and np.array_equal(classes, np.arange(len(p))) and (np.abs(p - 1) <= 1).all()):
-        raise ModelError("The model is damaged: its exponents are out of range. Train it again.")
+        raise damaged("its exponents are out of range")
     return p
 
 

@@ -33,7 +33,7 @@ class KnowledgeBase:
     @staticmethod
     def load(store: Store) -> "KnowledgeBase":
         types = tables.numbered(store, "stored_types", "type_id")
-        entities = tables.numbered(store, "stored_entities", "entity_id", "types")
+        entities = tables.numbered(store, "stored_entities", "entity_id", "entity_id, types")
         phrases = tables.numbered(store, "stored_phrases", "phrase_id")
         triples = store.select("SELECT head, tail FROM stored_triples")
         heads, tails = (

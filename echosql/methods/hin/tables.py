@@ -7,7 +7,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from echosql import blocks
-from echosql.errors import ModelError
+from echosql.errors import damaged
 from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array
@@ -16,15 +16,14 @@ from echosql.types import Array
 def require(sound: Any, what: str) -> None:
     """Refuse a model unless something that training guarantees is true of it."""
     if not sound:
-        raise ModelError(f"The model is damaged: {what} are not as written. Train it again.")
+        raise damaged(f"{what} are not as written")
 
 
 def numbered(store: Store, table: str, key: str, columns: str = "*") -> pa.Table:
-    """The rows of a table whose key counts from 0, in that order. No text in it is null."""
-    rows = store.select(f"SELECT {key} AS position, {columns} FROM {table} ORDER BY position")
-    positions = arrays.flat(rows["position"], np.int64)
+    """As ``Store.numbered``, for a table in which no text is null."""
+    rows = store.numbered(table, key, columns)
     blanks = any(column.null_count for column in rows.columns if column.type == pa.string())
-    require(np.array_equal(positions, np.arange(len(rows))) and not blanks, f"the rows of {table}")
+    require(not blanks, f"the rows of {table}")
     return rows
 
 

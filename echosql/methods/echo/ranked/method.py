@@ -6,8 +6,9 @@ from typing import Any
 
 from echosql import blocks
 from echosql.corpus import Corpus
+from echosql.errors import damaged
 from echosql.methods.echo.distributions import Distributions
-from echosql.methods.echo.ranked import tables, training
+from echosql.methods.echo.ranked import training
 from echosql.methods.echo.ranked.assembly import assemble
 from echosql.methods.echo.ranked.explain import explain
 from echosql.methods.echo.ranked.kin import kin
@@ -49,7 +50,7 @@ class Ranked(Method):
     @property
     def _whole_settings(self) -> Any:
         if None in vars(self.settings).values():
-            raise tables.damaged("a setting is missing")
+            raise damaged("a setting is missing")
         return self.settings
 
     def load(self, runner: Runner) -> None:

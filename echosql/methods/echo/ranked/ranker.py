@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echosql.errors import damaged
 from echosql.kernels import ranker as kernels
-from echosql.methods.echo.ranked import tables
 from echosql.methods.echo.ranked.evidence import HEIGHT, ROW, ROWS
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread
@@ -179,7 +179,7 @@ class Ranker:
         """With the stored weights in place of its own."""
         _, weights = arrays.lists(store.select("FROM stored_ranker")["weights"], np.float32)
         if weights.shape != self.weights.shape or not (np.abs(weights) < 1e6).all():
-            raise tables.damaged("its ranker is not whole")
+            raise damaged("its ranker is not whole")
         return Ranker(weights.copy(), self.kin, self.single_label)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from echosql import blocks
 from echosql.corpus import Corpus
+from echosql.errors import damaged
 from echosql.methods.echo.distributions import Distributions
-from echosql.methods.echo.ranked import decide, evidence, sampling, tables
+from echosql.methods.echo.ranked import decide, evidence, sampling
 from echosql.methods.echo.ranked.evidence import Case, LeftOut, Sources
 from echosql.methods.echo.ranked.kin import kin
 from echosql.methods.echo.ranked.margins import Margins, Scorer
@@ -91,7 +92,7 @@ class Rehearsal:
         runner: Runner,
     ) -> "Rehearsal":
         if not sources.documents:
-            raise tables.damaged("it lacks documents")
+            raise damaged("it lacks documents")
         arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
         settings, rows = sources.echo.settings, sources.documents.rows
         prior = Ranker.prior(kin(corpus), settings.single_label)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from echosql.corpus import Corpus
 from echosql.kernels import shortlist as kernels
-from echosql.kernels.echo import Query
+from echosql.kernels.wiring import Query
 from echosql.methods.echo import network
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.postings import Postings
@@ -85,10 +85,10 @@ class Spreading:
     @staticmethod
     def load(corpus: Corpus, settings: Any) -> "Spreading":
         store, n_terms, n_classes = corpus.store, len(corpus.terms), len(corpus.labels)
-        rows = tables.numbered(store, "stored_strong_connections", n_terms)
+        rows = tables.numbered(store, "stored_strong_connections", "term_id", n_terms)
         offsets, classes, masses = tables.weighted_lists(rows, "classes", "masses", n_classes)
-        weighted = tables.numbered(store, "stored_term_weights", n_terms)
-        scaled = tables.numbered(store, "stored_class_scales", n_classes)
+        weighted = tables.numbered(store, "stored_term_weights", "term_id", n_terms)
+        scaled = tables.numbered(store, "stored_class_scales", "class_id", n_classes)
         strong = Network(
             Postings(offsets, np.stack([classes, masses.view(np.int32)], axis=1)),
             _totals(store.select("FROM stored_term_totals"), n_terms),

@@ -5,14 +5,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from echosql.errors import ModelError
+from echosql.errors import damaged
 from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array
-
-
-def damaged(what: str) -> ModelError:
-    return ModelError(f"The model is damaged: {what}. Train it again.")
 
 
 def replace(store: Store, table: str, **columns: Any) -> None:
@@ -21,10 +17,10 @@ def replace(store: Store, table: str, **columns: Any) -> None:
     store.insert_later(table, **columns)
 
 
-def numbered(store: Store, table: str, n: int) -> pa.Table:
-    """A table whose first column counts from 0 to n - 1."""
-    rows = store.select(f"FROM {table}")
-    if not np.array_equal(arrays.flat(rows.column(0), np.int32), np.arange(n)):
+def numbered(store: Store, table: str, key: str, n: int) -> pa.Table:
+    """A table whose key counts from 0 to n - 1."""
+    rows = store.numbered(table, key)
+    if len(rows) != n:
         raise damaged(f"{table} has gaps")
     return rows
 
