@@ -111,7 +111,8 @@ def membership(
     corpus: Corpus, copies: Copies, settings: RankedSettings, given: RankedSettings, runner: Runner
 ) -> RankedSettings:
     """With ``pm`` and ``head_boost`` tuned."""
-    documents = corpus.documents
+    # The sums are too small to be worth sending to another machine.
+    documents, runner = corpus.documents, Runner(runner.threads)
     first = documents.classes[documents.class_offsets[copies.leaders]]
     keys = sampling.scramble(first, settings.seed)
     order = np.argsort(keys, kind="stable")
