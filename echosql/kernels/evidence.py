@@ -148,14 +148,20 @@ def _highest(values: Array, least: float) -> Any:
 
 
 @bare_kernel
-def compare(x: Array, least: Array, n_scaled: int, n_gaps: int) -> None:
+def compare(
+    x: Array, sizes: Array, lengths: Array, least: Array, n_scaled: int, n_gaps: int, one: int
+) -> None:
     """Set each candidate's evidence against the document's best.
 
-    The rows are: those to divide by their best, counts, those bests, gaps, and the rows whose gaps
-    to their best they are. ``least`` is added to the first two kinds.
+    The rows are: those to divide by their best; counts, which end with the class's size and the
+    document's length; those bests; gaps; and the rows whose gaps to their best they are. ``least``
+    is added to the first two kinds.
     """
     width, gaps = x.shape[2], len(least) + n_scaled
     for document in range(len(x)):
+        for j in range(width):
+            x[document, len(least) - 2, j] = sizes[document, j]
+            x[document, len(least) - 1, j], x[document, one, j] = lengths[document], 1
         for row in range(len(least)):
             values, best = x[document, row], np.float32(1)
             if row < n_scaled:

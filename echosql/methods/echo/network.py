@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -188,7 +188,8 @@ class Network:
         """Each document's best k classes, and the values of those ``wanted`` (offsets, classes)."""
         n = len(query.offsets) - 1
         offsets, chosen = wanted or (np.zeros(n + 1, np.int64), NO_NUMBERS)
-        out = Echoes(np.full((n, k), -1, np.int32), np.zeros((n, k, 4)), np.zeros((len(chosen), 4)))
+        out = Echoes(np.empty((n, k), np.int32), np.zeros((n, k, 4)), np.zeros((len(chosen), 4)))
+        out.classes.fill(-1)
         entries = entries or no_entries(n)
         bands: Iterable[Band] = [Band(0, n, 0, len(self.p), NO_SUMS)]
         if self.dense is not None:
@@ -199,6 +200,7 @@ class Network:
         return out
 
 
+@lru_cache(maxsize=4)
 def no_entries(n: int) -> Entries:
     """For documents that are not in the distributions."""
     return Entries(np.zeros(n + 1, np.int64), NO_NUMBERS, NO_SCORES, np.zeros(0, bool))
@@ -207,8 +209,9 @@ def no_entries(n: int) -> Entries:
 def query(block: Block, activations: Array, membership: Array | None = None) -> Query:
     """New documents; or, given their memberships, stored ones, to be left out one at a time."""
     if membership is None:
-        own = (np.zeros(len(block.offsets), np.int64), NO_NUMBERS, NO_NUMBERS)
-        return Query(block.offsets, block.terms, activations, np.zeros_like(block.terms), *own)
+        own = (no_entries(len(block)).offsets, NO_NUMBERS, NO_NUMBERS)
+        nothing = np.zeros(len(activations), np.int32)
+        return Query(block.offsets, block.terms, activations, nothing, *own)
     own = (block.class_offsets, block.classes, np.ones_like(block.classes))
     return Query(block.offsets, block.terms, activations, membership, *own)
 

@@ -1,7 +1,7 @@
 """Gathers the candidates and their evidence, alike for fitting, predicting and explaining."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,7 +123,7 @@ class Sources:
         asked = np.concatenate(offers, axis=1) if offers else np.empty((n, 0), np.int32)
 
         query = left_out.query if left_out else self.echo.query(block)
-        wanted = np.arange(n + 1) * asked.shape[1], asked.ravel()
+        wanted = _even_offsets(*asked.shape), asked.ravel()
         echoes = self.echo.network.echo(query, BY_ECHO if self.documents else CANDIDATES, wanted)
         if left_out:
             own = query.class_offsets, query.classes, query.copies
@@ -134,12 +134,11 @@ class Sources:
         values = echoes.wanted.reshape(*asked.shape, 4), echoes.values
         shortlist.merge((asked, echoes.classes), values, taken, candidates, x)
 
-        sizes = self.class_sizes[candidates]
+        sizes = self.class_sizes.take(candidates)
         if left_out:
             times, shrinking = sampling.times_in(own, candidates), left_out.shrinks[candidates]
             sizes -= times * shrinking
             self._keep_totals(query, candidates, times * ~shrinking, x)
-        x[:, ROW["size"]], x[:, ROW["length"]], x[:, ROW["one"]] = sizes, block.lengths[:, None], 1
         if self.documents:
             found = neighbours, similarities, covers
             kernels.neighbourhood(candidates, found, self.labelled, *tallies, x, ROW["nearest"])
@@ -147,7 +146,7 @@ class Sources:
             self.margins.score(vectors, candidates, x, ROW["margin"])
         if self.names:
             self.names.match(block, unknown, candidates, x, ROW["name_early"])
-        kernels.compare(x, LEAST, len(_SCALED), len(_GAPS))
+        kernels.compare(x, sizes, block.lengths, LEAST, len(_SCALED), len(_GAPS), ROW["one"])
         np.log(logged := x[:, : ROW[_GAPS[0]]], out=logged)
         return Case(candidates, x, neighbours, similarities)
 
@@ -160,6 +159,11 @@ class Sources:
         )
         x[:, ROW["top_down"]] *= kept
         x[:, ROW["echo"]] *= kept ** net.p[candidates]
+
+
+@lru_cache(maxsize=4)
+def _even_offsets(n: int, size: int) -> Array:
+    return np.arange(n + 1) * size
 
 
 def shrinks(class_sizes: Array, seed: int) -> Array:

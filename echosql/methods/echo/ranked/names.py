@@ -71,7 +71,7 @@ class Names:
 
     def offer(self, vectors: Vectors, k: int) -> Array:
         """The classes of the names most like each document, padded with -1."""
-        return self.classes[self.index.nearest(vectors, k)]
+        return self.classes.take(self.index.nearest(vectors, k))
 
     def match(self, block: Block, unknown: Array, candidates: Array, out: Array, row: int) -> None:
         """Write how each candidate's name appears, from this row of the evidence on."""

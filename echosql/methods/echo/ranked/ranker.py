@@ -83,8 +83,9 @@ class Ranker:
 
     def forward(self, x: Array, candidates: Array) -> Pass:
         """Fills the spare rows of ``x``."""
-        w, (beliefs, probabilities) = self.layers, np.empty((2, *candidates.shape), x.dtype)
-        linear = w.linear[:, : len(ROWS)] @ x[:, : len(ROWS)]
+        w, shape = self.layers, candidates.shape
+        beliefs, probabilities = np.empty(shape, x.dtype), np.empty(shape, x.dtype)
+        linear = w.linear @ x  # Its weights for the spare rows are 0.
         kernels.believe(linear, candidates, self.kin, self._sums.mine, beliefs, x, len(ROWS))
         hidden = w.first @ x
         np.maximum(hidden, ZERO, out=hidden)

@@ -65,7 +65,7 @@ def test_the_rankers_gradient_is_that_of_its_loss(single):
     ranker = Ranker(random.normal(0, 0.1, prior.weights.shape), prior.kin, single)
     x, candidates = random.normal(size=(5, HEIGHT, 4)), np.tile(np.int32([0, 1, 2, -1]), (5, 1))
     x[:, ROW["one"]], truth = 1, np.eye(4)[[0, 1, 2, 0, 1]]
-    truth[4] = 0
+    truth[4] = ranker.layers.linear[:, len(ROWS) :] = 0
 
     def loss():
         p = ranker.probabilities(x, candidates)
