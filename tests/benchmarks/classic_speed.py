@@ -123,7 +123,10 @@ def sql(files, model, work):
     }
 
     def milliseconds(query, values):
-        return 1000 * clock(lambda: connection.sql(query, params=values).to_arrow_table())[0]
+        runs = (
+            clock(lambda: connection.sql(query, params=values).to_arrow_table()) for _ in range(5)
+        )
+        return 1000 * np.median([run[0] for run in runs])
 
     for query, values in queries.items():
         taken = [milliseconds(query, value) for value in values][1:]

@@ -83,7 +83,7 @@ def _entries(
 
 def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> None:
     """The network becomes exact, and the margins of the classes concerned are fitted again."""
-    store, documents = corpus.store, corpus.documents
+    store = corpus.store
 
     def connect() -> Spreading:
         connections.revise(store, change, partial(_memberships, settings=settings), runner)
@@ -91,7 +91,7 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
         return Spreading.of(strong, corpus, settings)
 
     def weigh() -> tuple[Space, Vectors, Copies]:
-        space = Space(corpus, Block.unknown, settings)
+        space, documents = Space(corpus, Block.unknown, settings), corpus.documents
         return space, space.stored(documents, runner), Copies.of(documents, settings.seed)
 
     echo, weighed = runner.both(connect, weigh)
@@ -107,7 +107,7 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
         Distributions.load(corpus),
         np.union1d(change.added.classes, change.removed.classes),
     )
-    arrays.within(scores.documents, len(documents), "the distributions' documents")
+    arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
     usable = np.isin(arrays.rows_of(scores.offsets), changed)
     Margins.fit(vectors, space, scores, usable, runner).store(store, changed)
 
@@ -127,7 +127,7 @@ def _likely_rivals(corpus: Corpus, change: Change, entries: pa.Table) -> Array:
     theirs = np.isin(arrays.flat(entries["document_id"], np.int32), members)
     echoed = np.isin(documents.classes, arrays.flat(entries["class_id"], np.int32)[theirs])
     older = np.setdiff1d(arrays.rows_of(documents.class_offsets)[echoed], change.document_ids)
-    return older[np.argsort(sampling.scramble(older, 0))[:MOST_RESCORED]]
+    return older[np.argsort(sampling.scramble(older, 0))[: min(32 * len(members), MOST_RESCORED)]]
 
 
 def export(whole: Rehearsal, target: Store) -> tuple[Ranking, Ranking, Array]:
