@@ -21,7 +21,11 @@ CREATE TABLE stored_term_weights (term_id INTEGER, weight DOUBLE, floor FLOAT);
 CREATE TABLE stored_class_scales (class_id INTEGER, scale FLOAT);
 
 -- The rest belongs to the ranked method. The connections that count, arranged for scoring.
-CREATE TABLE stored_strong_connections (term_id INTEGER, classes INTEGER[], masses FLOAT[]);
+CREATE TABLE stored_strong_connections (
+    term_id INTEGER,
+    classes INTEGER[],
+    masses FLOAT[] USING COMPRESSION uncompressed  -- Every `learn` writes it anew.
+);
 
 -- Each class's linear margin. Features are numbered from the terms, in their order.
 CREATE TABLE stored_margins (class_id INTEGER, bias FLOAT, features INTEGER[], weights FLOAT[]);

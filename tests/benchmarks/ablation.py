@@ -73,7 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--sets", nargs="*", choices=SETS, default=["tibsid", "rvk", "lshtc1"])
+    parser.add_argument("--sets", nargs="*", choices=SETS, default=["rvk", "wordnet", "lshtc1"])
     options = parser.parse_args()
     for name in options.sets:
         files, path = data_set(name, options.data, options.work), options.work / "ablation.duckdb"

@@ -31,7 +31,7 @@ def challenge(name, options, method="ranked", limit=None):
     model, flags = work / f"{name}.duckdb", ["--memory-limit", limit] if limit else []
     title = f"{name}, {method}, limit {limit}"
     echosql(work, f"{title}, train", "train", train, "-o", model, "--method", method, *flags)
-    echosql(work, f"{title}, predict", "predict", model, test, "-o", work / "out.parquet", *flags)
+    echosql(work, f"{name}, {method}, predict", "predict", model, test, "-o", work / "out.parquet")
 
 
 def pecos(name, options):

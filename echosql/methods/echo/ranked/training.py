@@ -42,18 +42,20 @@ def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings
     numbers = np.arange(len(documents), dtype=np.int32)
     distributions.store(store, _entries(echo, documents, numbers, copies, runner))
 
-    scores, sources = Distributions.load(corpus), assemble(corpus, settings, runner, echo)
+    scores = Distributions.load(corpus)
+    # On a copy, so that the index which tuning builds is let go before memory peaks.
+    settings = tune.calibration(corpus, echo, replace(scores), copies, given)
+    sources = assemble(corpus, settings, runner, echo)
     rehearsal = Rehearsal.of(corpus, sources, scores, copies, given.threshold, runner)
     sample = rehearsal.sample()
     rehearsal = replace(rehearsal, sources=replace(sources, documents=None))
     del sources  # The index of the neighbours makes room for the margins.
 
-    def finish() -> RankedSettings:
+    def finish() -> None:
         rehearsal.margins().store(store)
         store.run("echo/totals")
-        return tune.calibration(corpus, echo, scores, copies, given)
 
-    settings, judge = runner.both(finish, lambda: rehearsal.judge(sample))
+    _, judge = runner.both(finish, lambda: rehearsal.judge(sample))
     judge.ranker.store(store)
     return replace(settings, threshold=judge.threshold)
 

@@ -57,7 +57,7 @@ def starting(corpus: Corpus, given: RankedSettings) -> RankedSettings:
     starts["strongest"] = min(max(2400 * len(documents) // (len(documents.terms) + 1), 100), 400)
     sizes = 2 * np.diff(documents.offsets)
     fitting = (n for n in (2000, 256, 128, 96, 64) if np.minimum(sizes, n).sum() <= 24_000_000)
-    starts["features"] = next(fitting, 48)
+    starts["features"] = next(fitting, 40)
     n_pairs = int(np.minimum(np.diff(documents.offsets), PAIRS).sum()) * corpus.has_text
     starts["pair_bits"] = min((n_pairs // 2).bit_length(), 21)
     starts["single_label"] = len(documents.classes) == len(documents)
