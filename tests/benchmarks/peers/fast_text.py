@@ -35,9 +35,11 @@ def train(documents, targets, folder, options):
     seconds = time.perf_counter() - start
     loss = "softmax" if max(map(max, targets)) < FULL_SOFTMAX_CLASSES else "hs"
     epochs = max(5, min(100, UPDATES // len(documents)))
-    model = fasttext.train_supervised(
-        str(file), loss=loss, epoch=epochs, lr=1.0, dim=100, thread=THREADS, verbose=0
-    )
+    settings = {"loss": loss, "epoch": epochs, "dim": 100, "thread": THREADS, "verbose": 0}
+    try:
+        model = fasttext.train_supervised(str(file), lr=1.0, **settings)
+    except RuntimeError:  # It diverged.
+        model = fasttext.train_supervised(str(file), lr=0.25, **settings)
     model.save_model(str(folder / "model.bin"))
     file.unlink()
     return seconds
