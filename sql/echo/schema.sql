@@ -29,4 +29,10 @@ CREATE TABLE stored_strong_connections (
 
 -- Each class's linear margin. Features are numbered from the terms, in their order.
 CREATE TABLE stored_margins (class_id INTEGER, bias FLOAT, features INTEGER[], weights FLOAT[]);
+
+-- Where the commonest features lie among the topics, -1 standing for an empty document; and the sum
+-- of each class's documents there. Neither compresses.
+CREATE TABLE stored_topics (feature INTEGER, loadings FLOAT[] USING COMPRESSION uncompressed);
+CREATE TABLE stored_class_topics (class_id INTEGER, sums FLOAT[] USING COMPRESSION uncompressed);
+
 CREATE TABLE stored_ranker (layer VARCHAR, weights FLOAT[]);

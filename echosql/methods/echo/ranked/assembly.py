@@ -8,6 +8,7 @@ from echosql.methods.echo.ranked.evidence import Sources
 from echosql.methods.echo.ranked.margins import Scorer
 from echosql.methods.echo.ranked.neighbours import Index
 from echosql.methods.echo.ranked.spreading import Spreading
+from echosql.methods.echo.ranked.topics import Topics
 from echosql.methods.echo.ranked.vectors import Space
 from echosql.runtime.runner import Runner
 
@@ -15,7 +16,7 @@ from echosql.runtime.runner import Runner
 def assemble(
     corpus: Corpus, settings: Any, runner: Runner, fitted: Spreading | None = None
 ) -> Sources:
-    """With the stored echo and margins; or with a fitted echo, and no margins yet."""
+    """With the stored echo, margins and topics; or with a fitted echo, and neither yet."""
     n_classes = len(corpus.labels)
 
     spelled, documents = runner.both(lambda: names.spell(corpus), lambda: corpus.documents)
@@ -31,9 +32,12 @@ def assemble(
         budget = min(3000 + len(documents) // 80, 8000)
         return Index(space.stored(documents, runner), space.size, budget, runner)
 
-    def others() -> tuple[Scorer | None, names.Names | None]:
+    def others() -> tuple[Scorer | None, Topics | None, names.Names | None]:
         named = names.Names(spelled, n_classes, space, runner) if len(spelled[0]) else None
-        return None if fitted else Scorer.load(corpus.store, n_classes, space.size, runner), named
+        if fitted:
+            return None, None, named
+        stored = corpus.store, n_classes, space.size
+        return Scorer.load(*stored, runner), Topics.load(*stored), named
 
     neighbours, parts = runner.both(index, others)
     labelled = documents.class_offsets, documents.classes

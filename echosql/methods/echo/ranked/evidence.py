@@ -15,6 +15,7 @@ from echosql.methods.echo.ranked.margins import Scorer
 from echosql.methods.echo.ranked.names import Names
 from echosql.methods.echo.ranked.neighbours import NO_GROUPS, Index
 from echosql.methods.echo.ranked.spreading import Spreading
+from echosql.methods.echo.ranked.topics import NO_TIMES, Topics
 from echosql.methods.echo.ranked.vectors import Space
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread
@@ -39,7 +40,7 @@ _COUNTED = {
     "length": 1,
 }
 """Rows that become logarithms, each with what is added first."""
-_GAPS = ("margin_gap", "name_gap")
+_GAPS = ("margin_gap", "topic_gap", "name_gap")
 _NAMED = ("early", "match", "exact", "stem", "tail", "head", "often", "late", "adjacent", "whole")
 _OF_NAME = ("rarity", "rarest", "words", "synonym")
 ROWS = (
@@ -48,6 +49,7 @@ ROWS = (
     *(f"best_{name}" for name in _SCALED),
     *_GAPS,
     "margin",
+    "topic",
     *(f"name_{name}" for name in (*_NAMED, *_OF_NAME)),
     "one",
 )
@@ -84,6 +86,7 @@ class Sources:
 
     echo: Spreading
     margins: Scorer | None
+    topics: Topics | None
     names: Names | None
     documents: Index | None
     labelled: tuple[Array, Array]
@@ -134,7 +137,7 @@ class Sources:
         values = echoes.wanted.reshape(*asked.shape, 4), echoes.values
         shortlist.merge((asked, echoes.classes), values, taken, candidates, x)
 
-        sizes = self.class_sizes.take(candidates)
+        sizes, times = self.class_sizes.take(candidates), NO_TIMES
         if left_out:
             times, shrinking = sampling.times_in(own, candidates), left_out.shrinks[candidates]
             sizes -= times * shrinking
@@ -144,6 +147,8 @@ class Sources:
             kernels.neighbourhood(candidates, found, self.labelled, *tallies, x, ROW["nearest"])
         if self.margins:
             self.margins.score(vectors, candidates, x, ROW["margin"])
+        if self.topics:
+            self.topics.score(vectors, candidates, times, x, ROW["topic"])
         if self.names:
             self.names.match(block, unknown, candidates, x, ROW["name_early"])
         kernels.compare(x, sizes, block.lengths, LEAST, len(_SCALED), len(_GAPS), ROW["one"])

@@ -17,6 +17,7 @@ KINDS = {
     "echo": ("top_down", "bottom_up", "echo"),
     "neighbours": ROWS[ROW["nearest"] : ROW["size"]],
     "margin": ("margin", "margin_gap"),
+    "topic": ("topic", "topic_gap"),
     "name": tuple(name for name in ROWS if name.startswith("name_")),
     "class size": ("size",),
 }
@@ -44,9 +45,8 @@ def explain(
         if target not in ranked:
             return replace(found, score=0.0, rank=None, facts=facts, tables=tables)
         place, column = ranked.index(target), case.candidates[0].tolist().index(target)
-        facts |= {
-            name: float(case.evidence[0, ROW[name], column]) for name in ("margin", "name_match")
-        }
+        for name in ("margin", "topic", "name_match"):
+            facts[name] = float(case.evidence[0, ROW[name], column])
         tables["ranker"] = _effects(judge, case, column)
         score = float(ranking.scores[0, place])
         return replace(found, score=score, rank=place + 1, facts=facts, tables=tables)

@@ -71,17 +71,15 @@ class Margins:
         """Write all the rows, or only those of some classes."""
         offsets, features, weights = self.rows
         columns = {
-            "class_id": arrays.arrow(np.arange(len(self.biases))),
             "bias": arrays.arrow(self.biases),
             "features": arrays.arrow_lists(offsets, features),
             "weights": arrays.arrow_lists(offsets, weights),
         }
-        if classes is not None:
+        if classes is None:
+            store.insert_later("stored_margins", class_id=np.arange(len(self.biases)), **columns)
+        else:
             columns = {name: column.take(arrays.arrow(classes)) for name, column in columns.items()}
-            store.execute(
-                "DELETE FROM stored_margins WHERE class_id IN $some", some=classes.tolist()
-            )
-        store.insert_later("stored_margins", **columns)
+            tables.replace_classes(store, "stored_margins", classes, **columns)
 
 
 def _examples(scores: Distributions, usable: Array, first: int, last: int) -> tuple[Array, ...]:

@@ -17,6 +17,7 @@ from echosql.methods.echo.ranked.kin import kin
 from echosql.methods.echo.ranked.margins import Margins, Scorer
 from echosql.methods.echo.ranked.ranker import Ranker
 from echosql.methods.echo.ranked.sampling import SMALL_CLASS, Copies
+from echosql.methods.echo.ranked.topics import Topics
 from echosql.methods.echo.ranked.unseen import Unseen
 from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime import arrays
@@ -25,7 +26,7 @@ from echosql.types import Array, Ranking
 
 R = TypeVar("R")
 
-LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 48_000, 12
+LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 48_000, 5
 """The ranker learns from one document in SAMPLED, within these bounds."""
 AT_ONCE = 128
 STEP = np.float32(2**-10)
@@ -106,15 +107,24 @@ class Rehearsal:
         usable = np.ones(len(documents), bool) if leaving is None else ~leaving[documents]
         return Margins.fit(self.vectors, self.sources.space, self.scores, usable, self.runner)
 
+    def topics(self, leaving: Array | None = None) -> Topics:
+        """In dimensions found from all documents, or without some."""
+        usable = np.ones(len(self.copies.groups), bool) if leaving is None else ~leaving
+        shape = len(self.corpus.labels), self.sources.space.size
+        return Topics.fit(
+            self.vectors, self.sources.labelled, usable, shape, self.seed, self.runner
+        )
+
     @cached_property
     def _shrinks(self) -> Array:
         return evidence.shrinks(self.corpus.class_sizes, self.seed)
 
     def _map(self, use: Callable[[Array, Case], R], numbers: Array) -> Iterator[R]:
-        """``use(places, case)`` for each few of some documents, margins refitted fold by fold."""
+        """``use(places, case)`` for each few of some documents, refitting fold by fold."""
         for fold, leaving in self.copies.folds(numbers):
             scorer = Scorer.of(self.margins(leaving), self.sources.space.size, self.runner)
-            yield from self._map_fold(use, numbers, fold, replace(self.sources, margins=scorer))
+            sources = replace(self.sources, margins=scorer, topics=self.topics(leaving))
+            yield from self._map_fold(use, numbers, fold, sources)
 
     def _map_fold(
         self, use: Callable[[Array, Case], R], numbers: Array, fold: Array, sources: Sources

@@ -74,7 +74,8 @@ def times_in(lists: tuple[Array, Array, Array], classes: Array) -> Array:
     keys = (arrays.rows_of(offsets).astype(np.int64) << 32) + listed
     wanted = (np.arange(len(classes))[:, None] << 32) + classes
     places = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -2)[places] == wanted, np.append(values, 0)[places], 0)
+    found = np.append(keys, -2)[places] == wanted
+    return np.where(found, np.append(values, 0)[places], 0).astype(np.int32)
 
 
 def hits(block: Block, classes: Array) -> Array:

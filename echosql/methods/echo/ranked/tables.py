@@ -17,12 +17,27 @@ def replace(store: Store, table: str, **columns: Any) -> None:
     store.insert_later(table, **columns)
 
 
+def replace_classes(store: Store, table: str, classes: Array, **columns: Any) -> None:
+    """As ``replace``, for the rows of some classes."""
+    store.execute(f"DELETE FROM {table} WHERE class_id IN $some", some=classes.tolist())
+    store.insert_later(table, class_id=classes, **columns)
+
+
 def numbered(store: Store, table: str, key: str, n: int) -> pa.Table:
     """A table whose key counts from 0 to n - 1."""
     rows = store.numbered(table, key)
     if len(rows) != n:
         raise damaged(f"{table} has gaps")
     return rows
+
+
+def matrix(rows: pa.Table, name: str, width: int | None = None) -> Array:
+    """A column of lists that are all as long."""
+    offsets, values = arrays.lists(rows[name], np.float32)
+    width = width or int(offsets[-1]) // len(rows)
+    if not (width and (np.diff(offsets) == width).all() and np.isfinite(values).all()):
+        raise damaged(f"its {name} are not whole")
+    return values.reshape(-1, width)
 
 
 def weighted_lists(rows: pa.Table, keys: str, weights: str, limit: int) -> tuple[Array, ...]:

@@ -18,6 +18,7 @@ from echosql.methods.echo.ranked.rehearsal import Rehearsal
 from echosql.methods.echo.ranked.sampling import Copies
 from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.echo.ranked.spreading import Spreading, pruned
+from echosql.methods.echo.ranked.topics import Topics
 from echosql.methods.echo.ranked.vectors import Space, Vectors
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
@@ -52,6 +53,7 @@ def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings
     del sources  # The index of the neighbours makes room for the margins.
 
     def finish() -> None:
+        rehearsal.topics().store(store)
         rehearsal.margins().store(store)
         store.run("echo/totals")
 
@@ -84,7 +86,7 @@ def _entries(
 
 
 def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> None:
-    """The network becomes exact, and the margins of the classes concerned are fitted again."""
+    """The network becomes exact, and the classes concerned get new margins and topic sums."""
     store = corpus.store
 
     def connect() -> Spreading:
@@ -112,6 +114,9 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
     arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
     usable = np.isin(arrays.rows_of(scores.offsets), changed)
     Margins.fit(vectors, space, scores, usable, runner).store(store, changed)
+    labelled = corpus.documents.class_offsets, corpus.documents.classes
+    topics = Topics.load(store, len(corpus.labels), space.size)
+    topics.revise(store, vectors, labelled, changed, runner)
 
 
 def _likely_rivals(corpus: Corpus, change: Change, entries: pa.Table) -> Array:
@@ -144,6 +149,7 @@ def export(whole: Rehearsal, target: Store) -> tuple[Ranking, Ranking, Array]:
         "UPDATE stored_settings SET value = $new WHERE name = 'threshold'", new=threshold
     )
     whole.sources.echo.store(target)
+    target.copy_from(store, "stored_topics", "stored_class_topics")
     target.copy_from(store, "stored_margins", "stored_term_totals", "stored_class_totals")
     target.insert("stored_connections", **columns_of(store.query("echo/strong")))
     distributions.export(store, target)

@@ -13,6 +13,7 @@ from echosql.methods.echo.ranked import decide, margins
 from echosql.methods.echo.ranked.evidence import HEIGHT, ROW, ROWS
 from echosql.methods.echo.ranked.neighbours import Index
 from echosql.methods.echo.ranked.ranker import Ranker
+from echosql.methods.echo.ranked.topics import Topics
 from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime.runner import Runner
 
@@ -95,3 +96,34 @@ def test_the_threshold_has_the_best_micro_f1():
 
     best = max(f1(level / 100) for level in range(5, 51))
     assert f1(decide.threshold(probabilities, truth, 900)) == best
+
+
+def labelled_rows(n, n_classes):
+    vectors, dense = sparse_rows(n, 40, 0.3, 0)
+    return vectors, dense, (np.arange(n + 1), (np.arange(n) % n_classes).astype(np.int32))
+
+
+def test_a_topic_is_the_cosine_with_the_other_documents_of_a_class():
+    vectors, dense, labelled = labelled_rows(11, 6)
+    topics = Topics.fit(vectors, labelled, np.ones(11, bool), (6, 40), 0, Runner(1))
+    points = dense @ topics.loadings[topics.rows] + topics.loadings[0]
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    candidates = np.tile(np.int32([0, 1, 2, 3, 4, 5, -1]), (11, 1))
+    own, found = (candidates == labelled[1][:, None]).astype(np.int32), np.zeros((11, 1, 7), "f4")
+    topics.score(vectors, candidates, own, found, 0)
+    for document, target in np.ndindex(11, 6):
+        others = points[(labelled[1] == target) & (np.arange(11) != document)].sum(axis=0)
+        cosine = points[document] @ others / np.linalg.norm(others) if others.any() else 0
+        assert found[document, 0, target] == pytest.approx(cosine, abs=1e-4)
+    assert (found[:, 0, 6] == -1).all()
+
+
+def test_the_topics_dimensions_know_nothing_of_the_documents_left_out():
+    vectors, _, (offsets, classes) = labelled_rows(60, 6)
+    usable = np.arange(60) >= 12
+    first, second = (
+        Topics.fit(vectors, (offsets, some), usable, (6, 40), 0, Runner(1))
+        for some in (classes, np.where(usable, classes, 0))
+    )
+    assert (first.loadings == second.loadings).all()
+    assert not np.allclose(first.sums, second.sums)
