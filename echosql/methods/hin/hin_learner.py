@@ -14,10 +14,11 @@ from scipy.sparse.linalg import aslinearoperator
 
 from echosql.methods.hin import svm, tables
 from echosql.methods.hin.features import Features, Form, idf
-from echosql.methods.hin.learner import Learner, require_memory
+from echosql.methods.hin.learner import BYTES_A_WEIGHT, Learner
 from echosql.methods.hin.linear import CORPUS_PATH, CorpusPath, LinearClassifier, corpus_path
 from echosql.methods.hin.meta_paths import Network
 from echosql.methods.hin.selection import with_idf
+from echosql.runtime.budget import Size
 from echosql.types import Array
 
 KNOWLEDGE = 0.3
@@ -50,9 +51,23 @@ def principal_axes(values: csr_array, n_axes: int, seed: int) -> tuple[Array, Ar
     return spanning @ (rotation[:, leading] / singular), singular
 
 
+def _axes(settings: Any, n_classes: int) -> int:
+    return settings.axes or int(np.clip(AXES_PER_CLASS * n_classes, 32, 128))
+
+
 class HinLearner(Learner):
     probabilistic = True
     least_to_tune = 150
+
+    @classmethod
+    def memory(cls, size: Size, settings: Any) -> int:
+        labelled = min(size.links / max(size.entries, 1), 1)
+        background = min(settings.background / max(size.documents, 1), 1)
+        walks = size.entries * (30 + max(100 * background, 150 * labelled))
+        places = _axes(settings, size.classes) * (
+            50 * labelled * size.documents + 30 * min(size.terms, MOST_LOADINGS)
+        )
+        return int(walks + places) + BYTES_A_WEIGHT * size.terms * size.classes
 
     def study(self, network: Network, background: csr_array) -> None:
         settings, found = self.settings, tables.frequencies(background)
@@ -61,8 +76,6 @@ class HinLearner(Learner):
         self.knowledge = round(KNOWLEDGE * min(1, entities / max(FULL_COVERAGE * words, 1)), 2)
         chosen = np.random.default_rng(settings.seed).permutation(background.shape[0])
         sample = background[np.sort(chosen[: settings.background])]
-        size = 20 * background.nnz + 60 * sample.nnz + 200 * self.counts.nnz
-        require_memory(size, "The network of these documents", "ranked", self.runner)
         paths = [network.word_path()]
         if entities and settings.knowledge != 0:
             # Nearly all walks reach the most general entities, so rarity counts twice there.
@@ -72,7 +85,7 @@ class HinLearner(Learner):
         self.features = Features.of(with_idf(paths, background), background, Form.of(settings))
         self.check_weights(len(self.features))
         self.values, self.background = self._values(self.counts), self._values(sample)
-        self.axes = settings.axes or int(np.clip(AXES_PER_CLASS * self.targets.shape[1], 32, 128))
+        self.axes = _axes(settings, self.targets.shape[1])
         self.n_axes = min(self.axes, sample.shape[0] // DOCUMENTS_PER_AXIS)
         self._designs: dict[float, tuple[CorpusPath | None, csr_array]] = {}
 

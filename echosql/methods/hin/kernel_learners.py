@@ -1,5 +1,6 @@
 """The SVM and the indefinite SVM on KnowSim."""
 
+import os
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -10,11 +11,12 @@ from echosql.errors import LimitError
 from echosql.methods.hin import indefinite, svm, tables
 from echosql.methods.hin.features import Features, Form
 from echosql.methods.hin.knowsim import KnowSim, KnowSimClassifier
-from echosql.methods.hin.learner import Learner, require_memory
+from echosql.methods.hin.learner import Learner
 from echosql.methods.hin.meta_paths import MetaPath, Network, well_used
 from echosql.methods.hin.selection import as_set, best_paths
 from echosql.methods.hin.settings import KnowSimSettings
 from echosql.notices import warn
+from echosql.runtime.budget import MB, Budget, Size
 from echosql.runtime.runner import Runner
 from echosql.types import Array
 
@@ -35,6 +37,12 @@ def knowsim_paths(network: Network, counts: csr_array, settings: KnowSimSettings
     return as_set([network.word_path(), *paths], counts, settings)
 
 
+def _installed_memory() -> int | None:
+    if not hasattr(os, "sysconf"):
+        return None
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 class KnowSimLearner(Learner):
     most_documents: ClassVar[int] = 20_000
     matrices: ClassVar[float] = 1.3
@@ -49,7 +57,22 @@ class KnowSimLearner(Learner):
                 f"{job} is too large: this method takes at most {cls.most_documents:,} labelled "
                 "documents. Use --method hin, which needs no such matrix."
             )
-        require_memory(int(8 * cls.matrices * n_documents**2), job, "hin", runner)
+        needed, memory = cls._kernel_bytes(n_documents), runner.memory or _installed_memory()
+        if memory and not Budget(runner.threads, memory).allows(needed):
+            raise LimitError(
+                f"{job} needs about {needed // MB + 1:,}MB, more than is free within "
+                f"{memory // MB:,}MB. Use --method hin"
+                + (", or raise --memory-limit." if runner.memory else ".")
+            )
+
+    @classmethod
+    def _kernel_bytes(cls, n_documents: int) -> int:
+        return int(8 * cls.matrices * n_documents**2)
+
+    @classmethod
+    def memory(cls, size: Size, settings: Any) -> int:
+        coefficients = 30 * size.documents * size.classes
+        return 100 * size.entries + cls._kernel_bytes(size.documents) + coefficients
 
     def study(self, network: Network, background: csr_array) -> None:
         counts, size = self.counts, self.counts.shape[0]

@@ -1,6 +1,5 @@
 """What the five methods share in training: folds, the choice of settings, and calibration."""
 
-import os
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -13,7 +12,7 @@ from scipy.special import log_softmax
 from echosql.errors import LimitError
 from echosql.methods.hin.meta_paths import Network
 from echosql.methods.hin.trained import Classifier, Decision, Trained
-from echosql.runtime.budget import MB, Budget
+from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.types import Array
 
@@ -24,6 +23,7 @@ MOST_TO_TUNE = 100_000
 """Documents × classes. Past this, each setting takes its first candidate."""
 MOST_TARGETS = 20_000_000
 MOST_WEIGHTS = 100_000_000
+BYTES_A_WEIGHT = 40
 USUAL_SLOPE = 4.0
 """What calibration assumes until the held-out documents say otherwise."""
 
@@ -63,6 +63,11 @@ class Learner(ABC):
         """Refuse a corpus that has this many documents to learn from, or more."""
 
     @classmethod
+    def memory(cls, size: Size, settings: Any) -> int:
+        """Bytes of arrays at the peak of training, beside the knowledge base and the counts."""
+        return 80 * size.entries + BYTES_A_WEIGHT * size.terms * size.classes
+
+    @classmethod
     def check(cls, n_documents: int, n_classes: int, runner: Runner) -> None:
         """Refuse a job that is too large, by its labelled documents and its classes."""
         cls.admit(n_documents, runner)
@@ -76,10 +81,11 @@ class Learner(ABC):
     def check_weights(self, n_features: int) -> None:
         """Refuse a table of features × classes that is too large."""
         n_classes = self.targets.shape[1]
-        job = f"A weight for each of {n_features:,} features in each of {n_classes:,} classes"
         if n_features * n_classes > MOST_WEIGHTS:
-            raise LimitError(f"{job} is past the limit of {MOST_WEIGHTS:,}. Use --method ranked.")
-        require_memory(40 * n_features * n_classes, job, "ranked", self.runner)
+            raise LimitError(
+                f"A weight for each of {n_features:,} features in each of {n_classes:,} classes "
+                f"is past the limit of {MOST_WEIGHTS:,}. Use --method ranked."
+            )
 
     @abstractmethod
     def candidates(self) -> dict[str, tuple[float, ...]]:
@@ -142,22 +148,6 @@ class Learner(ABC):
             threshold = best_threshold(decision.scores(decisions), truth, decision.threshold)
             decision = replace(decision, threshold=threshold)
         return loss, decision
-
-
-def require_memory(size: int, job: str, instead: str, runner: Runner) -> None:
-    """Refuse a job whose arrays do not fit within the user's limit, or else in the machine."""
-    memory = runner.memory or _installed_memory()
-    if memory and not Budget(runner.threads, memory).allows(size):
-        raise LimitError(
-            f"{job} needs about {size // MB + 1:,}MB, more than is free within {memory // MB:,}MB. "
-            f"Use --method {instead}" + (", or raise --memory-limit." if runner.memory else ".")
-        )
-
-
-def _installed_memory() -> int | None:
-    if not hasattr(os, "sysconf"):
-        return None
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def calibrate(decisions: Array, truth: Array, usual: Decision) -> tuple[float, Decision]:

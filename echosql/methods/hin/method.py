@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -21,6 +22,7 @@ from echosql.methods.hin.trained import Classifier, Trained
 from echosql.methods.protocol import Method
 from echosql.notices import progress
 from echosql.runtime import arrays
+from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
 from echosql.types import Block, Evidence, Ranking
 
@@ -68,6 +70,24 @@ class HinMethod(Method):
 
     def admit(self, n_documents: int, runner: Runner) -> None:
         self._learner.admit(n_documents, runner)
+
+    def memory(self, size: Size) -> int:
+        training = size.for_training + self._learner.memory(size, self.settings)
+        return self._stored_bytes["knowledge"] + training
+
+    @cached_property
+    def _stored_bytes(self) -> dict[str, int]:
+        return self.store.query("hin/memory").to_pylist()[0]
+
+    def _check_size(self, runner: Runner, beside: int = 0) -> None:
+        """Refuse to train on the stored documents, now that their classes are known too."""
+        documents, n_terms = self.corpus.documents, len(self.corpus.terms)
+        n_labels, n_classes = np.diff(documents.class_offsets), len(np.unique(documents.classes))
+        self._learner.check(int(np.count_nonzero(n_labels)), n_classes, runner)
+        links = int(np.diff(documents.offsets) @ n_labels)
+        size = Size(len(documents), n_terms, len(documents.terms), n_classes, links)
+        job = f"Training {n_classes:,} classes on {len(documents):,} such documents"
+        Budget(runner.threads, runner.memory).require(self.memory(size) + beside, job)
 
     @property
     def _learner(self) -> "type[Learner]":
@@ -117,9 +137,8 @@ class HinMethod(Method):
         return kind.of(self.corpus, self.knowledge.base, counts, self.settings.stop_words)
 
     def fit(self, runner: Runner) -> None:
+        self._check_size(runner)
         documents = self.corpus.documents
-        n_labelled = np.count_nonzero(np.diff(documents.class_offsets))
-        self._learner.check(int(n_labelled), len(np.unique(documents.classes)), runner)
         self._context = self.knowledge.filter.corpus_context(lambda: self._phrases(documents))
         weighed = np.flatnonzero(self._context)
         self.store.insert("stored_type_context", type_id=weighed, weight=self._context[weighed])
@@ -127,6 +146,9 @@ class HinMethod(Method):
         trained.save(self.store)
 
     def load(self, runner: Runner) -> None:
+        if runner.memory is not None:
+            needed = sum(self._stored_bytes.values())
+            Budget(runner.threads, runner.memory).require(needed, "This model")
         base, rows = self.knowledge.base, self.store.select("FROM stored_type_context")
         self._context = np.zeros(base.types.shape[1])
         weighed = arrays.within(arrays.flat(rows["type_id"], np.int32), len(self._context), "types")
@@ -140,6 +162,7 @@ class HinMethod(Method):
         return self._trained.rank(self._ground(block)[0], self._trained.width(k))
 
     def held_out(self, k: int, runner: Runner) -> Ranking:
+        self._check_size(runner, beside=self._stored_bytes["classifier"])
         return self.grounded(runner).held_out(self.settings, self._trained.width(k), runner)
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:

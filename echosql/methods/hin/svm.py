@@ -81,7 +81,9 @@ def scaled_linear_svms(
 
 def kernel_svm(kernel: Array, cost: float) -> Trainer:
     def train(signs: Array) -> Machine:
-        machine = SVC(C=cost, kernel="precomputed", random_state=0).fit(kernel, signs)
+        # The cache, of 200 MB a thread by default, would only repeat the kernel.
+        machine = SVC(C=cost, kernel="precomputed", cache_size=10, random_state=0)
+        machine.fit(kernel, signs)
         coefficients = np.zeros(len(signs))
         coefficients[machine.support_] = machine.dual_coef_[0]
         return coefficients, machine.intercept_[0]

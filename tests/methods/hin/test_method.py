@@ -10,7 +10,7 @@ import pytest
 
 import echosql
 from echosql.errors import LimitError, ModelError
-from echosql.methods.hin import learner
+from echosql.methods.hin import kernel_learners
 from tests import corpora
 from tests.methods.hin import fruit
 
@@ -163,9 +163,30 @@ def test_the_scores_of_hin_are_probabilities(fitted):
     ],
 )
 def test_a_kernel_too_large_is_refused(method, size, limit, installed, tmp_path, monkeypatch):
-    monkeypatch.setattr(learner, "_installed_memory", lambda: installed)
+    monkeypatch.setattr(kernel_learners, "_installed_memory", lambda: installed)
     with pytest.raises(LimitError, match="Use --method hin"):
         fruit.train(tmp_path, "none", (["pear"] * size, ["a"] * size), method, memory_limit=limit)
+
+
+@pytest.mark.parametrize("method", ["hin", "link-nb"])
+def test_the_memory_limit_counts_each_class_s_weights(method, tmp_path):
+    words = [corpora.word(number) for number in range(12_000)]
+    source = [" ".join(words[at::300]) for at in range(300)], list(range(300))
+    with pytest.raises(LimitError, match="Training 300 classes.*--memory-limit 650MB"):
+        fruit.train(tmp_path, "none", source, method, memory_limit="550MB", threads=1)
+
+
+def test_the_memory_limit_counts_the_knowledge_base(tmp_path):
+    with pytest.raises(LimitError, match="--memory-limit 600MB"):
+        fruit.train(tmp_path, "wordnet", memory_limit="550MB", threads=1)
+
+
+def test_the_memory_limit_counts_the_lists_of_a_model(fitted, tmp_path):
+    path = copy(fitted("link-nb"), tmp_path)
+    with duckdb.connect(path) as connection:
+        connection.execute("INSERT INTO stored_feature_weights SELECT 0, range(5000000)")
+    with pytest.raises(LimitError, match="This model.*--memory-limit 600MB"):
+        echosql.load(path, memory_limit="500MB", threads=1).predict(["pear"])
 
 
 @pytest.mark.parametrize(
