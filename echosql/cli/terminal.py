@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from echosql.display.cells import cell, harmless
+from echosql.display.cells import cell, harmless, is_numeric
 
 NARROWEST = 20
 
@@ -42,7 +42,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
     cells = [[Text(cell(value)) for value in row] for row in rows]
     needed = 0
     for at, name in enumerate(map(cell, header)):
-        numeric = all(type(row[at]) in (int, float, type(None)) for row in rows)
+        numeric = is_numeric(row[at] for row in rows)
         widest = max((row[at].cell_len for row in cells), default=0)
         # Only long text is wrapped. A table that is still too wide runs on, and loses no column.
         whole = numeric or widest <= NARROWEST

@@ -1,6 +1,7 @@
 """Writes any value for people to read, with the control codes in users' text spelled out."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 # Control codes, the marks that reorder or break a line, and bytes of file names that are not text.
@@ -12,12 +13,16 @@ def harmless(text: str) -> str:
     return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def is_numeric(column: Iterable[Any]) -> bool:
+    return all(type(value) in (int, float, type(None)) for value in column)
+
+
 def cell(value: Any, width: int = CELL_CHARACTERS) -> str:
     """Any value, on one line."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.4f}" if 0.001 <= abs(value) < 1000 else f"{value:.6g}"
+        return format(value, ".2g" if abs(value) < 0.001 else ".4f" if abs(value) < 1000 else ".6g")
     if isinstance(value, dict):
         value = ", ".join(f"{name}={cell(item)}" for name, item in value.items())
     elif isinstance(value, list):

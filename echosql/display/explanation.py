@@ -6,15 +6,22 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from echosql.display import notebook
 from echosql.display.cells import cell
 
 Explanation = Mapping[str, Any]
-Grid = list[list[str]]
+Grid = tuple[list[str], list[list[Any]]]
+"""A header, which may be empty, and rows."""
 
 ROWS_SHOWN = 8
 CELL_WIDTH = 60
 CHARACTERS_SHOWN = 5_000
 NOTHING_RANKED = "No class is ranked for this document."
+QUOTE = (
+    "white-space: pre-wrap; overflow-wrap: anywhere; max-height: 20em; overflow-y: auto; "
+    "padding: 0 0.8em; border-left: 3px solid #8886"
+)
+FLOW = "display: flex; flex-wrap: wrap; gap: 1em 2em; overflow-x: auto; margin: 1em 0"
 
 CAPTIONS = {
     "top_down": "top-down",
@@ -52,14 +59,13 @@ def _grid(rows: Sequence[Mapping[str, Any]]) -> Grid:
     if rest:
         others = sum(row.get("contribution", 0) for row in rest)
         shown.append({"contribution": others, columns[0]: f"({len(rest):,} more)"})
-    cells = [[cell(row.get(name), CELL_WIDTH) for name in columns] for row in shown]
-    return [list(map(_caption, columns)), *cells]
+    return list(map(_caption, columns)), [list(map(row.get, columns)) for row in shown]
 
 
 def _parts(entry: Mapping[str, Any]) -> Iterator[tuple[str, Grid]]:
     """The facts, which have no title and no header, and each table that has rows."""
     if entry["facts"]:
-        yield "", [[_caption(name), cell(value)] for name, value in entry["facts"].items()]
+        yield "", ([], [[_caption(name), value] for name, value in entry["facts"].items()])
     for name, rows in entry["tables"].items():
         if rows:
             yield _caption(name).capitalize(), _grid(rows)
@@ -77,7 +83,8 @@ def as_text(explanation: Explanation) -> str:
     paragraphs = []
     for entry in explanation["classes"]:
         paragraphs.append(_heading(explanation, entry))
-        for title, grid in _parts(entry):
+        for title, (header, rows) in _parts(entry):
+            grid = [[cell(value, CELL_WIDTH) for value in row] for row in [header, *rows] if row]
             widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
             lines = [f"  {title}"] if title else []
             for row in grid:
@@ -97,27 +104,19 @@ def _highlighted(text: str, spans: Sequence[Sequence[Any]]) -> str:
             pieces += [escape(shown[at:start]), mark, escape(shown[start:end]), "</mark>"]
             at = end
     pieces += [escape(shown[at:]), "…" * (len(text) > len(shown))]
-    return f'<p dir="auto" style="white-space: pre-wrap">{"".join(pieces)}</p>'
-
-
-def _html_table(title: str, grid: Grid) -> str:
-    lines = []
-    for at, row in enumerate(grid):
-        tag = "th" if title and not at else "td"
-        cells = (f'<{tag} style="text-align: left">{escape(text)}</{tag}>' for text in row)
-        lines.append(f"<tr>{''.join(cells)}</tr>")
-    return f"<div><b>{escape(title or 'Figures')}</b><table>{''.join(lines)}</table></div>"
+    return f'<p dir="auto" style="{QUOTE}">{"".join(pieces)}</p>'
 
 
 def as_html(explanation: Explanation) -> str:
     """For a notebook: under each class, the text with the terms that spoke for it highlighted."""
     pieces = []
     for entry in explanation["classes"]:
-        pieces.append(f"<h4>{escape(_heading(explanation, entry))}</h4>")
-        if explanation["text"]:
-            pieces.append(_highlighted(explanation["text"], entry["spans"]))
-        tables = "".join(_html_table(*part) for part in _parts(entry))
-        pieces.append(f'<div style="display: flex; flex-wrap: wrap; gap: 1em 2em">{tables}</div>')
+        heading = escape(_heading(explanation, entry))
+        text = _highlighted(explanation["text"], entry["spans"]) if explanation["text"] else ""
+        tables = "".join(
+            f"<div><b>{escape(title or 'Figures')}</b>{notebook.grid(*grid, CELL_WIDTH)}</div>"
+            for title, grid in _parts(entry)
+        )
+        pieces.append(f'<h4>{heading}</h4>{text}<div style="{FLOW}">{tables}</div>')
     pieces += [f"<p>{escape(remark)}</p>" for remark in _remarks(explanation)]
-    # The classes keep a notebook from typesetting what stands between two dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(pieces)}</div>'
+    return f"<div {notebook.LITERAL}>{''.join(pieces)}</div>"

@@ -6,7 +6,7 @@ import pytest
 
 import echosql
 from echosql import InputError, ModelError
-from echosql.api.results import table_as_html
+from echosql.display.notebook import table_as_html
 from tests.models import rows
 
 

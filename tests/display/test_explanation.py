@@ -1,5 +1,6 @@
 """Explanations as text and as HTML."""
 
+import re
 from html.parser import HTMLParser
 
 from echosql.display.explanation import NOTHING_RANKED, as_html, as_text
@@ -47,6 +48,13 @@ def test_users_text_stays_text():
     text = as_text(explanation(NASTY))
     assert "\x1b" not in text
     assert text.count("\n") == as_text(explanation()).count("\n")
+
+
+def test_numbers_stand_to_the_right_and_small_ones_are_short():
+    given = explanation()
+    given["classes"][0]["tables"] = {"terms": [{"term": "tea", "effect": 0.000643671}]}
+    cells = re.findall(r'<td style="text-align: (\w+)[^>]*>([^<]*)', as_html(given))
+    assert cells[-2:] == [("left", "tea"), ("right", "0.00064")]
 
 
 def test_a_long_text_is_cut():
