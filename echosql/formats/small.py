@@ -6,6 +6,8 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any
 
+import pyarrow as pa
+
 from echosql.errors import InputError
 from echosql.formats import delimited, spreadsheet, tables
 from echosql.formats.cells import spelled, text_column
@@ -30,25 +32,48 @@ def read_rows(
             with opened(path, encoding) as file:
                 header, found = _file_rows(file, known, spaces, least)
             rows += found
-    elif isinstance(source, Mapping):
-        rows = [(label, item) for label, value in source.items() for item in _several(value)]
-    elif hasattr(source, "__arrow_c_stream__"):
-        table = read_table(source)
-        header, rows = table.schema.names, _table_rows(table)
-    elif isinstance(source, Iterable):
-        rows = [_several(row) for row in source]
     else:
-        raise InputError(f"Cannot read a {type(source).__name__}. Give a path, pairs or a dict.")
+        header, rows = _memory_rows(source, known)
     rows = [[(it if type(it) is str else spelled(it) or "").strip() for it in row] for row in rows]
     padded = [row + [""] * (len(header) - len(row)) for row in rows if any(row)]
     return [key(name) for name in header], padded
 
 
+def _memory_rows(source: Any, known: Collection[str]) -> tuple[Row, list[Any]]:
+    if hasattr(source, "items") and not hasattr(type(source), "columns"):  # A dict or a Series
+        pairs = list(source.items())
+        if len(pairs) < 2 or not all(key(str(k)) in known and _is_many(v) for k, v in pairs):
+            return [], [(label, item) for label, value in pairs for item in _several(value)]
+    elif not hasattr(source, "__arrow_c_stream__"):
+        if not isinstance(source, Iterable):
+            raise InputError(
+                f"Cannot read a {type(source).__name__}. Give a path, pairs or a dict."
+            )
+        source = list(source)
+        if not all(map(_is_many, source)):
+            raise InputError("Each row must be a pair, as in [('a', 'b')]. Or give {'a': 'b'}.")
+        if not all(isinstance(row, Mapping) for row in source):
+            return [], source
+    table = read_table(source)
+    if table.num_columns == 1:
+        raise InputError("The table has one column, and needs two. An index does not count.")
+    return table.schema.names, _table_rows(table, known)
+
+
+def _is_many(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
 def _several(value: Any) -> Any:
-    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if isinstance(value, Mapping):
+        raise InputError("A dict may not hold dicts. Give each label a string or a list of them.")
+    return value if _is_many(value) else [value]
 
 
-def _table_rows(table: Any) -> list[Any]:
+def _table_rows(table: Any, known: Collection[str]) -> list[Any]:
+    for field in table.schema:
+        if key(field.name) in known and pa.types.is_nested(field.type):
+            raise InputError(f"The column {quoted(field.name)} holds lists. Give one value a row.")
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
@@ -114,9 +139,16 @@ def _bare_row(line: str, spaces: bool, name: str) -> Row:
 def _typed_rows(file: Source, known: Collection[str]) -> tuple[Row, list[Any]]:
     header: Row = []
     rows: list[Any] = []
-    for batch in tables.file_table(file, ReadOptions(), None, Tally(), known).batches:
+    table = tables.file_table(file, ReadOptions(), None, Tally(), known)
+    for batch in table.batches:
         header = batch.schema.names
-        rows += _table_rows(batch)
-    if tables.binary_format(file) == "xlsx" and not set(map(key, header)) & set(known):
-        return [], [header, *rows]  # A sheet's first row need not be a header.
+        rows += _table_rows(batch, known)
+    if header and not set(map(key, header)) & set(known):
+        if table.kind == "xlsx":
+            return [], [header, *rows]  # A sheet's first row need not be a header.
+        if table.kind == "jsonl":
+            raise InputError(
+                f"{file.name} has the keys {', '.join(map(quoted, header[:3]))}, which name no "
+                "column. Write an object for each row, or two columns with a tab between them."
+            )
     return header, rows

@@ -1,3 +1,4 @@
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -92,6 +93,31 @@ def test_label_maps(file):
         read_label_map(file("a.txt", "a b\n"))
     with pytest.raises(InputError, match="two ways"):
         read_label_map(file("a.txt", "a\tb\na\tc\n"))
+
+
+def test_label_maps_in_memory():
+    for source in (pd.Series({"a": "b"}), [{"new": "b", "old": "a"}], {"old": ["a"], "new": ["b"]}):
+        assert read_label_map(source) == [("a", "b")]
+    assert read_label_map({"old": "a", "new": "b"}) == [("old", "a"), ("new", "b")]
+
+
+@pytest.mark.parametrize(
+    "source, message",
+    [
+        (("a", "b"), "must be a pair"),
+        (pd.DataFrame({"new": ["b"]}, index=["a"]), "one column"),
+        ({"a": {"b": "c"}}, "may not hold dicts"),
+        (pa.table({"old": ["a"], "new": [["b"]]}), "'new' holds lists"),
+    ],
+)
+def test_what_is_no_map_retires_nothing(source, message):
+    with pytest.raises(InputError, match=message):
+        read_label_map(source)
+
+
+def test_a_json_object_of_names_is_not_taken_for_a_row(file):
+    with pytest.raises(InputError, match="keys 'a', 'b', which name no column"):
+        read_taxonomy(names=file("a.json", '{"a": "Apple", "b": "Bee"}'))
 
 
 def test_ids(file):
