@@ -92,13 +92,7 @@ class Source:
 
     @cached_property
     def _head(self) -> str:
-        head = self._chunk().lstrip("\ufeff")
-        if head[:1000].count("\0") * 5 > len(head[:1000]):
-            raise InputError(
-                f"{self.name} is not {self._encoding} text: it is full of zero bytes. "
-                "If it is UTF-16, give --encoding utf-16-le or utf-16-be."
-            )
-        return head
+        return self._chunk().lstrip("\ufeff")
 
     @cached_property
     def sample(self) -> list[str]:
