@@ -30,15 +30,8 @@ class Hierarchy:
     def __iter__(self) -> Iterator[str]:
         return iter(self._labels)
 
-    def parents(self, label: str) -> Sequence[str]:
-        return self._parents.get(label, ())
-
     def children(self, label: str) -> Sequence[str]:
         return self._children.get(label, ())
-
-    def ancestors(self, label: str) -> list[str]:
-        """Every class above this one, nearest first. A cycle does not make it its own."""
-        return list(self.steps_up([label]))[1:]
 
     def steps_up(self, labels: Iterable[str]) -> dict[str, int]:
         """The labels and all their ancestors, nearest first, with the fewest edges to each."""
