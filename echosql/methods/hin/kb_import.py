@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from echosql import resources
 from echosql.errors import InputError, SettingError
 from echosql.formats.rdf import read_triples
+from echosql.formats.skos import primary
 from echosql.formats.source import read_table
 from echosql.methods.hin.matching import MOST_WORDS, capitals, phrase_keys, singulars
 from echosql.notices import inform, warn
@@ -59,8 +60,7 @@ def copy_knowledge_base(source: str, language: str, store: Store, tokeniser: Tok
             triple_rows=triples,
         )
     elif path.is_file() and not path.name.lower().endswith(ENDINGS):
-        tongue = language.lower().partition("-")[0]
-        store.run("hin/from_rdf", statements=read_triples(path), language=tongue)
+        store.run("hin/from_rdf", statements=read_triples(path), language=primary(language))
     else:
         raise SettingError(
             f"'{source}' is not a knowledge base. --kb takes wordnet, none, a SKOS or N-Triples "

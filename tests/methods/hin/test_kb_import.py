@@ -66,7 +66,7 @@ def test_names_alone_are_a_knowledge_base(tmp_path):
 
 def test_a_skos_thesaurus_matches_singular_and_lower_case_text(tmp_path):
     (tmp_path / "kb.ttl").write_text(SKOS)
-    model = fruit.train(tmp_path, tmp_path / "kb.ttl", language="en")
+    model = fruit.train(tmp_path, tmp_path / "kb.ttl", language="en_GB")
     entities, aliases, types, triples = contents(model)
     assert entities == [("urn:cherry", "Cherries"), ("urn:fruit", "Fruit"), ("urn:pear", "Pears")]
     assert {alias for _, alias, _ in aliases} == {

@@ -168,11 +168,11 @@ def test_a_kernel_too_large_is_refused(method, size, limit, installed, tmp_path,
         fruit.train(tmp_path, "none", (["pear"] * size, ["a"] * size), method, memory_limit=limit)
 
 
-@pytest.mark.parametrize("method", ["hin", "link-nb"])
-def test_the_memory_limit_counts_each_class_s_weights(method, tmp_path):
+@pytest.mark.parametrize(("method", "needed"), [("hin", "700MB"), ("link-nb", "650MB")])
+def test_the_memory_limit_counts_the_weights_of_each_class(method, needed, tmp_path):
     words = [corpora.word(number) for number in range(12_000)]
     source = [" ".join(words[at::300]) for at in range(300)], list(range(300))
-    with pytest.raises(LimitError, match="Training 300 classes.*--memory-limit 650MB"):
+    with pytest.raises(LimitError, match=f"Training 300 classes.*--memory-limit {needed}"):
         fruit.train(tmp_path, "none", source, method, memory_limit="550MB", threads=1)
 
 
@@ -184,7 +184,8 @@ def test_the_memory_limit_counts_the_knowledge_base(tmp_path):
 def test_the_memory_limit_counts_the_lists_of_a_model(fitted, tmp_path):
     path = copy(fitted("link-nb"), tmp_path)
     with duckdb.connect(path) as connection:
-        connection.execute("INSERT INTO stored_feature_weights SELECT 0, range(5000000)")
+        many = "SELECT 0, range(1000) FROM range(5000)"
+        connection.execute(f"INSERT INTO stored_feature_weights {many}")
     with pytest.raises(LimitError, match="This model.*--memory-limit 600MB"):
         echosql.load(path, memory_limit="500MB", threads=1).predict(["pear"])
 
