@@ -30,7 +30,11 @@ class MissingExtraError(EchoError, ImportError):
     """A feature whose optional packages are not installed."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(
+        super().__init__(feature, extra)  # What a pickle keeps, on its way from a worker.
+
+    def __str__(self) -> str:
+        feature, extra = self.args
+        return (
             f"{feature} needs the '{extra}' extra. "
             f'In the echosql folder, run: pip install ".[{extra}]"'
         )

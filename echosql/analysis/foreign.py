@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.analysis.outcome import Classes, Lists, Outcome, list_sizes
+from echosql.analysis.outcome import Classes, Lists, Outcome
 from echosql.errors import InputError, LimitError
+from echosql.formats.cells import list_items, plain
 from echosql.notices import warn
 from echosql.runtime import arrays
 from echosql.types import Array, Ranking
@@ -19,7 +20,7 @@ def aligned(predictions: pa.Table, ids: arrays.Column) -> pa.Table:
     """A row for each document: by id where both sides have ids, and otherwise by position."""
     if "id" not in predictions.column_names or predictions["id"].null_count or ids.null_count:
         return _by_position(predictions, len(ids))
-    given, wanted = (arrays.whole(own).cast(pa.large_string()) for own in (predictions["id"], ids))
+    given, wanted = (plain(arrays.whole(own)) for own in (predictions["id"], ids))
     if given.equals(wanted):
         return predictions
     if len(pc.unique(given)) < len(given):
@@ -69,8 +70,9 @@ def outcome_of(predictions: pa.Table, truth: arrays.Column, classes: Classes, k:
 
 
 def _scores(column: arrays.Column, offsets: Array) -> Array:
-    scores = pc.list_flatten(column).cast(pa.float64()).to_numpy()
-    if not (np.array_equal(list_sizes(column), np.diff(offsets)) and np.isfinite(scores).all()):
+    own, items = list_items(arrays.whole(column))
+    scores = items.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if not (np.array_equal(own, offsets) and np.isfinite(scores).all()):
         raise InputError(
             "The predictions lack a finite score for some ranked label. "
             "Give one score for each label, or drop the 'scores' column."

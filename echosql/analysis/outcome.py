@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from echosql.analysis.ancestry import Ancestry, ancestry
 from echosql.errors import InputError
+from echosql.formats.cells import list_items
 from echosql.runtime import arrays
 from echosql.taxonomy import Hierarchy
 from echosql.types import Array, Ranking
@@ -52,9 +53,9 @@ class Classes:
 
     def number(self, column: arrays.Column) -> Lists:
         """Lists of labels, all of which must be among the classes, as lists of numbers."""
-        lists = arrays.whole(column)
-        places = pc.index_in(pc.list_flatten(lists).cast(self.labels.type), self.labels)
-        return arrays.offsets_of(list_sizes(lists)), arrays.flat(places, np.int32)
+        offsets, labels = list_items(arrays.whole(column))
+        places = pc.index_in(labels.cast(self.labels.type), self.labels)
+        return offsets, arrays.flat(places, np.int32)
 
     def columns(self, numbers: Array, label: str = "label", name: str = "name") -> dict:
         """Table columns with the labels of some classes and, if any have one, their names.
@@ -174,12 +175,6 @@ class Outcome:
         used = np.concatenate([self.truth.indices, self.predicted.indices, best[best >= 0]])
         uses = np.bincount(used, minlength=len(self.classes))
         return ancestry(self.classes.hierarchy, self.classes.spelled, uses)
-
-
-def list_sizes(lists: arrays.Column) -> Array:
-    """A null list is an empty one."""
-    sizes = pc.list_value_length(lists)
-    return arrays.flat(sizes.fill_null(0) if sizes.null_count else sizes, np.int64)
 
 
 def nothing_labelled(n_rows: int) -> InputError:

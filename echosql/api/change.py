@@ -15,7 +15,7 @@ from echosql.api.classifier import Classifier
 from echosql.api.results import Summary
 from echosql.corpus import Corpus
 from echosql.errors import InputError
-from echosql.formats.cells import compose, text_column
+from echosql.formats.cells import compose, spelled, text_column
 from echosql.formats.taxonomy import read_label_map, read_taxonomy
 from echosql.intake import Intake
 from echosql.labelling import examples
@@ -158,11 +158,12 @@ def relabel(path: Path, budget: Budget, source: Any, encoding: str | None) -> Su
             warn(f"Labels in the map that the model lacks: {len(unknown):,} ({examples(unknown)}).")
         mapping = {label: new for label, new in mapping.items() if label in known}
         targets = [new for new in mapping.values() if new is not None]
-        renamed = len(set(targets) - (known - mapping.keys()))
+        living = set(targets)
+        renamed = len(living - (known - mapping.keys()))
         retired = [
             (label, by and mapping.get(by, by))
             for label, by in taxonomy.retired
-            if label not in set(targets)
+            if label not in living
         ]
         counted = labelling.map_labels(_as_read(old), mapping)
         counted = build.labelled_only(counted, old.unloaded())
@@ -187,7 +188,7 @@ def _as_read(old: Classifier, without: Iterable[int] = ()) -> Intake:
 def forget(path: Path, budget: Budget, ids: Any) -> Summary:
     several = isinstance(ids, Iterable) and not isinstance(ids, str)
     wanted = pc.unique(
-        text_column([compose(str(one)).strip() for one in (ids if several else [ids])])
+        text_column([compose(spelled(one) or "").strip() for one in (ids if several else [ids])])
     )
     if not len(wanted):
         raise InputError("There is nothing to forget. Give the ids of the documents.")

@@ -8,7 +8,7 @@ from types import NoneType
 from typing import Any
 
 from echosql.errors import SettingError
-from echosql.formats.cells import spelled
+from echosql.formats.cells import is_na, spelled
 from echosql.formats.options import Purpose, ReadOptions
 from echosql.formats.source import read_documents
 from echosql.types import DocumentStream
@@ -42,13 +42,9 @@ def texts(source: Any) -> list[str | None] | None:
     if not isinstance(source, list | tuple):
         return None
     others = [item for item in source if not isinstance(item, str)]
-    if not all(isinstance(item, NoneType | float) or _is_na(item) for item in others):
+    if not all(isinstance(item, NoneType | float) or is_na(item) for item in others):
         return None
-    return [spelled(None if _is_na(item) else item) for item in source] if others else list(source)
-
-
-def _is_na(item: Any) -> bool:
-    return type(item).__name__ == "NAType"
+    return list(map(spelled, source)) if others else list(source)
 
 
 def check_k(k: Any) -> int:

@@ -61,6 +61,8 @@ def value_column(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
         return text_column(values)
+    if kinds == {bytes}:
+        return pa.array(values, pa.large_binary())
     if kinds in ({bool}, {float}) or (
         kinds == {int} and all(abs(value or 0) < 2**63 for value in values)
     ):
@@ -83,17 +85,24 @@ def _items(value: Any) -> Any:
     return value if isinstance(value, list | tuple | np.ndarray) else [value]
 
 
+def is_na(value: Any) -> bool:
+    """Whether this is pandas's missing value, which need not be imported to tell."""
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
 def spelled(value: Any) -> str | None:
     """A value as a label or a cell would show it: 3.0 is "3", and NaN is nothing."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, dict) and (value.get("uri") or value.get("label")):  # Annif's subjects
         return str(value.get("uri") or value["label"])
-    if isinstance(value, dict | list | bool):
+    if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=str)
-    if isinstance(value, float) and (value != value or value.is_integer()):
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating) and (value != value or value.is_integer()):
         return str(int(value)) if value == value else None
-    return str(value)
+    return None if is_na(value) else str(value)
 
 
 def as_text(column: pa.Array, what: str) -> pa.Array:
@@ -101,7 +110,9 @@ def as_text(column: pa.Array, what: str) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_floating(column.type):
-        column = null_where(column, truths(pc.is_nan(column)))
+        text = null_where(column, truths(pc.is_nan(column))).cast(TEXT)
+        # Arrow gives an exponent to whole numbers of eleven digits.
+        return patched(text, matching(text, r"e\+"), lambda cell: spelled(float(cell)) or "")
     try:
         text = column.cast(TEXT)
         text.validate(full=True)
@@ -114,7 +125,8 @@ def as_text(column: pa.Array, what: str) -> pa.Array:
 
 def plain(column: pa.Array) -> pa.Array:
     """Single values of any type as results spell them. Bytes are in hexadecimal."""
-    if is_text(column.type) or pa.types.is_null(column.type) or pa.types.is_date(column.type):
+    simple = (is_text, pa.types.is_null, pa.types.is_date, pa.types.is_integer)
+    if any(test(column.type) for test in simple):
         return column.cast(TEXT)
     values = column.to_pylist()
     return text_column([it.hex() if isinstance(it, bytes) else spelled(it) for it in values])

@@ -149,10 +149,14 @@ def tab_rows(lines: Iterator[str], width: int, name: str, above: int = 0) -> Ite
         line = following
 
 
+def count_title(lines: Iterable[str], tally: Tally) -> None:
+    title = [line for line in lines if line.strip(" ,;\t")]
+    tally.add("Lines above the header, skipped", len(title), map(quoted, title))
+
+
 def read_delimited(source: Source, header: Header, tally: Tally) -> Iterator[pa.RecordBatch]:
     """The rows under a header. With ``header.row`` at -1, the names are not in the file."""
-    title = [line for line in source.sample[: max(header.row, 0)] if line.strip(" ,;\t")]
-    tally.add("Lines above the header, skipped", len(title), map(quoted, title))
+    count_title(source.sample[: max(header.row, 0)], tally)
     width, separator = len(header.names), header.separator
     chunks, lines_above, rows_above = source.chunks(header.end), header.end, header.row + 1
     left: list[str] = []

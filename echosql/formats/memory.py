@@ -70,6 +70,11 @@ def read_memory(data: Any) -> Iterator[pa.RecordBatch]:
 def _column(values: Any) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return whole(values)
+    if hasattr(type(values), "columns"):
+        raise InputError(
+            "A pair takes columns, such as (frame['text'], frame['label']), or matrices, and not "
+            "tables. Give one table by itself, or several in a list."
+        )
     if _library(values) == "polars":
         return whole(values.to_arrow())
     if _library(values) == "pandas":

@@ -69,14 +69,20 @@ def find_inputs(inputs: Any, options: ReadOptions) -> list[Any]:
 
 def _parts(folder: Path, options: ReadOptions) -> list[Path]:
     """A folder of tables, as Spark writes, stands for its files."""
-    if options.format not in (None, "folders", "folder"):
+    kind = chosen_format(options)
+    if kind not in (None, "folders"):
         return folders.files_in(folder)
-    if options.format is None and not any(path.is_dir() for path in folder.iterdir()):
+    if kind is None and not any(map(_may_be_class, folder.iterdir())):
         files = folders.files_in(folder)
         suffixes = {suffix_of(file) for file in files}
         if files and suffixes <= {*SUFFIXES, ".csv", ".tsv"}:
             return files
     return [folder]
+
+
+def _may_be_class(path: Path) -> bool:
+    """Whether this is a folder, and neither a hidden one nor a partition such as year=2024."""
+    return path.name[0] != "." and "=" not in path.name and path.is_dir()
 
 
 def chosen_format(options: ReadOptions) -> str | None:

@@ -64,8 +64,7 @@ def read_workbook(
     rows, header = tables[0]
     top = next((number for number, row in enumerate(rows) if any(row)), 0)
     header = header or delimited.Header(top, rows[top], 0)
-    title = [" ".join(row).strip() for row in rows[: header.row] if any(row)]
-    tally.add("Lines above the header, skipped", len(title), map(quoted, title))
+    delimited.count_title((" ".join(row).strip() for row in rows[: header.row]), tally)
     above = header.row + 1
     return delimited.read_rows(iter(rows[above:]), header, source.name, tally, above)
 

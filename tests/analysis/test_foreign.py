@@ -17,6 +17,12 @@ def test_rows_are_matched_by_id_and_missing_ones_counted(caplog):
     assert found["p@1"] == pytest.approx(2 / 3)
 
 
+def test_ids_of_any_type_match_as_results_spell_them():
+    for ids, spelled in (([2e10, 1.0], ["1", "20000000000"]), ([b"\xff", b"\x01"], ["01", "ff"])):
+        found = aligned(PREDICTIONS.set_column(0, "id", pa.array(ids)), pa.array(spelled))
+        assert found["ranking"].to_pylist() == [["a"], ["b"]]
+
+
 def test_without_ids_rows_are_matched_by_position():
     assert aligned(PREDICTIONS, pa.nulls(2, pa.string())) == PREDICTIONS
     with pytest.raises(InputError, match="2 predictions for 3 documents"):

@@ -163,7 +163,7 @@ def test_forgetting_removes_the_branch_that_a_path_label_implied(tmp_path):
     options = {"method": "classic", "path_separator": "/", "hierarchy": [("top", "unused")]}
     model = echosql.train(source, tmp_path / "model", **options)
     assert "secret" in str(tables(model.path)["stored_hierarchy"])
-    model.forget(2)
+    model.forget(2.0)  # As pandas holds whole numbers beside a missing one.
     without = {name: column[::2] for name, column in source.items()}
     assert_same(model.path, echosql.train(without, tmp_path / "without", **options).path)
     assert ("top", "unused") in rows(model, "FROM hierarchy")

@@ -4,6 +4,7 @@ import bz2
 import json
 import logging
 import lzma
+import pickle
 import sys
 
 import duckdb
@@ -266,3 +267,40 @@ def test_predictions_with_scores(file):
     assert read_predictions(file("a.txt", "\n__label__a\n")).to_pydict() == {"ranking": [[], ["a"]]}
     single = read_predictions(file("a.csv", "predicted,score\na,0.5\n"))
     assert single.to_pylist() == [{"predicted": ["a"], "scores": [0.5]}]
+
+
+@pytest.mark.parametrize(
+    "labels, expected",
+    [
+        (pd.Series([12345678901, None]), [["12345678901"], []]),
+        ([np.float32(3), np.float32("nan")], [["3"], []]),
+        ([np.True_, pd.NA], [["true"], []]),
+        (np.array([b"x", b"y"]), [["x"], ["y"]]),
+    ],
+)
+def test_labels_are_spelled_alike_in_any_type(read, labels, expected):
+    assert [found for _, found, _ in read((["a", "b"], labels))] == expected
+
+
+def test_bytes_are_read_as_utf8(read):
+    assert read((["café".encode()], ["x"])) == [(None, ["x"], "café")]
+    with pytest.raises(InputError, match="not UTF-8"):
+        read((["café".encode("cp1252")], ["x"]))
+
+
+def test_a_table_in_a_pair_is_refused(read):
+    for table in (TABLE, TABLE.to_pandas(), pl.from_arrow(TABLE)):
+        with pytest.raises(InputError, match="A pair takes columns"):
+            read((table, ["x", "y"]))
+
+
+@pytest.mark.parametrize("inner", ["year=2024/b.csv", "b.csv"])
+def test_a_folder_of_tables_may_have_partitions_and_hidden_folders(file, read, tmp_path, inner):
+    file(f"top/{inner}", "text,label\none,a\n")
+    file("top/.ipynb_checkpoints/b.csv", "text,label\ntwo,b\n")
+    assert read(tmp_path / "top") == [(None, ["a"], "one")]
+
+
+def test_a_missing_extra_survives_the_way_from_a_worker():
+    error = pickle.loads(pickle.dumps(MissingExtraError("Reading a workbook", "xlsx")))
+    assert str(error).startswith("Reading a workbook needs the 'xlsx' extra.")
