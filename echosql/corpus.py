@@ -1,6 +1,6 @@
 """The documents, terms and classes that a model holds, as arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,11 +11,14 @@ import pyarrow.compute as pc
 from echosql import blocks
 from echosql.errors import InputError, damaged
 from echosql.runtime import arrays
+from echosql.runtime.budget import Size
+from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, as_table
 from echosql.text import Tokeniser, Vocabulary, take_words, word_keys
-from echosql.types import Array, Block, Documents, Taxonomy
+from echosql.types import Array, Block, Documents, Labelled, Taxonomy
 
 TEXT = pa.large_string()
+ENTRIES_AT_ONCE = 1_000_000
 Annotate = Callable[[pa.Array], pa.Array | None]
 
 
@@ -126,26 +129,71 @@ class Corpus:
         return arrays.whole(_complete(rows)["id"])
 
     @cached_property
+    def size(self) -> Size:
+        """Of what is stored, which in an exported model is no documents."""
+        counts = self.store.query("corpus/size").to_pylist()[0]
+        entries, links = (self.store.count(name) for name in ("entries", "links"))
+        if entries > counts["documents"] * counts["terms"] > 0:
+            raise damaged("it lacks documents")
+        held = counts["documents"] > 0
+        return Size(**counts, entries=entries * held, links=links * held)
+
+    @cached_property
     def documents(self) -> Block:
         """Every stored document."""
-        return self._checked(
-            self.store.numbered("stored_documents", "document_id", "* EXCLUDE (id)")
-        )
+        return blocks.join(self.parts(Runner(1)), self.size.entries)
+
+    def parts(self, runner: Runner) -> Iterator[Block]:
+        """The stored documents in order, and in at least one part. None is kept."""
+        if "documents" in vars(self):
+            yield self.documents
+            return
+        n, room = self.size.documents, self.size.entries
+        step = 1 + ENTRIES_AT_ONCE * n // (room + 1)
+
+        def read(first: int) -> Block:
+            span = range(first, min(first + step, n))
+            rows = self.store.numbered("stored_documents", "document_id", "* EXCLUDE (id)", span)
+            return self._checked(rows)
+
+        for part in runner.map(read, range(0, max(n, 1), step)):
+            if (room := room - len(part.terms)) < 0:
+                raise damaged("its documents have more terms than it records")
+            yield part
+
+    def release(self) -> None:
+        """Let go of the documents, which are read again when they are wanted."""
+        self.labelled  # noqa: B018
+        del self.documents
+
+    @cached_property
+    def labelled(self) -> Labelled:
+        """The stored documents' classes."""
+        if "documents" in vars(self):
+            return self.documents.labelled
+        rows = self.store.numbered("stored_documents", "document_id", "document_id, classes")
+        return self._checked_classes(rows)
+
+    def _checked_classes(self, rows: pa.Table) -> Labelled:
+        offsets, classes = arrays.lists(rows["classes"], np.int32)
+        return offsets, arrays.within(classes, len(self.labels), "the documents' classes")
 
     def take(self, rows: Array) -> Block:
         """Some of the stored documents, without reading the others."""
         if "documents" in vars(self):
             return blocks.take(self.documents, rows)
-        wanted, places = np.unique(rows, return_inverse=True)
+        wanted = np.unique(rows)
         found = self.store.query("corpus/documents", wanted=as_table(document_id=wanted))
-        if len(found) != len(wanted):
+        numbers = arrays.flat(found["document_id"], np.int32)
+        order = np.argsort(numbers)
+        if not np.array_equal(numbers[order], wanted):
             raise damaged("it lacks documents")
-        return blocks.take(self._checked(found), places)
+        return blocks.take(self._checked(found), order[wanted.searchsorted(rows)])
 
     def _checked(self, rows: pa.Table) -> Block:
         offsets, terms = arrays.lists(rows["terms"], np.int32)
         count_offsets, counts = arrays.lists(rows["counts"], np.float32)
-        class_offsets, classes = arrays.lists(rows["classes"], np.int32)
+        class_offsets, classes = self._checked_classes(rows)
         if not np.array_equal(offsets, count_offsets):
             raise damaged("terms and counts differ")
         heads = arrays.flat(rows["head"], np.int32)
@@ -159,7 +207,7 @@ class Corpus:
             arrays.flat(rows["length"], np.float64),
             heads,
             class_offsets,
-            arrays.within(classes, len(self.labels), "the documents' classes"),
+            classes,
             annotations=None if annotations.null_count else annotations,
         )
 

@@ -1,5 +1,6 @@
 """Counts a stream of documents, and stores them in an empty model."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +19,7 @@ from echosql.runtime import arrays
 from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, columns_of
-from echosql.text import Tokeniser, Vocabulary
+from echosql.text import Tokeniser, Vocabulary, word_keys
 from echosql.types import Array, Block, Documents, Taxonomy
 
 LABELS = pa.large_list(TEXT)
@@ -123,9 +124,10 @@ def count(
     empty = pa.RecordBatch.from_arrays([pa.nulls(0, TEXT), pa.nulls(0, LABELS)], ["id", "labels"])
     counted = chain(runner.read(work, batches), [work(empty)])
 
-    budget, size = Budget(runner.threads, runner.memory), Size(0, 0, 0)
-    vocabulary = Vocabulary(1 << 18)
-    parts, terms, ids, labels = [], [], [], []
+    budget, size = Budget.of_runner(runner), Size(0, 0, 0)
+    vocabulary, classes = Vocabulary(1 << 18), Vocabulary()
+    parts: deque[Block] = deque()
+    terms, ids, labels = [], [], []
     with progress("Reading documents", total) as advance:
         for n_rows, rows, is_text, some_ids, some_labels, block, keys, hashes in counted:
             if hashes is not None:
@@ -135,7 +137,8 @@ def count(
             advance(n_rows)
             known = vocabulary.size
             numbers = vocabulary.add(keys)
-            size = _grown(size, block, some_labels, vocabulary.size)
+            classes.add(word_keys(arrays.utf8(some_labels.flatten())))
+            size = replace(_grown(size, block, some_labels, vocabulary.size), classes=classes.size)
             size.check()
             admit(size.documents, runner)
             if not budget.allows(memory(size)):
@@ -148,7 +151,8 @@ def count(
             labels.append(some_labels)
     budget.require(memory(size), f"Training on {size.documents:,} such documents")
     joined = [pa.concat_arrays(columns) for columns in (terms, ids, labels)]
-    return Intake(blocks.join(parts), joined[0], joined[1], joined[2], has_text, rows_read, skipped)
+    block = blocks.join((parts.popleft() for _ in range(len(parts))), size.entries)
+    return Intake(block, joined[0], joined[1], joined[2], has_text, rows_read, skipped)
 
 
 def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:
@@ -229,7 +233,8 @@ def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
         for side in (0, 1)
     )
     labels = pc.unique(pa.concat_arrays([intake.labels.flatten(), named])).sort()
-    replace(intake.size, classes=len(labels)).check()
+    corpus.size = replace(intake.size, classes=len(labels))
+    corpus.size.check()
     block = number_classes(intake.block, intake.labels, labels)
     corpus.documents, corpus.ids = block, intake.ids.cast(pa.string())
     corpus.terms, corpus.labels = intake.terms.cast(pa.string()), labels.cast(pa.string())
@@ -267,6 +272,8 @@ def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
     into.set_facts(
         input="text" if intake.has_text else "features",
         documents=len(block),
+        entries=len(block.terms),
+        links=block.n_links,
         labelled_documents=int(intake.labelled.sum()),
         rows_read=intake.rows_read,
     )

@@ -28,6 +28,10 @@ def recall(corpus: Corpus) -> Intake:
     )
 
 
+def _joined(first: Block, second: Block) -> Block:
+    return blocks.join([first, second], len(first.terms) + len(second.terms))
+
+
 def _spelled(block: Block, labels: pa.Array) -> pa.Array:
     return arrays.arrow_lists(block.class_offsets, labels.take(arrays.arrow(block.classes)))
 
@@ -67,7 +71,7 @@ class Revision:
         bare = np.diff(intake.block.offsets)[replaced] == 0
         rows[replaced[bare]] = len(intake) + np.flatnonzero(bare)
         given = replace(intake.block, terms=term_numbers[intake.block.terms])
-        added = blocks.take(blocks.join([given, removed]), rows)
+        added = blocks.take(_joined(given, removed), rows)
         change = Change(removed, number_classes(added, intake.labels, labels), numbers)
         return Revision(corpus, change, intake.ids, terms, labels, intake.rows_read)
 
@@ -81,7 +85,7 @@ class Revision:
         rows = np.arange(len(old) + self.n_added)
         rows[self.change.document_ids] = len(old) + np.arange(len(added))
         both = Intake(
-            blocks.join([old.block, added]),
+            _joined(old.block, added),
             self.terms,
             pa.concat_arrays([old.ids, self.ids]),
             pa.concat_arrays([old.labels, _spelled(added, self.labels)]),
@@ -108,6 +112,8 @@ class Revision:
         gained, lost = (np.count_nonzero(np.diff(part.class_offsets)) for part in (added, removed))
         copy.set_facts(
             documents=len(corpus.ids) + self.n_added,
+            entries=corpus.size.entries + len(added.terms) - len(removed.terms),
+            links=corpus.size.links + added.n_links - removed.n_links,
             labelled_documents=copy.count("labelled_documents") + gained - lost,
             rows_read=self.rows_read,
         )

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+Labelled: TypeAlias = tuple[Array, ...]
+"""Each document's classes, as offsets and numbers."""
+
 Documents: TypeAlias = pa.RecordBatch
 """A batch of documents, in which every format ends. Its columns:
 
@@ -82,6 +85,15 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    @property
+    def labelled(self) -> Labelled:
+        return self.class_offsets, self.classes
+
+    @property
+    def n_links(self) -> int:
+        """Terms times classes, summed over the documents."""
+        return int(np.diff(self.offsets) @ np.diff(self.class_offsets))
 
 
 @dataclass(frozen=True)

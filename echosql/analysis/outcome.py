@@ -16,7 +16,7 @@ from echosql.runtime import arrays
 from echosql.taxonomy import Hierarchy
 from echosql.types import Array, Ranking
 
-Lists = tuple[Array, Array]
+Lists = tuple[Array, ...]
 """Each document's classes, as offsets and values."""
 
 

@@ -27,6 +27,7 @@ from echosql.types import Documents, DocumentStream, Ranking
 
 WIDTH = 10
 """Classes ranked for each document, unless k is more."""
+BYTES_A_RANK = 40
 KNOWN = ["id", "labels"]
 
 _held_out: "WeakKeyDictionary[Classifier, tuple[int, Ranking]]" = WeakKeyDictionary()
@@ -114,13 +115,13 @@ def _classes(classifier: Classifier) -> Classes:
 
 def _on_training(classifier: Classifier, classes: Classes, width: int, command: str) -> Outcome:
     classifier.need_documents(command)
+    rankings = BYTES_A_RANK * width * classifier.corpus.size.documents
+    classifier.require_memory("Scoring the training documents", rankings)
     method, kept = classifier.method, _held_out.get(classifier)
     if kept is None or kept[0] != width:
         inform("Scoring each training document by parts of the model that never saw it.")
         kept = _held_out[classifier] = width, method.held_out(width, classifier.runner)
-    documents = classifier.corpus.documents
-    truth = documents.class_offsets, documents.classes
-    return Outcome.of(kept[1], truth, classes, method.probabilistic)
+    return Outcome.of(kept[1], classifier.corpus.labelled, classes, method.probabilistic)
 
 
 def _on_input(

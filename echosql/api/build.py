@@ -53,7 +53,9 @@ def train(
                 "Check that the input has labels, and name their column with --label-column."
             )
         _suggest_hin(counted)
-        _fit(name, method, given, counted, with_edges(taxonomy, stream), budget)
+        _store(name, method, counted, with_edges(taxonomy, stream))
+        del counted  # So that the method can let go of the documents.
+        _fit(method, given, budget)
 
 
 def read(stream: DocumentStream, method: Method, budget: Budget, rows_read: int = 0) -> Intake:
@@ -97,9 +99,9 @@ def refit(old: Classifier, counted: Intake, taxonomy: Taxonomy) -> None:
     budget.require(old.unloaded().memory(counted.size), f"Fitting {len(counted):,} such documents")
     with file.recreating(old.path, methods.family(old.name), budget) as store:
         store.copy_from(old.store, "stored_characters", *methods.find(old.name).kept_tables)
-        _fit(
-            old.name, make_method(old.name, Corpus(store), given), given, counted, taxonomy, budget
-        )
+        method = make_method(old.name, Corpus(store), given)
+        _store(old.name, method, counted, taxonomy)
+        _fit(method, given, budget)
 
 
 def labelled_only(counted: Intake, method: Method) -> Intake:
@@ -111,17 +113,10 @@ def labelled_only(counted: Intake, method: Method) -> Intake:
     return counted.select(np.flatnonzero(labelled))
 
 
-def _fit(
-    name: str,
-    method: Method,
-    given: Mapping[str, Any],
-    counted: Intake,
-    taxonomy: Taxonomy,
-    budget: Budget,
-) -> None:
+def _store(name: str, method: Method, counted: Intake, taxonomy: Taxonomy) -> None:
     successors = labelling.successors(taxonomy)
     counted = labelled_only(labelling.map_labels(counted, successors), method)
-    corpus, before = method.corpus, asdict(method.settings)
+    corpus = method.corpus
     taxonomy = labelling.prune(labelling.map_taxonomy(taxonomy, successors), counted)
     intake.store(corpus, counted, taxonomy)
     corpus.store.set_facts(method=name, stale_documents=0)
@@ -129,5 +124,9 @@ def _fit(
         f"Fitting the {name} method on {len(counted):,} documents, "
         f"{len(corpus.labels):,} classes and {len(corpus.terms):,} terms."
     )
+
+
+def _fit(method: Method, given: Mapping[str, Any], budget: Budget) -> None:
+    before = asdict(method.settings)
     method.fit(budget.runner)
     record_settings(method, given, before)

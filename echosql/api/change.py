@@ -40,7 +40,8 @@ def _latest(path: Path, budget: Budget, command: str) -> Iterator[Classifier]:
     with file.locked(path), closing(opening.reading(path, budget)) as store:
         old = Classifier(store, path, budget)
         old.need_documents(command)
-        old.require_memory()
+        # The stored documents are held beside the changed ones.
+        old.require_memory("Changing this model", 16 * old.corpus.size.entries)
         yield old
 
 

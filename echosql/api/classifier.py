@@ -21,9 +21,6 @@ from echosql.types import Documents, DocumentStream, Ranking
 
 R = TypeVar("R")
 
-BYTES_A_VALUE = 12
-"""Memory for each stored value that scoring loads: once in Arrow, and once rearranged."""
-
 
 def make_method(name: str, corpus: Corpus, values: Mapping[str, Any]) -> Method:
     """A method with these settings, neither fitted nor loaded."""
@@ -84,18 +81,18 @@ class Classifier:
         return self._loaded
 
     def _load(self) -> Method:
-        self.require_memory()
         method, corpus = self.unloaded(), self.corpus
+        if self.budget.memory is not None:
+            self.budget.require(method.loaded_memory(), "This model")
         method.load(self.runner)
         for part in ("tokeniser", "vocabulary", "has_text", "shown_names"):
             getattr(corpus, part)
         return method
 
-    def require_memory(self) -> None:
-        """Refuse a memory limit that the model's arrays do not fit."""
+    def require_memory(self, job: str, beside: int) -> None:
+        """Refuse a job that needs the memory of fitting, and so many bytes more."""
         if self.budget.memory is not None:
-            values = self.store.query("store/size")["n_values"][0].as_py()
-            self.budget.require(BYTES_A_VALUE * values, "This model")
+            self.budget.require(self.unloaded().memory(self.corpus.size) + beside, job)
 
     @cached_property
     def names(self) -> dict[str, str]:

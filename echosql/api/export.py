@@ -11,7 +11,7 @@ from echosql.corpus import Corpus
 from echosql.notices import inform
 from echosql.runtime import arrays
 from echosql.store import file
-from echosql.types import Block, Ranking
+from echosql.types import Labelled, Ranking
 
 KEPT = ("facts", "settings", "characters", "terms", "classes", "names", "hierarchy", "retired")
 """The corpus's tables, but for its documents."""
@@ -19,6 +19,7 @@ KEPT = ("facts", "settings", "characters", "terms", "classes", "names", "hierarc
 
 def model(whole: Classifier, path: Path) -> Summary:
     whole.need_documents("export")
+    whole.require_memory("Exporting this model", 0)
     budget, method = whole.budget, whole.method
     with file.creating(path, methods.family(whole.name), budget, [whole.path]) as store:
         store.execute("DELETE FROM stored_facts")
@@ -33,11 +34,11 @@ def model(whole: Classifier, path: Path) -> Summary:
     )
     cost = "Its predictions are the same, so it costs nothing in accuracy."
     if compared is not None:
-        documents = blocks.take(whole.corpus.documents, compared[2])
+        documents = blocks.take_lists(compared[2], *whole.corpus.labelled)
         before, after = (_precision(ranking, documents) for ranking in compared[:2])
         done |= {"original_p@1": before, "p@1": after, "cost": before - after}
         cost = (
-            f"On {len(documents):,} training documents, each held out, "
+            f"On {len(compared[2]):,} training documents, each held out, "
             f"P@1 goes from {before:.1%} to {after:.1%}."
         )
     sizes = f"{done['bytes'] / 1e6:,.1f} MB, from {done['original_bytes'] / 1e6:,.1f} MB"
@@ -45,6 +46,7 @@ def model(whole: Classifier, path: Path) -> Summary:
     return done
 
 
-def _precision(ranking: Ranking, documents: Block) -> float:
-    hits = ranking.classes[arrays.rows_of(documents.class_offsets), 0] == documents.classes
-    return int(hits.sum()) / max(1, int(np.count_nonzero(np.diff(documents.class_offsets))))
+def _precision(ranking: Ranking, documents: Labelled) -> float:
+    offsets, classes = documents
+    hits = ranking.classes[arrays.rows_of(offsets), 0] == classes
+    return int(hits.sum()) / max(1, int(np.count_nonzero(np.diff(offsets))))

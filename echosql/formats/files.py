@@ -92,7 +92,14 @@ class Source:
 
     @cached_property
     def _head(self) -> str:
-        return self._chunk().lstrip("\ufeff")
+        head = self._chunk().lstrip("\ufeff")
+        # Such a file decodes without an error, and would be classified as single letters.
+        if head[:1000].count("\0") * 5 > len(head[:1000]):
+            raise InputError(
+                f"{self.name} is not {self._encoding} text: it is full of zero bytes. "
+                "If it is UTF-16, give --encoding utf-16-le or utf-16-be."
+            )
+        return head
 
     @cached_property
     def sample(self) -> list[str]:

@@ -44,7 +44,7 @@ def transpose(
 
 
 @bare_kernel
-def spread_rows(offsets: Array, rows: Array, values: Array, out: Array) -> None:
+def copy_lists(offsets: Array, rows: Array, values: Array, out: Array) -> None:
     """Copy some of the lists, end to end."""
     at = np.uint64(0)
     for row in rows:

@@ -42,6 +42,10 @@ class Method(ABC):
         """Bytes of arrays at the peak of fitting."""
         return size.for_training
 
+    @abstractmethod
+    def loaded_memory(self) -> int:
+        """Bytes of arrays at the peak of ``load``."""
+
     @staticmethod
     def annotate(texts: pa.Array) -> pa.Array | None:
         """What the method needs from each text besides its term counts, as list<string>.

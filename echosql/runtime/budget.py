@@ -71,6 +71,10 @@ class Budget:
             _return_freed_memory()
         return budget
 
+    @staticmethod
+    def of_runner(runner: Runner) -> "Budget":
+        return Budget(runner.threads, runner.memory)
+
     @property
     def runner(self) -> Runner:
         return Runner(self.threads, memory=self.memory)

@@ -179,10 +179,14 @@ class Store:
             text, arguments, lambda on: on.sql(text, params=values or None).to_arrow_table(1 << 30)
         )
 
-    def numbered(self, table: str, key: str, columns: str = "*") -> pa.Table:
-        """The rows of a table whose key counts from 0, in that order."""
-        rows = self.select(f"SELECT {columns} FROM {table}")
-        numbers, expected = arrays.flat(rows[key], np.int64), np.arange(len(rows))
+    def numbered(
+        self, table: str, key: str, columns: str = "*", span: range | None = None
+    ) -> pa.Table:
+        """The rows of a table whose key counts from 0, in that order: all, or a span of them."""
+        some = "" if span is None else f"WHERE {key} >= {span.start} AND {key} < {span.stop}"
+        rows = self.select(f"SELECT {columns} FROM {table} {some}")
+        span = range(len(rows)) if span is None else span
+        numbers, expected = arrays.flat(rows[key], np.int64), np.arange(span.start, span.stop)
         if np.array_equal(numbers, expected):
             return rows
         order = np.argsort(numbers)

@@ -97,7 +97,7 @@ def test_an_empty_text_keeps_its_place(file, read):
         ("text,label,accepted\na,b,no\n", "may be a review sheet.*--label-column"),
         ("text,label\ncafé,b\n".encode("cp1252"), "wrong encoding.*--encoding cp1252"),
         ("text,label\na,b\n".encode("utf-16"), "wrong encoding.*utf-16"),
-        ("text,label\na,b\n".encode("utf-16-le"), r"no header.*'t\\x00e\\x00x"),
+        ("text,label\na,b\n".encode("utf-16-le"), "--encoding utf-16-le"),
         (gzip.compress(b"text,label\na,b\n" * 99)[:-9], "damaged, cut short"),
     ],
 )

@@ -101,6 +101,7 @@ def test_ctrl_c_stops_work_that_would_never_end(copy_of, documents, during):
         yield from itertools.repeat(documents.select(["id", "labels", "text"]).to_batches()[0])
 
     def train():
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         Classic.fit = fit
         with pytest.raises(KeyboardInterrupt):
             source = DocumentStream(batches()) if during == "reading" else documents

@@ -63,6 +63,12 @@ class Classic(Method):
         entries = 20 * min(self.settings.best_n, size.documents) * size.documents
         return counts + dense + entries + 150 * (size.terms + size.classes)
 
+    def loaded_memory(self) -> int:
+        n, size = self.store.query("echo/values").to_pylist()[0], self.corpus.size
+        dense = min(64 * n["connections"], 4 * tiles.MOST_CELLS)
+        values = 8 * n["connections"] + 40 * n["distributions"]
+        return values + dense + 150 * (size.terms + size.classes)
+
     def _memberships(self, block: Block) -> Array:
         return network.memberships(block, self.settings.pm)
 
@@ -137,11 +143,12 @@ class Classic(Method):
 
     def held_out(self, k: int, runner: Runner) -> Ranking:
         documents, scores = self.corpus.documents, self.distributions
+        entries = scores.by_document() if scores else None
 
         def rank(start: int, stop: int) -> Ranking:
             numbers = np.arange(start, stop, dtype=np.int32)
             query = self._left_out(blocks.cut(documents, start, stop), numbers)
-            return self._rank(query, k, scores.entries(numbers) if scores else None)
+            return self._rank(query, k, entries(numbers) if entries else None)
 
         return Ranking.join(runner.spans(rank, len(documents), "Leaving each document out"))
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from echosql.blocks import take_lists
 from echosql.corpus import Corpus
-from echosql.methods.echo import postings
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, as_table, columns_of
@@ -39,11 +39,9 @@ def summed(documents: Block, membership: Array, runner: Runner) -> Iterator[pa.T
 
     def cut(part: int) -> pa.Table:
         span = slice(cuts[part], cuts[part + 1])
-        return as_table(
-            class_id=np.repeat(classes[span], sizes[span]),
-            term_id=postings.copy_rows(documents.offsets, members[span], documents.terms),
-            membership=postings.copy_rows(documents.offsets, members[span], membership),
-        )
+        _, terms, shares = take_lists(members[span], documents.offsets, documents.terms, membership)
+        owners = np.repeat(classes[span], sizes[span])
+        return as_table(class_id=owners, term_id=terms, membership=shares)
 
     yield from runner.distribute(cut, _total, range(len(cuts) - 1))
 

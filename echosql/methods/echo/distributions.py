@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -113,14 +113,16 @@ class Distributions:
         """What the kernel needs for equation 6."""
         return Calibration(self.offsets, self.scores, self._members_before, float(cn), float(cl))
 
-    @cached_property
-    def _by_document(self) -> tuple[Array, Array]:
-        order = np.argsort(self.documents)
-        return self.documents[order], order
+    def by_document(self, among: Array | None = None) -> Callable[[Array], Entries]:
+        """What finds the entries of stored documents, by number and never by score."""
+        if among is None:
+            order = np.argsort(self.documents)
+        else:
+            rows = np.flatnonzero(np.isin(self.documents, among))
+            order = rows[np.argsort(self.documents[rows])]
+        return partial(self._entries, self.documents[order], order)
 
-    def entries(self, numbers: Array) -> Entries:
-        """The entries of some stored documents, found by number and never by score."""
-        documents, order = self._by_document
+    def _entries(self, documents: Array, order: Array, numbers: Array) -> Entries:
         starts, stops = (np.searchsorted(documents, numbers, side) for side in ("left", "right"))
         offsets = arrays.offsets_of(stops - starts)
         rows = order[np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])]

@@ -76,10 +76,3 @@ def from_runs(
     dealer = Dealer(sizes, runner)
     dealer.deal_runs(starts, stops, owners, terms, weights)
     return dealer.postings
-
-
-def copy_rows(offsets: Array, rows: Array, values: Array) -> Array:
-    """The values of some lists, end to end."""
-    out = np.empty((offsets[rows + 1] - offsets[rows]).sum(), np.int32)
-    kernels.spread_rows(offsets, rows, values.view(np.int32), out)
-    return out.view(values.dtype)

@@ -96,7 +96,7 @@ class Trials:
             found.values[..., 2].ravel(),
         )
         counts = distributions.calibrate(
-            scores.calibration(1, 1), *asked, scores.entries(self.numbers)
+            scores.calibration(1, 1), *asked, scores.by_document(self.numbers)(self.numbers)
         )
         return counts.T[:3].reshape(3, n, k)
 

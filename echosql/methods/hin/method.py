@@ -75,6 +75,9 @@ class HinMethod(Method):
         training = size.for_training + self._learner.memory(size, self.settings)
         return self._stored_bytes["knowledge"] + training
 
+    def loaded_memory(self) -> int:
+        return sum(self._stored_bytes.values())
+
     @cached_property
     def _stored_bytes(self) -> dict[str, int]:
         return self.store.query("hin/memory").to_pylist()[0]
@@ -87,7 +90,7 @@ class HinMethod(Method):
         links = int(np.diff(documents.offsets) @ n_labels)
         size = Size(len(documents), n_terms, len(documents.terms), n_classes, links)
         job = f"Training {n_classes:,} classes on {len(documents):,} such documents"
-        Budget(runner.threads, runner.memory).require(self.memory(size) + beside, job)
+        Budget.of_runner(runner).require(self.memory(size) + beside, job)
 
     @property
     def _learner(self) -> "type[Learner]":
@@ -146,9 +149,6 @@ class HinMethod(Method):
         trained.save(self.store)
 
     def load(self, runner: Runner) -> None:
-        if runner.memory is not None:
-            needed = sum(self._stored_bytes.values())
-            Budget(runner.threads, runner.memory).require(needed, "This model")
         base, rows = self.knowledge.base, self.store.select("FROM stored_type_context")
         self._context = np.zeros(base.types.shape[1])
         weighed = arrays.within(arrays.flat(rows["type_id"], np.int32), len(self._context), "types")

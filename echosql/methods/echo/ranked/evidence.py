@@ -19,7 +19,7 @@ from echosql.methods.echo.ranked.topics import NO_TIMES, Topics
 from echosql.methods.echo.ranked.vectors import Space
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread
-from echosql.types import Array, Block
+from echosql.types import Array, Block, Labelled
 
 CANDIDATES = 64
 BY_NAME, BY_VOTE, BY_ECHO = 12, 28, 48
@@ -89,7 +89,7 @@ class Sources:
     topics: Topics | None
     names: Names | None
     documents: Index | None
-    labelled: tuple[Array, Array]
+    labelled: Labelled
     """The classes of the indexed documents."""
     space: Space
     class_sizes: Array

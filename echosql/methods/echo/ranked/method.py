@@ -23,6 +23,11 @@ from echosql.runtime.runner import Runner
 from echosql.types import Block, Change, Evidence, Ranking
 
 
+def _features(size: Size) -> int:
+    """About how many the documents' vectors have in all."""
+    return min(5 * size.entries // 2, max(20_000_000, 48 * size.documents))
+
+
 class Ranked(Method):
     """Ranks a shortlist of classes by probability."""
 
@@ -31,12 +36,17 @@ class Ranked(Method):
     probabilistic = True
 
     def memory(self, size: Size) -> int:
-        """The documents, and the whole network or else the vectors, their index and the sample."""
-        features = min(5 * size.entries // 2, max(20_000_000, 48 * size.documents))
-        sample = 5400 * min(sample_size(size.documents), size.documents)
-        evidence = 16 * features + sample + 4 * max(size.links - size.entries, 0)
-        held = 8 * size.entries + 300 * (size.documents + size.terms + size.classes)
-        return held + max(7 * size.links, evidence)
+        """The documents and the whole network, or later the vectors, their index and the sample."""
+        sample = 6200 * min(sample_size(size.documents), size.documents)
+        evidence = 16 * _features(size) + sample + 4 * max(size.links - size.entries, 0)
+        held = 300 * (size.documents + size.terms) + 1500 * size.classes
+        return held + max(8 * size.entries + 7 * size.links, evidence)
+
+    def loaded_memory(self) -> int:
+        """The vectors with their index, and the tables: once in Arrow, and once rearranged."""
+        n, size = self.store.query("echo/values").to_pylist()[0], self.corpus.size
+        values = 16 * (_features(size) + n["strong"] + n["margins"]) + 8 * n["topics"]
+        return values + 50 * size.documents + 200 * (size.terms + size.classes)
 
     def fit(self, runner: Runner) -> None:
         self.settings = training.fit(self.corpus, self.settings, runner)
@@ -67,15 +77,13 @@ class Ranked(Method):
 
     def score(self, block: Block, k: int) -> Ranking:
         if len(block) > AT_ONCE:
-            starts = range(0, len(block), AT_ONCE)
-            parts = (blocks.cut(block, at, min(at + AT_ONCE, len(block))) for at in starts)
-            return Ranking.join([self.score(part, k) for part in parts])
+            return Ranking.join([self.score(part, k) for part in blocks.pieces([block], AT_ONCE)])
         case = self.sources.gather(block)
         return self.judge.rank(case.evidence, case.candidates, k)
 
     def rehearsal(self, runner: Runner) -> Rehearsal:
         """Of the loaded model."""
-        copies = Copies.of(self.corpus.documents, self.settings.seed)
+        copies = Copies.of(self.corpus.parts(runner), self.settings.seed)
         given = "FROM stored_settings WHERE name = 'threshold' AND source = 'given'"
         threshold = self.settings.threshold if len(self.store.select(given)) else None
         return Rehearsal.of(self.corpus, self.sources, self.scores, copies, threshold, runner)

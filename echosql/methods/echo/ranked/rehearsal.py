@@ -94,7 +94,7 @@ class Rehearsal:
     ) -> "Rehearsal":
         if not sources.documents:
             raise damaged("it lacks documents")
-        arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
+        arrays.within(scores.documents, corpus.size.documents, "the distributions' documents")
         settings, rows = sources.echo.settings, sources.documents.rows
         prior = Ranker.prior(kin(corpus), settings.single_label)
         return Rehearsal(
@@ -129,11 +129,10 @@ class Rehearsal:
     def _map_fold(
         self, use: Callable[[Array, Case], R], numbers: Array, fold: Array, sources: Sources
     ) -> list[R]:
-        copies, shrinks = self.copies, self._shrinks
+        copies, shrinks, documents = self.copies, self._shrinks, self.corpus.take(numbers[fold])
 
         def part(start: int, stop: int) -> R:
-            some = numbers[fold[start:stop]]
-            block = self.corpus.take(some)
+            some, block = numbers[fold[start:stop]], blocks.cut(documents, start, stop)
             query = sources.echo.left_out(block, some, copies)
             left_out = LeftOut(query, copies.groups, copies.groups[some], shrinks)
             return use(fold[start:stop], sources.gather(block, left_out))
@@ -151,12 +150,11 @@ class Rehearsal:
             candidates[places], x[places] = case.candidates, steps.clip(-32767, 32767, out=steps)
 
         list(self._map(keep, numbers))
-        block = blocks.take(self.corpus.documents, numbers)
-        truth = sampling.hits(block, candidates)
+        offsets, classes = blocks.take_lists(numbers, *self.sources.labelled)
+        truth = sampling.hits((offsets, classes), candidates)
         sizes = np.zeros(len(numbers), np.int64)
-        distinct = np.bincount(self.copies.classes)[block.classes]
-        np.maximum.at(sizes, arrays.rows_of(block.class_offsets), distinct)
-        return Sample(numbers, candidates, x, truth, np.diff(block.class_offsets), sizes)
+        np.maximum.at(sizes, arrays.rows_of(offsets), np.bincount(self.copies.classes)[classes])
+        return Sample(numbers, candidates, x, truth, np.diff(offsets), sizes)
 
     def _misleads(self, sample: Sample, rows: Array) -> bool:
         """Whether a ranker could learn from these rows that strong evidence marks a wrong class.

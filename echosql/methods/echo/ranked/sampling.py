@@ -1,13 +1,14 @@
 """Which stored documents are left out together, and in what order they are sampled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from echosql.blocks import take_lists
 from echosql.kernels import vectors as kernels
 from echosql.runtime import arrays
-from echosql.types import Array, Block
+from echosql.types import Array, Block, Labelled
 
 FOLDS = 5
 SMALL_CLASS = 3
@@ -38,22 +39,19 @@ class Copies:
     """How many of the group's documents have that class."""
 
     @staticmethod
-    def of(documents: Block, seed: int) -> "Copies":
-        keys = np.zeros(len(documents), np.uint64)
-        bits = documents.counts.view(np.uint32)
-        kernels.fingerprint(documents.offsets, documents.terms, bits, documents.heads, keys)
+    def of(parts: Iterable[Block], seed: int) -> "Copies":
+        """Of documents that come a few at a time."""
+        keys, sizes, labels = map(np.concatenate, zip(*map(_fingerprints, parts), strict=True))
         _, leaders, groups = np.unique(scramble(keys, seed), True, True)
-        owners = groups[arrays.rows_of(documents.class_offsets)]
-        pairs, times = np.unique((owners << 32) | documents.classes, return_counts=True)
+        pairs, times = np.unique((groups.repeat(sizes) << 32) | labels, return_counts=True)
         offsets = arrays.offsets_of(np.bincount(pairs >> 32, minlength=len(leaders)))
         numbered = (groups, leaders, pairs, times)
         of_documents, firsts, classes, counts = (column.astype(np.int32) for column in numbered)
         return Copies(of_documents, firsts, offsets, classes, counts)
 
-    def own(self, numbers: Array) -> tuple[Array, Array, Array]:
+    def own(self, numbers: Array) -> tuple[Array, ...]:
         """The offsets, classes and times that leave out each of some documents."""
-        offsets, places = arrays.gather(self.class_offsets, self.groups[numbers])
-        return offsets, self.classes[places], self.times[places]
+        return take_lists(self.groups[numbers], self.class_offsets, self.classes, self.times)
 
     def folds(self, numbers: Array) -> Iterator[tuple[Array, Array]]:
         """Some documents in parts of at most a fifth of the corpus.
@@ -68,6 +66,13 @@ class Copies:
             yield places, leaving[self.groups]
 
 
+def _fingerprints(documents: Block) -> tuple[Array, Array, Array]:
+    """Each document's hash and number of classes, and all their classes."""
+    keys, bits = np.zeros(len(documents), np.uint64), documents.counts.view(np.uint32)
+    kernels.fingerprint(documents.offsets, documents.terms, bits, documents.heads, keys)
+    return keys, np.diff(documents.class_offsets), documents.classes
+
+
 def times_in(lists: tuple[Array, Array, Array], classes: Array) -> Array:
     """For a matrix of classes, the value of each in its row's ascending list, or 0."""
     offsets, listed, values = lists
@@ -78,6 +83,7 @@ def times_in(lists: tuple[Array, Array, Array], classes: Array) -> Array:
     return np.where(found, np.append(values, 0)[places], 0).astype(np.int32)
 
 
-def hits(block: Block, classes: Array) -> Array:
+def hits(labelled: Labelled, classes: Array) -> Array:
     """Whether each class in a matrix is one of its row's document's."""
-    return times_in((block.class_offsets, block.classes, np.ones_like(block.classes)), classes) > 0
+    offsets, own = labelled
+    return times_in((offsets, own, np.ones_like(own)), classes) > 0

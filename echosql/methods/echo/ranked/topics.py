@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from echosql.blocks import take_lists
 from echosql.errors import damaged
 from echosql.kernels import topics as kernels
-from echosql.methods.echo.postings import copy_rows
 from echosql.methods.echo.ranked import tables
 from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store
-from echosql.types import Array
+from echosql.types import Array, Labelled
 
 DIMENSIONS = 128
 MOST_FEATURES = 16_384
@@ -30,9 +30,6 @@ A_CLASS = 16
 MOST_SCATTERED = 8192
 RIDGE = 0.05
 NO_TIMES = np.zeros((0, 0), np.int32)
-
-Labelled = tuple[Array, Array]
-"""Each document's classes, as offsets and numbers."""
 
 _one_at_a_time = threading.Lock()
 
@@ -113,8 +110,8 @@ class Topics:
         """Sum some classes again, in the same dimensions."""
         offsets, classes = labelled
         members = np.unique(arrays.rows_of(offsets)[np.isin(classes, changed)])
-        theirs, places = arrays.gather(offsets, members)
-        sums = self.summing(_take(vectors, members), (theirs, classes[places]), runner).sums
+        theirs = take_lists(members, offsets, classes)
+        sums = self.summing(_take(vectors, members), theirs, runner).sums
         tables.replace_classes(store, "stored_class_topics", changed, sums=_lists(sums[changed]))
 
     @staticmethod
@@ -175,8 +172,7 @@ def _rows(chosen: Array, n_features: int) -> Array:
 
 
 def _take(vectors: Vectors, some: Array) -> Vectors:
-    offsets = arrays.offsets_of(np.diff(vectors.offsets)[some])
-    return Vectors(offsets, *(copy_rows(vectors.offsets, some, part) for part in vectors[1:]))
+    return Vectors(*take_lists(some, *vectors))
 
 
 def _project(vectors: Vectors, rows: Array, loadings: Array, unit: bool = False) -> Array:

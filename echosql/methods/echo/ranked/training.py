@@ -33,19 +33,20 @@ MOST_RESCORED = 2048
 
 def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings:
     """Returns the settings, with the tuned values."""
-    store, documents = corpus.store, corpus.documents
-    copies = Copies.of(documents, given.seed)
+    store, copies = corpus.store, Copies.of([corpus.documents], given.seed)
     settings = tune.membership(corpus, copies, tune.starting(corpus, given), given, runner)
     strong = pruned(_connect(corpus, settings, runner), settings.strongest)
     settings = tune.spreading(corpus, strong, copies, settings, given, runner)
     echo = Spreading.of(strong, corpus, settings)
     echo.store(store)
-    numbers = np.arange(len(documents), dtype=np.int32)
-    distributions.store(store, _entries(echo, documents, numbers, copies, runner))
+    numbers = np.arange(len(copies.groups), dtype=np.int32)
+    distributions.store(store, _entries(echo, corpus.documents, numbers, copies, runner))
 
     scores = Distributions.load(corpus)
-    # On a copy, so that the index which tuning builds is let go before memory peaks.
+    # On a copy, so that the counts which tuning makes are let go before memory peaks.
     settings = tune.calibration(corpus, echo, replace(scores), copies, given)
+    if runner.memory is not None:
+        corpus.release()
     sources = assemble(corpus, settings, runner, echo)
     rehearsal = Rehearsal.of(corpus, sources, scores, copies, given.threshold, runner)
     sample = rehearsal.sample()
@@ -55,18 +56,22 @@ def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings
     def finish() -> None:
         rehearsal.topics().store(store)
         rehearsal.margins().store(store)
-        store.run("echo/totals")
+        if _held_whole(corpus, runner):  # Left until now, when a core is free.
+            store.run("echo/totals")
 
     _, judge = runner.both(finish, lambda: rehearsal.judge(sample))
     judge.ranker.store(store)
     return replace(settings, threshold=judge.threshold)
 
 
+def _held_whole(corpus: Corpus, runner: Runner) -> bool:
+    return runner.memory is None and corpus.size.links <= HELD_WHOLE
+
+
 def _connect(corpus: Corpus, settings: Any, runner: Runner) -> Network:
     documents = corpus.documents
     parts = connections.summed(documents, _memberships(documents, settings), runner)
-    links = np.diff(documents.offsets) @ np.diff(documents.class_offsets)
-    if runner.memory is not None or links > HELD_WHOLE:
+    if not _held_whole(corpus, runner):
         connections.store(corpus.store, parts)
         return Network.load(corpus, runner)
     rows = pa.concat_tables(parts)
@@ -95,8 +100,11 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
         return Spreading.of(strong, corpus, settings)
 
     def weigh() -> tuple[Space, Vectors, Copies]:
-        space, documents = Space(corpus, Block.unknown, settings), corpus.documents
-        return space, space.stored(documents, runner), Copies.of(documents, settings.seed)
+        space, copies = (
+            Space(corpus, Block.unknown, settings),
+            Copies.of([corpus.documents], settings.seed),
+        )
+        return space, space.stored(corpus, runner), copies
 
     echo, weighed = runner.both(connect, weigh)
     space, vectors, copies = weighed
@@ -114,9 +122,8 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
     arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
     usable = np.isin(arrays.rows_of(scores.offsets), changed)
     Margins.fit(vectors, space, scores, usable, runner).store(store, changed)
-    labelled = corpus.documents.class_offsets, corpus.documents.classes
     topics = Topics.load(store, len(corpus.labels), space.size)
-    topics.revise(store, vectors, labelled, changed, runner)
+    topics.revise(store, vectors, corpus.labelled, changed, runner)
 
 
 def _likely_rivals(corpus: Corpus, change: Change, entries: pa.Table) -> Array:

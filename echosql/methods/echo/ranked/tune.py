@@ -92,7 +92,7 @@ def _gain(block: Block, ranked: Array) -> Array:
     """Each document's nDCG."""
     discounts = 1 / np.log2(np.arange(ranked.shape[1]) + 2)
     ideal = np.cumsum(discounts)[np.minimum(np.diff(block.class_offsets), len(discounts)) - 1]
-    return (sampling.hits(block, ranked) * discounts).sum(axis=1) / ideal
+    return (sampling.hits(block.labelled, ranked) * discounts).sum(axis=1) / ideal
 
 
 def _measure(
@@ -120,7 +120,7 @@ def membership(
     most = max(32, SMALL_CORPUS // len(np.unique(first)))
     small = blocks.take(documents, copies.leaders[order[within_class < most][:SMALL_CORPUS]])
     numbers = np.arange(0, len(small), 1 + (len(small) - 1) // TRIAL_DOCUMENTS)
-    block, small_copies = blocks.take(small, numbers), Copies.of(small, settings.seed)
+    block, small_copies = blocks.take(small, numbers), Copies.of([small], settings.seed)
     weights = term_weights(corpus, settings)
 
     def measure(trial: Any) -> float:
@@ -157,7 +157,7 @@ def calibration(
 ) -> RankedSettings:
     """With ``cn`` and ``cl`` tuned."""
     numbers = copies.leaders[-TRIAL_DOCUMENTS:]
-    block, entries = corpus.take(numbers), scores.entries(numbers)
+    block, entries = corpus.take(numbers), scores.by_document(numbers)(numbers)
     found = echo.network.echo(echo.left_out(block, numbers, copies), DEPTH)
     offsets, classes = DEPTH * np.arange(len(block) + 1), np.maximum(found.classes, 0).ravel()
     echoes = found.values[:, :, 2]

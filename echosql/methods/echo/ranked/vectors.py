@@ -1,6 +1,7 @@
 """Documents as tf-idf vectors, for the neighbours, the names and the margins."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,12 +116,8 @@ class Space:
         )
         return Vectors(offsets, features[:n], weights[:n])
 
-    def stored(self, documents: Block, runner: Runner) -> Vectors:
-        """The vectors of documents that have no unknown words."""
-
-        def part(start: int) -> Vectors:
-            stop = min(start + runner.block_size, len(documents))
-            return self.vectors(blocks.cut(documents, start, stop), self.known[:0])
-
-        room = np.minimum(np.diff(documents.offsets) * (len(self.kinds) + 1), self.most).sum()
-        return Vectors.join(runner.map(part, range(0, len(documents), runner.block_size)), room)
+    def stored(self, corpus: Corpus, runner: Runner) -> Vectors:
+        """The vectors of the stored documents."""
+        size, pieces = corpus.size, blocks.pieces(corpus.parts(runner), runner.block_size)
+        room = min(size.entries * (len(self.kinds) + 1), size.documents * self.most)
+        return Vectors.join(runner.map(partial(self.vectors, unknown=self.known[:0]), pieces), room)
