@@ -106,9 +106,9 @@ class Outcome:
             chosen = (np.arange(ranked.shape[1]) < ranking.decided[:, None]) & (ranked >= 0)
             predicted = arrays.offsets_of(chosen.sum(axis=1)), ranked[chosen]
         true_sets, predicted_sets = (_sets(own, len(classes))[rows] for own in (truth, predicted))
-        return Outcome(
-            classes, ranked[rows], scores[rows], probabilistic, true_sets, predicted_sets, rows
-        )
+        if len(rows) < len(ranked):
+            ranked, scores = ranked[rows], scores[rows]
+        return Outcome(classes, ranked, scores, probabilistic, true_sets, predicted_sets, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -142,8 +142,9 @@ class Outcome:
     def hits(self) -> Array:
         """Whether each ranked class is a true one."""
         true_keys = self._keys(self.owners, self.truth.indices)
-        keys = self._keys(np.arange(len(self))[:, None], self.ranked)
-        return true_keys[np.searchsorted(true_keys[:-1], keys)] == keys
+        columns = (self._keys(np.arange(len(self)), column) for column in self.ranked.T)
+        found = [true_keys[np.searchsorted(true_keys[:-1], keys)] == keys for keys in columns]
+        return np.stack(found, axis=1)
 
     def _keys(self, documents: Array, classes: Array) -> Array:
         # One more than the classes, so that the padding matches nothing.

@@ -27,7 +27,8 @@ from echosql.types import Documents, DocumentStream, Ranking
 
 WIDTH = 10
 """Classes ranked for each document, unless k is more."""
-BYTES_A_RANK = 40
+BYTES_A_RANK, USUAL_RANKS = 55, 24
+"""What measuring takes for each class ranked, of which a method may give more than it is asked."""
 KNOWN = ["id", "labels"]
 
 _held_out: "WeakKeyDictionary[Classifier, tuple[int, Ranking]]" = WeakKeyDictionary()
@@ -113,9 +114,13 @@ def _classes(classifier: Classifier) -> Classes:
     return Classes(corpus.labels, corpus.class_sizes, classifier.n_labelled, names=classifier.names)
 
 
+def _memory(n_documents: int, width: int) -> int:
+    return BYTES_A_RANK * max(width, USUAL_RANKS) * n_documents
+
+
 def _on_training(classifier: Classifier, classes: Classes, width: int, command: str) -> Outcome:
     classifier.need_documents(command)
-    rankings = BYTES_A_RANK * width * classifier.corpus.size.documents
+    rankings = _memory(classifier.corpus.size.documents, width)
     classifier.require_memory("Scoring the training documents", rankings)
     method, kept = classifier.method, _held_out.get(classifier)
     if kept is None or kept[0] != width:
@@ -127,9 +132,16 @@ def _on_training(classifier: Classifier, classes: Classes, width: int, command: 
 def _on_input(
     classifier: Classifier, stream: DocumentStream, classes: Classes, width: int
 ) -> Outcome:
-    done = [(batch.select(KNOWN), ranking) for batch, ranking in classifier.rank(stream, width)]
-    ids, truth = _ids_and_labels(classifier, [batch for batch, _ in done])
-    ranking, known = Ranking.join([ranking for _, ranking in done]), classes.including(truth)
+    batches, rankings, seen = [], [], 0
+    for batch, ranking in classifier.rank(stream, width):
+        n = max(seen := seen + len(batch), stream.total or 0)
+        job = f"Measuring {'' if stream.total else 'the first '}{n:,} documents"
+        classifier.budget.require(classifier.loaded_memory + _memory(n, width), job)
+        batches.append(batch.select(KNOWN))
+        rankings.append(ranking)
+    ids, truth = _ids_and_labels(classifier, batches)
+    ranking, known = Ranking.join(rankings), classes.including(truth)
+    rankings.clear()
     outcome = Outcome.of(ranking, known.number(truth), known, classifier.method.probabilistic)
     return _tidied(outcome, ids, len(classes))
 

@@ -82,12 +82,16 @@ class Classifier:
 
     def _load(self) -> Method:
         method, corpus = self.unloaded(), self.corpus
-        if self.budget.memory is not None:
-            self.budget.require(method.loaded_memory(), "This model")
+        self.budget.require(self.loaded_memory, "This model")
         method.load(self.runner)
         for part in ("tokeniser", "vocabulary", "has_text", "shown_names"):
             getattr(corpus, part)
         return method
+
+    @cached_property
+    def loaded_memory(self) -> int:
+        """Bytes that the method takes when loaded. Without a limit, they are not counted."""
+        return 0 if self.budget.memory is None else self.unloaded().loaded_memory()
 
     def require_memory(self, job: str, beside: int) -> None:
         """Refuse a job that needs the memory of fitting, and so many bytes more."""

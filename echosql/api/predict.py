@@ -81,14 +81,15 @@ class Predictor:
     def _one(self, text: bytes) -> pa.Table:
         """What ``rows`` gives for one text, in a tenth of the calls."""
         ranking = self._rank(self.classifier.corpus.block_of(text, self.method.annotate))
-        width = ranking.classes.shape[1] - ranking.classes[0].tolist().count(-1)
-        row = np.ascontiguousarray(ranking.classes), np.ascontiguousarray(ranking.scores)
-        classes = _from_buffers(NUMBER, width, [None, pa.py_buffer(row[0])])
-        scores = _from_buffers(SCORE, width, [None, pa.py_buffer(row[1])])
+        decided, row = ranking.decided.item(), ranking.classes[0].tolist()
+        width = min(len(row) - row.count(-1), max(self.k, decided))
+        values = np.ascontiguousarray(ranking.classes), np.ascontiguousarray(ranking.scores)
+        classes = _from_buffers(NUMBER, width, [None, pa.py_buffer(values[0])], 0)
+        scores = _from_buffers(SCORE, width, [None, pa.py_buffer(values[1])], 0)
         labels, shown = _take([self.labels, classes]), _first(min(width, self.k))
         columns = [
             NO_ID,
-            _from_buffers(LABELS, 1, _first(ranking.decided.item()), 0, 0, [labels]),
+            _from_buffers(LABELS, 1, _first(decided), 0, 0, [labels]),
             _from_buffers(LABELS, 1, shown, 0, 0, [labels]),
             _from_buffers(SCORES, 1, shown, 0, 0, [scores]),
         ]

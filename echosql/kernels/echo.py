@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from echosql.kernels.simd import MASK, add_pair, between, lowest_bit
+from echosql.kernels.simd import MASK, add_pair, between, lowest_bit, prefetch
 from echosql.kernels.wiring import Band, Calibration, Entries, Query, Wiring
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
@@ -52,6 +52,9 @@ def _spread(
     for i in range(first, last):
         if terms[i] < n_terms and query.activations[i] > 0:
             work += offsets[terms[i] + 1] - offsets[terms[i]]
+            prefetch(net.term_totals, terms[i])
+            prefetch(postings, 2 * offsets[terms[i]])
+            prefetch(postings, 2 * offsets[terms[i]] + 16)
     sparse = 2 * work < len(net.p)  # So the list of classes touched cannot overflow.
     n = np.uint64(0)
     for i in range(first, last):
@@ -288,11 +291,7 @@ def _select(
 
 @bare_kernel
 def best(
-    net: Wiring,
-    query: Query,
-    calibration: Calibration,
-    entries: Entries,
-    band: Band,
+    bundles: tuple[Any, Any, Any, Any, Any],
     wanted_offsets: Array,
     wanted: Array,
     scratch: Scratch,
@@ -302,8 +301,11 @@ def best(
 ) -> None:
     """Write each document's best classes by S = E * F, and score the classes ``wanted`` too.
 
-    The values are top-down, bottom-up, E and S.
+    The values are top-down, bottom-up, E and S. The bundles come as plain tuples, whose types
+    numba checks several times faster.
     """
+    net, query, calibration = Wiring(*bundles[0]), Query(*bundles[1]), Calibration(*bundles[2])
+    entries, band = Entries(*bundles[3]), Band(*bundles[4])
     sums, touched, keys, _, _, own_scores, own_members = scratch
     p, bias = net.shape[0][band.low : band.high], net.shape[1][band.low : band.high]
     summed = len(band.sums) > 0

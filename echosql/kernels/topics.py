@@ -9,6 +9,7 @@ from echosql.types import Array
 Vectors = tuple[Array, Array, Array]
 LINE = 16
 """Single-precision values in a cache line."""
+AHEAD = 8
 
 
 @bare_kernel(fastmath={"reassoc", "contract"})
@@ -25,12 +26,13 @@ def project(vectors: Vectors, rows: Array, loadings: Array, unit: bool, out: Arr
             prefetch(rows, features[i])
         for j in range(width):
             sums[j] = loadings[0, j]
-        for i in range(first, last):
-            ahead = np.uint64(rows[np.uint32(features[min(i + 4, last - 1)])]) * width
-            for j in range(0, width, LINE):
+        for i in range(first - AHEAD * (first < last), last):
+            ahead = np.uint64(rows[np.uint32(features[min(i + AHEAD, last - 1)])]) * width
+            for j in range(0, loadings.shape[1] if ahead else 0, LINE):
                 prefetch(loadings, ahead + np.uint64(j))
-            row, weight = np.uint32(rows[np.uint32(features[i])]), weights[i]
-            if row:
+            at = max(i, first)
+            row, weight = np.uint32(rows[np.uint32(features[at])]), weights[at]
+            if row and i >= first:
                 for j in range(width):
                     sums[j] += weight * loadings[row, j]
         if unit:
@@ -62,7 +64,7 @@ def cosines(
     for document in range(len(candidates)):
         point, classes = points[document], candidates[document]
         for place in range(len(classes)):
-            ahead = np.uint64(max(classes[min(place + 4, len(classes) - 1)], 0)) * width
+            ahead = np.uint64(max(classes[min(place + AHEAD, len(classes) - 1)], 0)) * width
             for j in range(0, width, LINE):
                 prefetch(sums, ahead + np.uint64(j))
             target = np.uint32(max(classes[place], 0))

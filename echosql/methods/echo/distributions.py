@@ -1,6 +1,6 @@
 """Section 3.4: each class's distribution of leave-one-out scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -100,9 +100,12 @@ class Distributions:
         return Distributions(arrays.offsets_of(np.bincount(classes, minlength=n_classes)), *columns)
 
     @staticmethod
-    def load(corpus: Corpus) -> "Distributions":
-        """The stored distributions."""
-        entries = corpus.store.select("FROM stored_distributions")
+    def load(corpus: Corpus, classes: Sequence[int] | None = None) -> "Distributions":
+        """The stored distributions: all, or those of some classes."""
+        some = (
+            "" if classes is None else f"WHERE class_id IN ({', '.join(map(str, [*classes, -1]))})"
+        )
+        entries = corpus.store.select(f"FROM stored_distributions {some}")
         return Distributions.of(entries, len(corpus.labels))
 
     @cached_property

@@ -194,9 +194,12 @@ class Network:
         bands: Iterable[Band] = [Band(0, n, 0, len(self.p), NO_SUMS)]
         if self.dense is not None:
             bands = tiles.bands(self.dense, self.connections, self.term_totals, len(self.p), query)
-        net, scratch = self.wiring, self._scratch.mine
+        bundles, scratch = (
+            (self.wiring[:], query[:], calibration[:], entries[:]),
+            self._scratch.mine,
+        )
         for band in bands:
-            kernels.best(net, query, calibration, entries, band, offsets, chosen, scratch, *out)
+            kernels.best((*bundles, band[:]), offsets, chosen, scratch, *out)
         return out
 
 

@@ -19,6 +19,7 @@ from echosql.types import Array
 FOLDS = 5
 TUNING_WORK = 50_000
 """Documents × classes × folds that judging one candidate may take, though it takes one fold."""
+USUAL_NODES = 300
 MOST_TO_TUNE = 100_000
 """Documents × classes. Past this, each setting takes its first candidate."""
 MOST_TARGETS = 20_000_000
@@ -133,7 +134,9 @@ class Learner(ABC):
             outside = outside[(targets[outside] & targets[inside].any(axis=0)).any(axis=1)]
             if len(outside):
                 splits.append((inside, outside))
-        return splits[: max(1, TUNING_WORK // targets.size)]
+        # A long document costs as much as many short ones.
+        work = targets.size * max(1, self.counts.nnz // (USUAL_NODES * len(targets)))
+        return splits[: max(1, TUNING_WORK // work)]
 
     def _judge(
         self, settings: Any, splits: list[tuple[Array, Array]], usual: Decision

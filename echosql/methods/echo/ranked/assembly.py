@@ -32,7 +32,7 @@ def assemble(
         if not n_documents:
             return None
         # A search walks more postings in a larger corpus, where their lists are longer.
-        budget = min(3000 + n_documents // 80, 8000)
+        budget = min(3000 + n_documents // 80, 5000)
         return Index(space.stored(corpus, runner), space.size, budget, runner)
 
     def others() -> tuple[Scorer | None, Topics | None, names.Names | None]:

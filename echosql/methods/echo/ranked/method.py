@@ -1,7 +1,6 @@
 """The ranked method, as the layers above see it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from echosql import blocks
@@ -70,11 +69,6 @@ class Ranked(Method):
         unseen = Unseen.of(self.corpus, self.sources.names, settings.single_label)
         self.judge = Judge(ranker, settings.threshold, unseen)
 
-    @cached_property
-    def scores(self) -> Distributions:
-        """Prediction does without them."""
-        return Distributions.load(self.corpus)
-
     def score(self, block: Block, k: int) -> Ranking:
         if len(block) > AT_ONCE:
             return Ranking.join([self.score(part, k) for part in blocks.pieces([block], AT_ONCE)])
@@ -86,13 +80,15 @@ class Ranked(Method):
         copies = Copies.of(self.corpus.parts(runner), self.settings.seed)
         given = "FROM stored_settings WHERE name = 'threshold' AND source = 'given'"
         threshold = self.settings.threshold if len(self.store.select(given)) else None
-        return Rehearsal.of(self.corpus, self.sources, self.scores, copies, threshold, runner)
+        scores = Distributions.load(self.corpus)
+        return Rehearsal.of(self.corpus, self.sources, scores, copies, threshold, runner)
 
     def held_out(self, k: int, runner: Runner) -> Ranking:
         return self.rehearsal(runner).held_out(k)
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
-        calibration = self.scores.calibration(self.settings.cn, self.settings.cl)
+        scores = Distributions.load(self.corpus, classes)
+        calibration = scores.calibration(self.settings.cn, self.settings.cl)
         return explain(self.corpus, self.sources, calibration, self.judge, block, classes)
 
     def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Any] | None:

@@ -121,7 +121,7 @@ class Topics:
         if not (len(features) and features[0] == -1 and (np.diff(features) > 0).all()):
             raise damaged("its topics are not in order")
         rows = _rows(arrays.within(features[1:], n_features, "the topics' features"), n_features)
-        loadings = tables.matrix(found, "loadings")
+        loadings = tables.matrix(found, "loadings").copy()  # NumPy asks for huge pages.
         sums = np.zeros((n_classes, loadings.shape[1]), np.float32)
         classes = arrays.flat(summed["class_id"], np.int32)
         arrays.within(classes, n_classes, "the topics' classes")

@@ -37,6 +37,8 @@ CALIBRATION: Ladders = {"cn": (0.5, (0.03, 0.125, 0.5, 2, 8)), "cl": (0.2, (0.05
 TRIAL_DOCUMENTS = 1024
 SMALL_CORPUS = 2048
 """Memberships change the network, so they are tried on a small one, of whole classes."""
+USUAL_TERMS, FEWEST = 300, 64
+"""Of documents with more terms than this, trials take fewer."""
 MOST_TRIALS = 14
 DEPTH = 16
 LEAST_GAIN = 0.003
@@ -88,6 +90,11 @@ def _climb(
     return settings
 
 
+def _affordable(most: int, corpus: Corpus) -> int:
+    size = corpus.size
+    return min(max(most * USUAL_TERMS * size.documents // size.entries, FEWEST), most)
+
+
 def _gain(block: Block, ranked: Array) -> Array:
     """Each document's nDCG."""
     discounts = 1 / np.log2(np.arange(ranked.shape[1]) + 2)
@@ -98,13 +105,15 @@ def _gain(block: Block, ranked: Array) -> Array:
 def _measure(
     echo: Spreading, block: Block, numbers: Array, copies: Copies, runner: Runner
 ) -> float:
+    step = 1 + len(block) // 4
+
     def part(start: int) -> Array:
-        stop = min(start + 256, len(block))
+        stop = min(start + step, len(block))
         some = blocks.cut(block, start, stop)
         query = echo.left_out(some, numbers[start:stop], copies)
         return _gain(some, echo.network.echo(query, DEPTH).classes)
 
-    return float(np.concatenate(list(runner.map(part, range(0, len(block), 256)))).mean())
+    return float(np.concatenate(list(runner.map(part, range(0, len(block), step)))).mean())
 
 
 def membership(
@@ -117,8 +126,9 @@ def membership(
     keys = sampling.scramble(first, settings.seed)
     order = np.argsort(keys, kind="stable")
     within_class = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
-    most = max(32, SMALL_CORPUS // len(np.unique(first)))
-    small = blocks.take(documents, copies.leaders[order[within_class < most][:SMALL_CORPUS]])
+    size = _affordable(SMALL_CORPUS, corpus)
+    most = max(min(32, size // 4), size // len(np.unique(first)))
+    small = blocks.take(documents, copies.leaders[order[within_class < most][:size]])
     numbers = np.arange(0, len(small), 1 + (len(small) - 1) // TRIAL_DOCUMENTS)
     block, small_copies = blocks.take(small, numbers), Copies.of([small], settings.seed)
     weights = term_weights(corpus, settings)
@@ -143,7 +153,7 @@ def spreading(
     runner: Runner,
 ) -> RankedSettings:
     """With the settings tuned that leave the network as it is."""
-    numbers = copies.leaders[-TRIAL_DOCUMENTS:]
+    numbers = copies.leaders[-_affordable(TRIAL_DOCUMENTS, corpus) :]
     block = corpus.take(numbers)
 
     def measure(trial: RankedSettings) -> float:
@@ -156,7 +166,7 @@ def calibration(
     corpus: Corpus, echo: Spreading, scores: Distributions, copies: Copies, given: RankedSettings
 ) -> RankedSettings:
     """With ``cn`` and ``cl`` tuned."""
-    numbers = copies.leaders[-TRIAL_DOCUMENTS:]
+    numbers = copies.leaders[-_affordable(TRIAL_DOCUMENTS, corpus) :]
     block, entries = corpus.take(numbers), scores.by_document(numbers)(numbers)
     found = echo.network.echo(echo.left_out(block, numbers, copies), DEPTH)
     offsets, classes = DEPTH * np.arange(len(block) + 1), np.maximum(found.classes, 0).ravel()
