@@ -21,11 +21,13 @@ from echosql.types import Ranking
 from tests.benchmarks import scoring
 from tests.benchmarks.sets import SETS, data_set
 
+USUAL = ("tibsid", "rvk", "wordnet", "lshtc1")
 PARTS = (
     "nothing",
     "names",
     "neighbours",
     "margins",
+    "topics",
     "hierarchy",
     "pieces",
     "pairs",
@@ -53,7 +55,7 @@ def take_out(part, method, runner):
             )
         method.judge = rehearsal.judge(rehearsal.sample())
         margins = Scorer.of(rehearsal.margins(), rehearsal.sources.space.size, runner)
-        method.sources = replace(rehearsal.sources, margins=margins)
+        method.sources = replace(rehearsal.sources, margins=margins, topics=rehearsal.topics())
 
 
 def switch(part):
@@ -66,6 +68,7 @@ def switch(part):
         "pieces": patch.object(vectors, "PIECE_WEIGHT", 0.0),
         "pairs": patch.object(vectors, "PAIRS", 0),
         "margins": patch.object(Rehearsal, "margins", no_margins),
+        "topics": patch.object(Rehearsal, "topics", lambda *_: None),
     }.get(part, patch.dict({}))
 
 
@@ -73,7 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--sets", nargs="*", choices=SETS, default=["rvk", "wordnet", "lshtc1"])
+    parser.add_argument("--sets", nargs="*", choices=SETS, default=USUAL)
     options = parser.parse_args()
     for name in options.sets:
         files, path = data_set(name, options.data, options.work), options.work / "ablation.duckdb"

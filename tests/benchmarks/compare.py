@@ -75,10 +75,12 @@ def measure(system, files, options):
     timed = system in TIMED and not options.untimed
     rounds = options.repeat if timed else 1
     runs = [run_once(system, files, folder, options.work, timed) for _ in range(rounds)]
-    row = scoring.accuracy(pq.read_table(folder / "predictions.parquet"), files)
+    predictions = pq.read_table(folder / "predictions.parquet")
+    row = scoring.accuracy(predictions, files)
     if system == "echosql":
         forecast = subprocess.check_output([*ECHOSQL, "evaluate", folder / "model.duckdb"])
         row["forecast_p@1"] = json.loads(forecast)["p@1"]
+        row["new_p@1"] = scoring.on_new_documents(predictions, files)
     if timed:
         row |= {
             f"{step}_{name}": statistics.median(run[step][name] for run in runs)

@@ -92,10 +92,12 @@ def forecast(results):
     rows = []
     for name in SETS:
         if row := results.get(f"{name} echosql"):
-            told, found = 100 * row["forecast_p@1"], 100 * row["p@1"]
-            figures = f"{told:.1f}", f"{found:.1f}", f"{told - found:+.1f}", f"{row['ece']:.3f}"
-            rows.append([name, *figures])
-    return table(["Set", "Forecast P@1", "Dev P@1", "Difference", "Calibration error"], rows)
+            told, figures = 100 * row["forecast_p@1"], []
+            for found in (100 * row["p@1"], 100 * row.get("new_p@1", row["p@1"])):
+                figures += [f"{found:.1f}", f"{told - found:+.1f}"]
+            rows.append([name, f"{told:.1f}", *figures, f"{row['ece']:.3f}"])
+    compared = ["Dev P@1", "Difference", "Without copies", "Difference"]
+    return table(["Set", "Forecast P@1", *compared, "Calibration error"], rows)
 
 
 def chart(results):

@@ -31,7 +31,7 @@ def challenge(name, options, method="ranked", limit=None):
     model, flags = work / f"{name}.duckdb", ["--memory-limit", limit] if limit else []
     title = f"{name}, {method}, limit {limit}"
     echosql(work, f"{title}, train", "train", train, "-o", model, "--method", method, *flags)
-    echosql(work, f"{name}, {method}, predict", "predict", model, test, "-o", work / "out.parquet")
+    echosql(work, f"{title}, predict", "predict", model, test, "-o", work / "out.parquet", *flags)
 
 
 def pecos(name, options):
@@ -71,7 +71,7 @@ PARTS = {
     "dmoz-2gb": lambda options: challenge("dmoz", options, limit="2GB"),
     "dmoz-classic": lambda options: challenge("dmoz", options, "classic", "2GB"),
     "dmoz-pecos": lambda options: pecos("dmoz", options),
-    "wikipedia": lambda options: challenge("wikipedia", options, limit="8GB"),
+    "wikipedia-8gb": lambda options: challenge("wikipedia", options, limit="8GB"),
     "wikipedia-pecos": lambda options: pecos("wikipedia", options),
     "growth": growth,
     "stream": stream,

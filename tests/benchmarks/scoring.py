@@ -1,5 +1,6 @@
 """Measures every system's predictions by the same code."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -32,6 +33,23 @@ def accuracy(predictions, files):
     decides = "predicted" in predictions.column_names
     found = summary(outcome if decides else with_best_rule(outcome))
     return {name: found[name] for name in KEPT + ("ece",) * decides if name in found}
+
+
+def on_new_documents(predictions, files):
+    """P@1 on the dev documents whose words are not those of a training document."""
+
+    def words(document):
+        text = isinstance(document, str)
+        return hash(
+            tuple(sorted(re.findall(r"\w+", document.lower()) if text else document.items()))
+        )
+
+    known = set(map(words, read_documents(files.train)[0]))
+    rows = zip(
+        *read_documents(files.dev, "labels"), predictions["ranking"].to_pylist(), strict=True
+    )
+    hits = [bool({*ranked[:1]} & {*true}) for one, true, ranked in rows if words(one) not in known]
+    return np.mean(hits)
 
 
 def with_best_rule(outcome):
