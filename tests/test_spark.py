@@ -203,6 +203,20 @@ def test_predictions_take_the_same_options(spark, framed, trained, unseen, asked
 
 
 @slow
+def test_unused_columns_may_have_any_type(spark, framed, documents, tmp_path):
+    table = documents.slice(0, 24)
+    odd = ["INTERVAL '1' YEAR AS age", "make_interval(1, 2) AS span", "parse_json('{}') AS extra"]
+    frame = framed(table, 1).selectExpr("*", *odd)
+    model = spark.train(frame, tmp_path / "spark.duckdb", method="classic")
+    assert_same(model, echosql.train(table, tmp_path / "alone.duckdb", method="classic"))
+    assert spark.predict(model, frame).toArrow().to_pylist() == model.predict(table).to_pylist()
+    with pytest.raises(echosql.InputError, match="'span' .* Cast it to a string"):
+        spark.predict(model, frame, keep_column="span")
+    with pytest.raises(echosql.InputError, match="no column named 'labels'.*'span'"):
+        spark.train(frame.drop("labels"), tmp_path / "spark.duckdb")
+
+
+@slow
 def test_a_frame_keeps_the_version_that_it_was_given(spark, framed, trained, unseen, tmp_path):
     frame, path = framed(unseen, 1), tmp_path / "model.duckdb"
     asked = {}
