@@ -136,6 +136,20 @@ def _heads_table(header: delimited.Header, source: Source) -> bool:
     return not above and max(len(name.split()) for name in header.names) < 4
 
 
+def _may_be_lines(source: Source, kind: str, known: Collection[str]) -> bool:
+    """Whether texts, one a line, could look so much like this kind of table."""
+    if source.suffix in (".csv", ".tsv"):
+        return False
+    if kind == "annif":
+        filled = [line for line in source.sample if line.strip()]
+        cells = (line.split("\t")[1].strip('"') for line in filled if "\t" in line)
+        return 2 * sum(bool(re.fullmatch(headless.URIS, cell)) for cell in cells) <= len(filled)
+    if kind in ("csv", "tsv") and (header := delimited.find_header(source, known)):
+        above = any(line.strip() for line in source.sample[: header.row])
+        return above or (header.recognised < 2 and source.suffix == ".txt")
+    return kind == "libmultilabel"
+
+
 def _read_delimited(
     source: Source, options: ReadOptions, known: Collection[str], strict: bool, tally: Tally
 ) -> Iterator[pa.RecordBatch]:
@@ -197,8 +211,14 @@ def file_table(
     by_number = any(name.isdecimal() for name in listed(options.text_column))
     if kind is None:
         kind = _detect(source, known, None if by_number else purpose)
-        if kind == "lines" and (options.text_column or options.id_column or options.keep_column):
-            kind = "csv"  # The user expects columns, and must hear that they are not there.
+        expects_columns = options.text_column or options.id_column or options.keep_column
+        if kind == "lines" and expects_columns:
+            kind = "csv"  # The user must hear that they are not there.
+        if purpose == "predict" and not expects_columns and _may_be_lines(source, kind, known):
+            raise InputError(
+                f"{source.name} may hold one text a line, or a table of which only a part is "
+                f"text. Give --format lines to classify each whole line, or --format {kind}."
+            )
     if options.query and kind not in ("duckdb", "xlsx"):
         raise SettingError(
             f"--query is for a DuckDB database or a workbook, and {source.name} is {kind}. To "

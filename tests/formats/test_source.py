@@ -88,6 +88,43 @@ def test_annif_subjects_with_names(file, read):
     assert read(file("a.tsv", "a b\t<u:a>\tits name\n")) == [(None, ["u:a"], "a b")]
 
 
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ("Refund\tI was charged twice\nLogin\tMy password is lost\n", "libmultilabel"),
+        ("Text, call or write?\nHello, I was charged twice\n", "csv"),
+        ("ID, please\nI was charged twice\n", "csv"),
+        ("text\nI was charged twice\n", "csv"),
+        ("I was charged twice\nSend the box, label, id, text, and bill\nThanks\n", "csv"),
+        ("I was charged twice\nSee\t<br>\nThanks\n", "annif"),
+    ],
+)
+def test_lines_that_look_like_a_table_are_never_cut_in_silence(file, read, content, kind):
+    path = file("texts.txt", content)
+    with pytest.raises(InputError, match=f"--format lines .* or --format {kind}"):
+        read(path, "predict")
+    assert [row[2] for row in read(path, "predict", format="lines")] == content.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        ("a.txt", "id\ttext\n1\tRye bread\n", "Rye bread"),
+        ("a.txt", "Rye bread\t<http://example.org/1>\n", "Rye bread"),
+        ("a.txt", "Rye\tbread\n", "Rye\tbread"),
+        ("a.tsv", "food\tDark rye bread\n", "Dark rye bread"),
+        ("piped", "text\nRye bread\n", "Rye bread"),
+    ],
+)
+def test_a_plain_case_needs_no_format_to_predict(file, read, name, content, text):
+    assert [row[2] for row in read(file(name, content), "predict")] == [text]
+
+
+def test_a_binary_file_is_never_taken_for_lines(tmp_path, read):
+    pq.write_table(pa.table({"text": ["Rye bread"]}), tmp_path / "a.txt")
+    assert read(tmp_path / "a.txt", "predict") == [(None, [], "Rye bread")]
+
+
 def test_fasttext_label_ends_at_any_space(file, read):
     assert read(file("a.txt", "__label__a\xa0one two\n")) == [(None, ["a"], "one two")]
 
