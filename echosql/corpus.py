@@ -133,15 +133,20 @@ class Corpus:
         """Of what is stored, which in an exported model is no documents."""
         counts = self.store.query("corpus/size").to_pylist()[0]
         entries, links = (self.store.count(name) for name in ("entries", "links"))
-        if entries > counts["documents"] * counts["terms"] > 0:
-            raise damaged("it lacks documents")
         held = counts["documents"] > 0
+        if held and entries > counts["documents"] * counts["terms"]:
+            raise damaged("it lacks documents")
+        if held and links > entries * counts["classes"]:
+            raise damaged("it records more terms than its documents and classes could have")
         return Size(**counts, entries=entries * held, links=links * held)
 
     @cached_property
     def documents(self) -> Block:
         """Every stored document."""
-        return blocks.join(self.parts(Runner(1)), self.size.entries)
+        documents = blocks.join(self.parts(Runner(1)), self.size.entries)
+        if (len(documents.terms), documents.n_links) != (self.size.entries, self.size.links):
+            raise damaged("its documents are not those that it records")
+        return documents
 
     def parts(self, runner: Runner) -> Iterator[Block]:
         """The stored documents in order, and in at least one part. None is kept."""

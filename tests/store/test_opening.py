@@ -85,6 +85,40 @@ def test_an_impossible_number_of_documents_is_refused(trained, tmp_path, table, 
         echosql.load(altered(trained().path, tmp_path / "model", change)).evaluate()
 
 
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "DELETE FROM stored_topics",
+        "DELETE FROM stored_topics WHERE feature = -1",
+        "UPDATE stored_topics SET feature = 2000000000 WHERE feature = "
+        "(SELECT max(feature) FROM stored_topics)",
+        "UPDATE stored_topics SET loadings = NULL",
+        "UPDATE stored_topics SET loadings = loadings[2:] WHERE feature = -1",
+        "UPDATE stored_topics SET loadings = ['nan'::FLOAT] || loadings[2:]",
+        "UPDATE stored_topics SET loadings = [3e38] || loadings[2:]",
+        "UPDATE stored_topics SET loadings = range(129); "
+        "UPDATE stored_class_topics SET sums = range(129)",
+        "DELETE FROM stored_class_topics",
+        "UPDATE stored_class_topics SET class_id = 0",
+        "UPDATE stored_class_topics SET class_id = class_id + 1",
+        "UPDATE stored_class_topics SET sums = sums[2:]",
+        "UPDATE stored_class_topics SET sums = [-3e38] || sums[2:]",
+        *(fact("entries", count) for count in (0, -1, 10**17)),
+        *(fact("links", count) for count in (-1, 10**17)),
+    ],
+)
+def test_damaged_topics_and_counts_are_refused(trained, unseen, tmp_path, statements):
+    with pytest.raises(ModelError, match="damaged"):
+        echosql.load(altered(trained().path, tmp_path / "model", statements)).predict(unseen)
+
+
+@pytest.mark.parametrize("name", ["entries", "links"])
+def test_a_wrong_count_is_not_carried_into_a_changed_model(trained, tmp_path, name):
+    change = f"UPDATE stored_facts SET value = value::BIGINT + 1 WHERE name = '{name}'"
+    with pytest.raises(ModelError, match="damaged"):
+        echosql.load(altered(trained().path, tmp_path / "model", change)).learn(NEW)
+
+
 def test_none_of_a_files_own_sql_is_run(trained, unseen, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("private")
     original = trained("classic")

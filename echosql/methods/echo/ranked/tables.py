@@ -10,6 +10,9 @@ from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array
 
+GREATEST = 1e12
+"""Past any fitted value of a matrix, and short of one whose square would overflow."""
+
 
 def replace(store: Store, table: str, **columns: Any) -> None:
     """Put rows in place of all that a table has, while other work goes on."""
@@ -35,8 +38,10 @@ def matrix(rows: pa.Table, name: str, width: int | None = None) -> Array:
     """A column of lists that are all as long."""
     offsets, values = arrays.lists(rows[name], np.float32)
     width = width or int(offsets[-1]) // len(rows)
-    if not (width and (np.diff(offsets) == width).all() and np.isfinite(values).all()):
+    if not (width and len(rows) and (np.diff(offsets) == width).all()):
         raise damaged(f"its {name} are not whole")
+    if not (values.min() > -GREATEST and values.max() < GREATEST):
+        raise damaged(f"its {name} are out of range")
     return values.reshape(-1, width)
 
 

@@ -122,9 +122,13 @@ class Topics:
             raise damaged("its topics are not in order")
         rows = _rows(arrays.within(features[1:], n_features, "the topics' features"), n_features)
         loadings = tables.matrix(found, "loadings").copy()  # NumPy asks for huge pages.
+        if loadings.shape[1] > DIMENSIONS:
+            raise damaged("it has too many topics")
         sums = np.zeros((n_classes, loadings.shape[1]), np.float32)
         classes = arrays.flat(summed["class_id"], np.int32)
         arrays.within(classes, n_classes, "the topics' classes")
+        if np.bincount(classes).max(initial=0) > 1:
+            raise damaged("its topics repeat a class")
         sums[classes] = tables.matrix(summed, "sums", loadings.shape[1])
         return Topics(rows, loadings, sums)
 
