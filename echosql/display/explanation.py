@@ -36,6 +36,7 @@ CAPTIONS = {
     "f": "calibration (F)",
     "s": "calibrated echo (S)",
     "candidate": "on the shortlist",
+    "topic": "topic similarity",
 }
 """For facts, tables and columns. Any other name is its own caption."""
 
