@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from echosql import blocks
 from echosql.errors import InputError, damaged
+from echosql.formats.cells import TEXT
 from echosql.runtime import arrays
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
@@ -17,7 +18,6 @@ from echosql.store.steps import Store, as_table
 from echosql.text import Tokeniser, Vocabulary, take_words, word_keys
 from echosql.types import Array, Block, Documents, Labelled, Taxonomy
 
-TEXT = pa.large_string()
 ENTRIES_AT_ONCE = 1_000_000
 Annotate = Callable[[pa.Array], pa.Array | None]
 

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql import blocks
-from echosql.corpus import TEXT, Annotate, Corpus
+from echosql.corpus import Annotate, Corpus
 from echosql.errors import InputError
+from echosql.formats.cells import TEXT
 from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget, Size

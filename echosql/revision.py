@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql import blocks
-from echosql.corpus import TEXT, Corpus
+from echosql.corpus import Corpus
+from echosql.formats.cells import TEXT
 from echosql.intake import Intake, document_columns, number_classes
 from echosql.runtime import arrays
 from echosql.runtime.budget import Size

@@ -36,6 +36,13 @@ def dialect(source: Source) -> str | None:
     return "libmultilabel" if texts > labels else None
 
 
+def has_ids(source: Source) -> bool:
+    """Whether the rows have three cells, of which the first is a word that no other row has."""
+    rows = _sample(source)
+    ids = {row[0] for row in rows if len(row) == 3 and " " not in row[0]}
+    return len(ids) == len(rows) > 1
+
+
 def _read(source: Source, names: Row, tally: Tally) -> Iterator[pa.RecordBatch]:
     widths = [line.count("\t") + 1 for line in source.sample if "\t" in line]
     unnamed = [""] * (mode(widths or [0]) - len(names))

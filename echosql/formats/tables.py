@@ -147,7 +147,7 @@ def _may_be_lines(source: Source, kind: str, known: Collection[str]) -> bool:
     if kind in ("csv", "tsv") and (header := delimited.find_header(source, known)):
         above = any(line.strip() for line in source.sample[: header.row])
         return above or (header.recognised < 2 and source.suffix == ".txt")
-    return kind == "libmultilabel"
+    return kind == "libmultilabel" and not headless.has_ids(source)
 
 
 def _read_delimited(

@@ -120,6 +120,11 @@ def test_a_plain_case_needs_no_format_to_predict(file, read, name, content, text
     assert [row[2] for row in read(file(name, content), "predict")] == [text]
 
 
+def test_libmultilabel_with_ids_needs_no_format_to_predict(file, read):
+    path = file("test.txt", "1\tfood\tDark rye bread\n2\tsport\tA late goal\n")
+    assert [row[2] for row in read(path, "predict")] == ["Dark rye bread", "A late goal"]
+
+
 def test_a_binary_file_is_never_taken_for_lines(tmp_path, read):
     pq.write_table(pa.table({"text": ["Rye bread"]}), tmp_path / "a.txt")
     assert read(tmp_path / "a.txt", "predict") == [(None, [], "Rye bread")]

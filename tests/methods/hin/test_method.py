@@ -172,7 +172,7 @@ def test_a_kernel_too_large_is_refused(method, size, limit, installed, tmp_path,
 def test_the_memory_limit_counts_the_weights_of_each_class(method, needed, tmp_path):
     words = [corpora.word(number) for number in range(12_000)]
     source = [" ".join(words[at::300]) for at in range(300)], list(range(300))
-    with pytest.raises(LimitError, match=f"Training 300 classes.*--memory-limit {needed}"):
+    with pytest.raises(LimitError, match=f"Training on 300 such.*--memory-limit {needed}"):
         fruit.train(tmp_path, "none", source, method, memory_limit="550MB", threads=1)
 
 
