@@ -23,7 +23,7 @@ def neighbourhood(
 ) -> None:
     """For each candidate, what its members among the neighbours say, in ``VOTES`` ways.
 
-    ``slots`` is all zeros, and is left so. Row 0 of ``sums`` takes the votes for other classes.
+    ``slots`` is all zeros, and is left so. Row 0 of ``sums`` is unused.
     """
     neighbours, similarities, covers = found
     offsets, classes = labelled
@@ -44,6 +44,8 @@ def neighbourhood(
             shared, total = vote / np.float32(abs(stop - start) + tiny), total + vote
             for at in range(start, stop if row >= 0 else start):
                 i = slots[np.uint32(classes[np.uint64(at)])] * VOTES
+                if not i:
+                    continue
                 sums[i] = max(sums[i], similarity)
                 sums[i + 1] += vote
                 sums[i + 2] = max(sums[i + 2], cover)
