@@ -138,7 +138,9 @@ class Corpus:
             raise damaged("it lacks documents")
         if held and links > entries * counts["classes"]:
             raise damaged("it records more terms than its documents and classes could have")
-        return Size(**counts, entries=entries * held, links=links * held)
+        size = Size(**counts, entries=entries * held, links=links * held)
+        self.store.make_room(size.in_duckdb)
+        return size
 
     @cached_property
     def documents(self) -> Block:

@@ -236,6 +236,7 @@ def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
     labels = pc.unique(pa.concat_arrays([intake.labels.flatten(), named])).sort()
     corpus.size = replace(intake.size, classes=len(labels))
     corpus.size.check()
+    corpus.store.make_room(corpus.size.in_duckdb)
     block = number_classes(intake.block, intake.labels, labels)
     corpus.documents, corpus.ids = block, intake.ids.cast(pa.string())
     corpus.terms, corpus.labels = intake.terms.cast(pa.string()), labels.cast(pa.string())

@@ -99,6 +99,7 @@ class Revision:
         """Make the change in a copy of the model."""
         corpus, added, removed = self.corpus, self.change.added, self.change.removed
         numbers = self.change.document_ids
+        copy.make_room(corpus.size.in_duckdb)
         copy.run(
             "corpus/revise",
             replaced=as_table(document_id=numbers[numbers < len(corpus.ids)]),

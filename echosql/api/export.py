@@ -19,7 +19,7 @@ KEPT = ("facts", "settings", "characters", "terms", "classes", "names", "hierarc
 
 def model(whole: Classifier, path: Path) -> Summary:
     whole.need_documents("export")
-    whole.require_memory("Exporting this model", 0)
+    whole.require_memory("Exporting this model", whole.loaded_memory // 3)
     budget, method = whole.budget, whole.method
     with file.creating(path, methods.family(whole.name), budget, [whole.path]) as store:
         store.execute("DELETE FROM stored_facts")

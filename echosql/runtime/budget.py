@@ -22,6 +22,7 @@ PROGRAM = 400 * MB
 """Python, the libraries and the compiled kernels."""
 DUCKDB_SHARE = 0.12
 DUCKDB_PER_THREAD = 48 * MB
+DUCKDB_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,16 @@ class Size:
                 )
 
     @property
+    def in_duckdb(self) -> int:
+        """Bytes past its share that DuckDB needs for long documents, as it reads many at once."""
+        at_once = min(self.entries, DUCKDB_ROWS * self.entries // max(self.documents, 1))
+        return max(0, 32 * at_once - 16 * MB)
+
+    @property
     def for_training(self) -> int:
         """Bytes of arrays at the peak of training."""
         counts = 20 * self.entries + 8 * max(self.links - self.entries, 0)
-        return counts + 500 * self.documents + 150 * (self.terms + self.classes)
+        return counts + self.in_duckdb + 500 * self.documents + 150 * (self.terms + self.classes)
 
 
 @dataclass(frozen=True)

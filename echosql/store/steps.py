@@ -104,7 +104,7 @@ class Store:
         """``reconnect`` opens the same model again, for a forked process."""
         self._connection: Connection | None = connection
         self._reconnect = reconnect
-        self.turn = threading.RLock()
+        self.turn, self._room = threading.RLock(), 0
         self._writing: dict[str, tuple[Connection, Future[None]]] = {}
         _stores.add(self)
 
@@ -136,7 +136,7 @@ class Store:
     def _after_fork(self) -> None:
         # The connection's threads stayed in the parent. Closing it would wait for them for ever.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._connection, self._writing)))
-        self._connection, self.turn, self._writing = None, threading.RLock(), {}
+        self._connection, self.turn, self._writing, self._room = None, threading.RLock(), {}, 0
 
     def _perform(
         self, text: str, arguments: Mapping[str, Any], work: Callable[[Connection], R]
@@ -212,6 +212,13 @@ class Store:
                 _awaited(written)
                 cursor.close()
                 del self._writing[table]
+
+    def make_room(self, size: int) -> None:
+        """Raise DuckDB's memory limit by so many bytes over what it was at first."""
+        if size > self._room:
+            limit = self.select("SELECT parse_formatted_bytes(current_setting('memory_limit')) n")
+            self.execute(f"SET memory_limit = '{limit['n'][0].as_py() + size - self._room}B'")
+            self._room = size
 
     def copy_from(self, other: "Store", *tables: str) -> None:
         """Fill empty tables with the rows that another model has."""

@@ -1,5 +1,6 @@
 import pyarrow as pa
 import pytest
+from scipy.sparse import random_array
 
 import echosql
 from echosql import InputError, LimitError, SettingError
@@ -136,3 +137,13 @@ def test_too_little_memory_is_refused_with_a_size_that_does(tmp_path):
             classic(source, tmp_path, memory_limit=limit, threads=2)
         limit = str(refusal.value).split("--memory-limit ")[1].split()[0]
     assert classic(source, tmp_path, memory_limit=limit, threads=2).info()["terms"] == 100_000
+
+
+@pytest.mark.slow
+def test_the_limit_that_is_asked_for_does_for_long_documents(tmp_path):
+    matrix = random_array((100, 100_000), density=0.5, rng=0, format="csr")
+    source, path = (matrix, ["x", "y"] * 50), tmp_path / "model"
+    with pytest.raises(LimitError, match="needs about") as refusal:
+        echosql.train(source, path, memory_limit="500MB", threads=2)
+    limit = str(refusal.value).split("--memory-limit ")[1].split()[0]
+    assert echosql.train(source, path, memory_limit=limit, threads=2).info()["documents"] == 100

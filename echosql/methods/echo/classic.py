@@ -61,13 +61,13 @@ class Classic(Method):
         counts = 12 * size.entries + 8 * max(size.links - size.entries, 0)
         dense = min(8 * size.links, 4 * tiles.MOST_CELLS)
         entries = 20 * min(self.settings.best_n, size.documents) * size.documents
-        return counts + dense + entries + 150 * (size.terms + size.classes)
+        return counts + size.in_duckdb + dense + entries + 150 * (size.terms + size.classes)
 
     def loaded_memory(self) -> int:
         n, size = self.store.query("echo/values").to_pylist()[0], self.corpus.size
         dense = min(64 * n["connections"], 4 * tiles.MOST_CELLS)
         values = 8 * n["connections"] + 40 * n["distributions"]
-        return values + dense + 150 * (size.terms + size.classes)
+        return values + size.in_duckdb + dense + 150 * (size.terms + size.classes)
 
     def _memberships(self, block: Block) -> Array:
         return network.memberships(block, self.settings.pm)

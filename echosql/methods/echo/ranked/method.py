@@ -38,14 +38,14 @@ class Ranked(Method):
         """The documents and the whole network, or later the vectors, their index and the sample."""
         sample = 6200 * min(sample_size(size.documents), size.documents)
         evidence = 16 * _features(size) + sample + 4 * max(size.links - size.entries, 0)
-        held = 300 * (size.documents + size.terms) + 1500 * size.classes
+        held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
         return held + max(8 * size.entries + 7 * size.links, evidence)
 
     def loaded_memory(self) -> int:
         """The vectors with their index, and the tables: once in Arrow, and once rearranged."""
         n, size = self.store.query("echo/values").to_pylist()[0], self.corpus.size
         values = 16 * (_features(size) + n["strong"] + n["margins"]) + 8 * n["topics"]
-        return values + 50 * size.documents + 200 * (size.terms + size.classes)
+        return values + size.in_duckdb + 50 * size.documents + 200 * (size.terms + size.classes)
 
     def fit(self, runner: Runner) -> None:
         self.settings = training.fit(self.corpus, self.settings, runner)
