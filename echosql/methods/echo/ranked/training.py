@@ -92,7 +92,8 @@ def _entries(
 
 def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> None:
     """The network becomes exact, and the classes concerned get new margins and topic sums."""
-    store = corpus.store
+    store, n_classes = corpus.store, len(corpus.labels)
+    changed = np.union1d(change.added.classes, change.removed.classes)
 
     def connect() -> Spreading:
         connections.revise(store, change, partial(_memberships, settings=settings), runner)
@@ -100,11 +101,10 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
         return Spreading.of(strong, corpus, settings)
 
     def weigh() -> tuple[Space, Vectors, Copies]:
-        space, copies = (
-            Space(corpus, Block.unknown, settings),
-            Copies.of([corpus.documents], settings.seed),
-        )
-        return space, space.stored(corpus, runner), copies
+        space, documents = Space(corpus, Block.unknown, settings), corpus.documents
+        vectors, topics = space.stored(corpus, runner), Topics.load(store, n_classes, space.size)
+        topics.revise(store, vectors, corpus.labelled, changed, runner)
+        return space, vectors, Copies.of([documents], settings.seed)
 
     echo, weighed = runner.both(connect, weigh)
     space, vectors, copies = weighed
@@ -115,15 +115,10 @@ def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> Non
         more = _entries(echo, corpus.take(older), older, copies, runner)
         entries, numbers = pa.concat_tables([entries, more]), np.append(numbers, older)
     distributions.store(store, entries, numbers)
-    scores, changed = (
-        Distributions.load(corpus),
-        np.union1d(change.added.classes, change.removed.classes),
-    )
+    scores = Distributions.load(corpus)
     arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
     usable = np.isin(arrays.rows_of(scores.offsets), changed)
     Margins.fit(vectors, space, scores, usable, runner).store(store, changed)
-    topics = Topics.load(store, len(corpus.labels), space.size)
-    topics.revise(store, vectors, corpus.labelled, changed, runner)
 
 
 def _likely_rivals(corpus: Corpus, change: Change, entries: pa.Table) -> Array:

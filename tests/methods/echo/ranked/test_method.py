@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import echosql
+from echosql.runtime.runner import Runner
 from tests import corpora
 
 
@@ -139,3 +140,13 @@ def test_settings_are_tuned_unless_given(train, documents, unseen):
         *("pm", "threshold", "method", "seed", "language")
     }
     assert max(map(len, model.predict(unseen)["predicted"].to_pylist())) > 1
+
+
+def test_learning_brings_the_topics_of_its_classes_up_to_date(train):
+    documents = corpora.topics(600)
+    model = train(documents["text"][:580], documents["labels"][:580])
+    assert not model.learn(documents[580:].drop_columns("id"))["refitted"]
+    sources = model.classifier.method.sources
+    fresh = sources.topics.summing(sources.documents.rows, sources.labelled, Runner(1))
+    learned = np.unique(sources.labelled[1][580:])
+    assert sources.topics.sums[learned] == pytest.approx(fresh.sums[learned], abs=1e-4)
