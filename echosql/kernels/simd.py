@@ -15,6 +15,8 @@ WIDTH = 64
 """The classes in a tile."""
 MASK = 32
 """The keys that ``between`` compares."""
+LANES = 8
+"""The length of the rows that ``add_lanes`` adds."""
 
 intrinsic: Callable[..., Any] = extending.intrinsic
 """Callers leave out the first argument, which type checkers cannot know."""
@@ -96,6 +98,19 @@ def add_pair(typing: Any, sums: Any, pair: Any, first: Any, second: Any, mass: A
         w.store(data, at, w.multiply_add(factors, w.repeat(mass, 2), before))
 
     return types.void(sums, types.int64, *[sums.dtype] * 3), _written_by(write)
+
+
+@intrinsic
+def add_lanes(typing: Any, sums: Any, row: Any, terms: Any, other: Any, factor: Any) -> Any:
+    """``sums[row] += terms[other] * factor``"""
+
+    def write(w: _Writer, sums: Any, row: Any, terms: Any, other: Any, factor: Any) -> None:
+        kind = ir.VectorType(factor.type, LANES)
+        at, source = (w.builder.mul(number, number.type(LANES)) for number in (row, other))
+        added, before = w.load(terms, source, kind), w.load(sums, at, kind)
+        w.store(sums, at, w.multiply_add(added, w.repeat(factor, LANES), before))
+
+    return types.void(sums, types.int64, terms, types.int64, sums.dtype), _written_by(write)
 
 
 @intrinsic

@@ -133,19 +133,24 @@ class HinLearner(Learner):
             return None, self.values
         if settings.knowledge not in self._designs:
             path = self._corpus_path(settings.knowledge)
-            parts = [self.values, path.places(self.values)] if path else [self.values]
-            self._designs[settings.knowledge] = path, hstack(parts, format="csr")
+            self._designs[settings.knowledge] = path, self._placed(path) if path else self.values
         return self._designs[settings.knowledge]
+
+    def _placed(self, path: CorpusPath) -> csr_array:
+        def part(start: int, stop: int) -> csr_array:
+            values = self.values[start:stop]
+            return hstack([values, path.places(values)], format="csr")
+
+        parts = self.runner.spans(part, self.values.shape[0], "Placing documents")
+        return vstack(parts, format="csr")
 
     def _machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
         path, values = self._design(settings)
         corpus = settings.corpus if path else 0
         direct = (1 - corpus) * self._shares(settings.knowledge)[self.features.path_ids]
         shares = np.pad(direct, (0, values.shape[1] - len(direct)), constant_values=corpus)
-        bias_scale = CENTRED_BIAS if path else 1.0
-        return svm.scaled_linear_svms(
-            values[rows], np.sqrt(shares), self.targets[rows], settings, bias_scale
-        )
+        bias, threads = CENTRED_BIAS**2 if path else 1.0, self.runner.threads
+        return svm.linear_svms(values, rows, self.targets, shares, bias, settings, threads)
 
     def trial(self, settings: Any, rows: Array, others: Array) -> Array:
         weights, biases = self._machines(settings, rows)

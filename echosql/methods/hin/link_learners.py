@@ -80,8 +80,8 @@ class LinkSvmLearner(LinkLearner):
         return {"cost": costs} | super().candidates()
 
     def machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
-        scales = self.scales(settings)
-        return svm.scaled_linear_svms(self.values[rows], scales, self.targets[rows], settings)
+        shares, threads = self.scales(settings) ** 2, self.runner.threads
+        return svm.linear_svms(self.values, rows, self.targets, shares, 1.0, settings, threads)
 
 
 class LinkNaiveBayesLearner(LinkLearner):
