@@ -6,8 +6,10 @@ yᵀα = 0. The best K is K₀ + σvvᵀ, with σ = 1/(4ρ), less its negative e
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, islice
 from multiprocessing.pool import ThreadPool
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -41,15 +43,35 @@ class Solution:
     converged: bool
 
 
+class Definite:
+    """A kernel matrix without negative eigenvalues. The update adds none, so nothing is clipped."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+
+    @cached_property
+    def greatest(self) -> float:
+        """Gershgorin's bound on the eigenvalues."""
+        return np.linalg.norm(self.matrix, np.inf)
+
+    def proxy(self, v: Array, rho: float) -> tuple[float, Array]:
+        """As ``Spectrum.proxy``."""
+        product = self.matrix @ v
+        return -(v @ product) / 2 - (v @ v) ** 2 / (16 * rho), product + v @ v / (4 * rho) * v
+
+    def positive_part(self, v: Array, rho: float) -> Array:
+        return v
+
+
 class Spectrum:
     """A kernel matrix, decomposed once for all classes and all steps."""
 
     def __init__(self, matrix: Array) -> None:
-        with ThreadPool(1) as pool:  # Ctrl-C need not wait for LAPACK.
-            values, self.vectors = pool.apply(np.linalg.eigh, (matrix,))
+        values, self.vectors = _interruptibly(np.linalg.eigh, matrix)
         values[np.abs(values) < ZERO] = 0
         fresh = np.diff(values, prepend=-np.inf) > 1e-14 * np.abs(values).max()
         self.values = values[fresh][np.cumsum(fresh) - 1]
+        self.greatest = self.values[-1]
 
     def proxy(self, v: Array, rho: float) -> tuple[float, Array]:
         """ρ‖K - K₀‖² - ½ vᵀKv and Kv at the best K, in O(n²) operations."""
@@ -63,11 +85,31 @@ class Spectrum:
         return v - self.vectors @ negative_part(self.values, v @ self.vectors, 1 / (4 * rho))[2]
 
 
+def prepared(matrix: Array) -> Definite | Spectrum:
+    """Cholesky's factorisation shows a matrix definite in a small part of the eigenvalues' time."""
+    return Definite(matrix) if _interruptibly(_is_definite, matrix) else Spectrum(matrix)
+
+
+def _is_definite(matrix: Array) -> bool:
+    shifted = matrix.copy()
+    shifted[np.diag_indices(len(matrix))] += ZERO
+    try:
+        np.linalg.cholesky(shifted)
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def _interruptibly(decompose: Callable[[Array], Any], matrix: Array) -> Any:
+    with ThreadPool(1) as pool:  # Ctrl-C need not wait for LAPACK.
+        return pool.apply(decompose, (matrix,))
+
+
 @dataclass(frozen=True)
 class Problem:
     """One class against the rest."""
 
-    spectrum: Spectrum
+    spectrum: Definite | Spectrum
     signs: Array
     """y: +1 or -1 for each document; both occur."""
     cost: float
@@ -108,7 +150,7 @@ class Problem:
 def nesterov(problem: Problem) -> Iterator[Point]:
     """The paper's scheme (Nesterov 2005), whose step comes from a bound on the curvature."""
     size = len(problem.signs)
-    curvature = max(problem.spectrum.values[-1], 0) + size * problem.cost**2 / problem.rho
+    curvature = max(problem.spectrum.greatest, 0) + size * problem.cost**2 / problem.rho
     alpha, history = np.zeros(size), np.zeros(size)
     for step in count():
         gradient = problem.at(alpha).gradient

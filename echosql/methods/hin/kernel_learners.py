@@ -116,7 +116,7 @@ class IndefiniteLearner(KnowSimLearner):
     most_in_folds = 750
 
     def trainer(self, kernel: Array, settings: Any) -> svm.Trainer:
-        spectrum = indefinite.Spectrum(kernel)
+        spectrum = indefinite.prepared(kernel)
         self.unconverged = 0
 
         def train(signs: Array) -> svm.Machine:

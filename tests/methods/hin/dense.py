@@ -7,10 +7,6 @@ class DenseSpectrum:
     def __init__(self, matrix):
         self.matrix = matrix
 
-    @property
-    def values(self):
-        return np.linalg.eigvalsh(self.matrix)
-
     def _decomposed(self, v, rho):
         return np.linalg.eigh(self.matrix + np.outer(v, v) / (4 * rho))
 

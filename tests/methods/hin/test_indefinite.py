@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from sklearn.svm import SVC
 
-from echosql.methods.hin.indefinite import Problem, Spectrum, solve
+from echosql.methods.hin.indefinite import Definite, Problem, Spectrum, prepared, solve
 from tests.methods.hin.dense import DenseSpectrum
 
 SIZE = 14
@@ -30,12 +30,20 @@ def test_objective_and_gradient_match_a_dense_computation(kind, rho):
     for share in (0, 0.3, 1, 1, 1):
         kernel = matrix(kind, random)
         alpha = 3 * random.random(SIZE) * (random.random(SIZE) < share)
-        fast, slow = Spectrum(kernel), DenseSpectrum(kernel)
+        fast, slow = prepared(kernel), DenseSpectrum(kernel)
         found, wanted = (Problem(each, SIGNS, 3, rho).at(alpha) for each in (fast, slow))
         assert found.value == pytest.approx(wanted.value, rel=1e-9, abs=1e-9)
         assert found.gradient == pytest.approx(wanted.gradient, abs=1e-8)
         v = SIGNS * alpha
         assert fast.positive_part(v, rho) == pytest.approx(slow.positive_part(v, rho), abs=1e-8)
+
+
+@pytest.mark.parametrize(("least", "kind"), [(0.1, Definite), (0, Definite), (-1e-7, Spectrum)])
+def test_only_an_indefinite_kernel_is_decomposed(least, kind):
+    kernel = matrix("definite", np.random.default_rng(4))
+    values = np.linalg.eigvalsh(kernel)
+    found = prepared(kernel + (least - values[0]) * np.eye(SIZE))
+    assert isinstance(found, kind) and found.greatest >= values[-1] - values[0] + least - 1e-12
 
 
 def test_the_gradient_is_the_slope_of_the_objective():
@@ -71,11 +79,12 @@ def test_the_optimum_is_that_of_a_general_solver(solver, seed, cost, rho):
 
 
 @pytest.mark.parametrize("cost", [0.01, 3])
-def test_a_definite_kernel_and_a_stiff_penalty_give_the_plain_svm(cost):
+@pytest.mark.parametrize("kind", [Definite, Spectrum])
+def test_a_definite_kernel_and_a_stiff_penalty_give_the_plain_svm(cost, kind):
     signs = np.resize([1.0, -1.0], SIZE)
     points = np.random.default_rng(3).normal(size=(SIZE, 20))
     kernel = points @ points.T / 20
-    solution = solve(Problem(Spectrum(kernel), signs, cost, 1e9), tolerance=1e-6)
+    solution = solve(Problem(kind(kernel), signs, cost, 1e9), tolerance=1e-6)
     plain = SVC(C=cost, kernel="precomputed", tol=1e-8).fit(kernel, signs)
     found = kernel @ solution.coefficients + solution.bias
     assert found == pytest.approx(plain.decision_function(kernel), abs=1e-4)
