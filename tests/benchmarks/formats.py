@@ -12,11 +12,13 @@ import csv
 import gzip
 import json
 import multiprocessing
+import os
 import re
 import shutil
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 
@@ -135,6 +137,14 @@ def prepare(folder, rows, paths):
         FILES[path.name](found, path)
 
 
+def evict(path):
+    """Have Linux forget the contents of a file, or of a folder's files."""
+    for file in [path, *path.rglob("*")]:
+        descriptor = os.open(file, os.O_RDONLY)
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.close(descriptor)
+
+
 def measured(work):
     start = time.perf_counter()
     work()
@@ -167,12 +177,16 @@ def apart(function, *arguments):
         return pool.apply(function, arguments)
 
 
-def compare(paths, rows, method):
+def compare(paths, rows, method, uncached):
     base = None
     for path in paths:
+        before = partial(evict, path) if uncached else partial(apart, read, path)
+        before()
         seconds, peak = apart(read, path)
         line = f"| {path.name} | {rows:,} | {seconds:.3f} | {peak:.0f} |"
         if method:
+            if uncached:
+                before()
             trained, _ = apart(train, path, method)
             base = trained if path.suffix == ".parquet" or base is None else base
             line += f" {trained:.2f} | {trained / base:.2f} |"
@@ -186,6 +200,7 @@ def main():
     parser.add_argument("--files", nargs="+", choices=FILES, default=list(FILES))
     parser.add_argument("--train", nargs="?", const="ranked", metavar="METHOD")
     parser.add_argument("--write", action="store_true", help="also copy Parquet to each output")
+    parser.add_argument("--uncached", action="store_true", help="read each file from the disk")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep and reuse the files")
     given = parser.parse_args()
     scratch = given.keep or Path(tempfile.mkdtemp())
@@ -197,7 +212,8 @@ def main():
             paths = [folder / name for name in given.files]
             if wanted := [path for path in paths if not path.exists()]:
                 apart(prepare, given.data, rows, wanted)
-            compare(paths, rows, given.train)
+                os.sync()
+            compare(paths, rows, given.train, given.uncached)
             for suffix in ("parquet", "csv", "jsonl") if given.write else ():
                 seconds, peak = apart(copy, paths[0], folder / f"copy.{suffix}")
                 print(f"| copy to {suffix} | {rows:,} | {seconds:.3f} | {peak:.0f} |", flush=True)

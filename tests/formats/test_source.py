@@ -238,6 +238,19 @@ def test_folders(file, read, tmp_path):
     assert stream.edges == [("sport", "sport/tennis")]
 
 
+def test_a_folder_of_many_files_and_long_ones_is_read_whole(file, read, tmp_path, monkeypatch):
+    monkeypatch.setattr("echosql.formats.folders.BATCH_BYTES", 50_000)
+    texts = {f"top/{n % 3}/{n:03}": "é" * (n if n % 20 else 16_383 + n // 20) for n in range(1, 99)}
+    for name, text in texts.items():
+        file(name, text)
+    assert read(tmp_path / "top", "evaluate") == [
+        (name, [name[4]], text) for name, text in sorted(texts.items())
+    ]
+    (tmp_path / "top/1/050").symlink_to("gone")
+    with pytest.raises(InputError, match=r"Cannot read .*050: No such file"):
+        read(tmp_path / "top")
+
+
 def test_a_reused_file_name_is_another_document(file, read):
     ids = [
         read(file("inbox/food/1.txt", text).parents[1], "learn")[0][0]

@@ -52,7 +52,7 @@ class Definite:
     @cached_property
     def greatest(self) -> float:
         """Gershgorin's bound on the eigenvalues."""
-        return np.linalg.norm(self.matrix, np.inf)
+        return float(np.linalg.norm(self.matrix, np.inf))
 
     def proxy(self, v: Array, rho: float) -> tuple[float, Array]:
         """As ``Spectrum.proxy``."""
