@@ -51,9 +51,11 @@ ROWS = (
     "margin",
     "topic",
     *(f"name_{name}" for name in (*_NAMED, *_OF_NAME)),
+    "name_alone",
     "one",
 )
-"""Scaled rows are logarithms of their share of the document's best."""
+"""Scaled rows are logarithms of their share of the document's best. ``name_alone`` is the match of
+a class without examples: left to find those by their size, a ranker often fails to."""
 ROW = {name: row for row, name in enumerate(ROWS)}
 LEAST = np.array([*_SCALED.values(), *_COUNTED.values()], np.float32)
 HEIGHT = len(ROWS) + 6
@@ -151,6 +153,7 @@ class Sources:
             self.topics.score(vectors, candidates, times, x, ROW["topic"])
         if self.names:
             self.names.match(block, unknown, candidates, x, ROW["name_early"])
+            x[:, ROW["name_alone"]] = x[:, ROW["name_match"]] * (sizes == 0)
         kernels.compare(x, sizes, block.lengths, LEAST, len(_SCALED), len(_GAPS), ROW["one"])
         np.log(logged := x[:, : ROW[_GAPS[0]]], out=logged)
         return Case(candidates, x, neighbours, similarities)

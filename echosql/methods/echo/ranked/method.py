@@ -36,7 +36,7 @@ class Ranked(Method):
 
     def memory(self, size: Size) -> int:
         """The documents and the whole network, or later the vectors, their index and the sample."""
-        sample = 6200 * min(sample_size(size.documents), size.documents)
+        sample = 6300 * min(sample_size(size.documents), size.documents)
         evidence = 16 * _features(size) + sample + 4 * max(size.links - size.entries, 0)
         held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
         return held + max(8 * size.entries + 7 * size.links, evidence)
