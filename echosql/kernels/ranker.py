@@ -5,15 +5,22 @@ import numpy as np
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
+REACH = np.float32(60)
+"""No probability is under exp(-REACH), since products of smaller ones are slow."""
+
 
 @bare_helper
-def _odds(logits: Array, classes: Array, out: Array) -> float:
-    """Write the odds of one document's candidates, and return their sum."""
-    total = 0.0
+def _softmax(logits: Array, classes: Array, none: float, out: Array) -> None:
+    """Write the shares of one document's candidates, beside one more with the logit ``none``."""
+    top = np.float32(none)
     for j in range(len(classes)):
-        out[j] = np.exp(min(logits[j], np.float32(40))) if classes[j] >= 0 else 0
+        top = max(top, logits[j]) if classes[j] >= 0 else top
+    total = np.float64(np.exp(np.float32(none) - top))
+    for j in range(len(classes)):
+        out[j] = np.exp(max(logits[j] - top, -REACH)) if classes[j] >= 0 else 0
         total += out[j]
-    return total
+    for j in range(len(classes)):
+        out[j] /= total
 
 
 @bare_kernel
@@ -28,9 +35,8 @@ def believe(
     width = candidates.shape[1]
     for document in range(len(candidates)):
         classes, own = candidates[document], beliefs[document]
-        total = _odds(linear[document, 0], classes, own) + 1e-30
+        _softmax(linear[document, 0], classes, -1e30, own)
         for j in range(width):
-            own[j] /= total
             x[document, first, j] = np.sqrt(own[j])
         for kind in range(kin.shape[1]):
             found = x[document, first + 1 + kind]
@@ -50,10 +56,12 @@ def believe(
 def conclude(logits: Array, candidates: Array, single_label: bool, out: Array) -> None:
     """Write probabilities. With one label a document, "none of these" is one more candidate."""
     for document in range(len(candidates)):
-        odds = out[document]
-        total = _odds(logits[document, 0], candidates[document], odds)
-        for j in range(len(odds)):
-            odds[j] /= 1 + (total if single_label else odds[j])
+        own, classes, found = logits[document, 0], candidates[document], out[document]
+        if single_label:
+            _softmax(own, classes, 0.0, found)
+        else:
+            for j in range(len(found)):
+                found[j] = 1 / (1 + np.exp(min(-own[j], REACH))) if classes[j] >= 0 else 0
 
 
 @bare_kernel

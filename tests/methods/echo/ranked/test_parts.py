@@ -83,6 +83,17 @@ def test_the_rankers_gradient_is_that_of_its_loss(single):
             assert (loss() - before) / 1e-7 == pytest.approx(slopes[row, column], abs=1e-4)
 
 
+@pytest.mark.parametrize("shift", [60, 1000, -1000])
+def test_the_ranker_tells_candidates_apart_however_far_its_logits_drift(shift):
+    ranker = Ranker.prior(np.zeros((1, 0, 2), np.uint32), True)
+    x, candidates = np.zeros((1, HEIGHT, 4), np.float32), np.int32([[0, 1, 2, -1]])
+    x[0, ROW["one"]] = shift + np.log([1, 2, 5, 9])
+    found = ranker.forward(x, candidates)
+    shares = pytest.approx([1 / 8, 2 / 8, 5 / 8, 0], abs=1e-4)
+    assert found.beliefs[0] == shares
+    assert found.probabilities[0] == (shares if shift > 0 else pytest.approx([0] * 4))
+
+
 def test_the_threshold_has_the_best_micro_f1():
     random = np.random.default_rng(0)
     probabilities = random.random((400, 6)) ** 3
