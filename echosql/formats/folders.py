@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import blake2s
 from itertools import islice, pairwise
 from pathlib import Path
@@ -99,7 +100,8 @@ def _with_starts(files: Iterator[File]) -> Iterator[tuple[File, bytes]]:
             for file in some:
                 descriptors.append(os.open(file[0], READING))
                 if sys.platform == "linux":
-                    os.posix_fadvise(descriptors[-1], 0, FIRST_READ, os.POSIX_FADV_WILLNEED)
+                    with suppress(OSError):  # A pipe, for one, takes no advice.
+                        os.posix_fadvise(descriptors[-1], 0, FIRST_READ, os.POSIX_FADV_WILLNEED)
             for file, descriptor in zip(some, descriptors, strict=True):
                 found.append((file, os.read(descriptor, FIRST_READ)))
         except OSError as error:

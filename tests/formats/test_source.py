@@ -1,6 +1,7 @@
 """Every format and every kind of source gives the same documents."""
 
 import bz2
+import errno
 import json
 import logging
 import lzma
@@ -249,6 +250,16 @@ def test_a_folder_of_many_files_and_long_ones_is_read_whole(file, read, tmp_path
     (tmp_path / "top/1/050").symlink_to("gone")
     with pytest.raises(InputError, match=r"Cannot read .*050: No such file"):
         read(tmp_path / "top")
+
+
+def test_a_file_that_takes_no_advice_is_read(file, read, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ESPIPE, "Illegal seek")
+
+    monkeypatch.setattr("os.posix_fadvise", refuse, raising=False)
+    assert read(file("top/food/1", "rye").parents[1], "evaluate") == [
+        ("top/food/1", ["food"], "rye")
+    ]
 
 
 def test_a_reused_file_name_is_another_document(file, read):
