@@ -30,9 +30,9 @@ File = tuple[str, str, list[str]]
 def _walk(folder: Path) -> Iterator[tuple[Levels, list[os.DirEntry[str]]]]:
     """Each folder's visible files, in order. A link back up the tree is not followed."""
     waiting: list[tuple[str, Levels, tuple[tuple[int, int], ...]]] = [(str(folder), (), ())]
-    with explained(str(folder)):
-        while waiting:
-            current, levels, above = waiting.pop()
+    while waiting:
+        current, levels, above = waiting.pop()
+        with explained(current):
             status = os.stat(current)  # noqa: PTH116
             if (identity := (status.st_dev, status.st_ino)) in above:
                 continue

@@ -5,6 +5,7 @@ import errno
 import json
 import logging
 import lzma
+import os
 import pickle
 import sys
 
@@ -260,6 +261,18 @@ def test_a_file_that_takes_no_advice_is_read(file, read, monkeypatch):
     assert read(file("top/food/1", "rye").parents[1], "evaluate") == [
         ("top/food/1", ["food"], "rye")
     ]
+
+
+def test_an_unreadable_sub_folder_is_named(file, read, monkeypatch):
+    def scan(path, allowed=os.scandir):
+        if str(path).endswith("locked"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return allowed(path)
+
+    top = file("top/locked/1", "rye").parents[1]
+    monkeypatch.setattr("os.scandir", scan)
+    with pytest.raises(InputError, match=r"Cannot read .*locked: Permission denied"):
+        read(top)
 
 
 def test_a_reused_file_name_is_another_document(file, read):
