@@ -99,9 +99,10 @@ def _with_starts(files: Iterator[File]) -> Iterator[tuple[File, bytes]]:
         try:
             for file in some:
                 descriptors.append(os.open(file[0], READING))
-                if sys.platform == "linux":
-                    with suppress(OSError):  # A pipe, for one, takes no advice.
-                        os.posix_fadvise(descriptors[-1], 0, FIRST_READ, os.POSIX_FADV_WILLNEED)
+            if sys.platform == "linux":
+                with suppress(OSError):  # A pipe, for one, takes no advice.
+                    for descriptor in descriptors:
+                        os.posix_fadvise(descriptor, 0, FIRST_READ, os.POSIX_FADV_WILLNEED)
             for file, descriptor in zip(some, descriptors, strict=True):
                 found.append((file, os.read(descriptor, FIRST_READ)))
         except OSError as error:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, hstack, vstack
+from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import aslinearoperator
 
 from echosql.methods.hin import svm, tables
@@ -63,9 +63,9 @@ class HinLearner(Learner):
     def memory(cls, size: Size, settings: Any) -> int:
         labelled = min(size.links / max(size.entries, 1), 1)
         background = min(settings.background / max(size.documents, 1), 1)
-        walks = size.entries * (30 + max(100 * background, 150 * labelled))
+        walks = size.entries * (30 + max(100 * background, 115 * labelled))
         places = _axes(settings, size.classes) * (
-            50 * labelled * size.documents + 30 * min(size.terms, MOST_LOADINGS)
+            30 * labelled * size.documents + 30 * min(size.terms, MOST_LOADINGS)
         )
         return int(walks + places) + BYTES_A_WEIGHT * size.terms * size.classes
 
@@ -84,16 +84,11 @@ class HinLearner(Learner):
             paths += [network.entity_path(), path.scaled(rarity[path.middles] ** 2)]
         self.features = Features.of(with_idf(paths, background), background, Form.of(settings))
         self.check_weights(len(self.features))
-        self.values, self.background = self._values(self.counts), self._values(sample)
+        self.values = self.by_rows(self.features.values, self.counts)
+        self.background = self.by_rows(self.features.values, sample)
         self.axes = _axes(settings, self.targets.shape[1])
         self.n_axes = min(self.axes, sample.shape[0] // DOCUMENTS_PER_AXIS)
         self._designs: dict[float, tuple[CorpusPath | None, csr_array]] = {}
-
-    def _values(self, counts: csr_array) -> csr_array:
-        def part(start: int, stop: int) -> csr_array:
-            return self.features.values(counts[start:stop])
-
-        return vstack(self.runner.spans(part, counts.shape[0], "Walking meta-paths"), format="csr")
 
     def candidates(self) -> dict[str, tuple[float, ...]]:
         few = self.targets.sum(axis=0).mean() < MANY_LABELS
@@ -137,12 +132,7 @@ class HinLearner(Learner):
         return self._designs[settings.knowledge]
 
     def _placed(self, path: CorpusPath) -> csr_array:
-        def part(start: int, stop: int) -> csr_array:
-            values = self.values[start:stop]
-            return hstack([values, path.places(values)], format="csr")
-
-        parts = self.runner.spans(part, self.values.shape[0], "Placing documents")
-        return vstack(parts, format="csr")
+        return self.by_rows(lambda some: hstack([some, path.places(some)], "csr"), self.values)
 
     def _machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
         path, values = self._design(settings)

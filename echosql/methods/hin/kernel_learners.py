@@ -57,12 +57,11 @@ class KnowSimLearner(Learner):
                 f"{job} is too large: this method takes at most {cls.most_documents:,} labelled "
                 "documents. Use --method hin, which needs no such matrix."
             )
-        needed, memory = cls._kernel_bytes(n_documents), runner.memory or _installed_memory()
+        needed, memory = cls._kernel_bytes(n_documents), _installed_memory()
         if memory and not Budget(runner.threads, memory).allows(needed):
             raise LimitError(
-                f"{job} needs about {needed // MB + 1:,}MB, more than is free within "
-                f"{memory // MB:,}MB. Use --method hin"
-                + (", or raise --memory-limit." if runner.memory else ".")
+                f"{job} needs about {needed // MB + 1:,}MB, too much for this machine's "
+                f"{memory // MB:,}MB. Use --method hin."
             )
 
     @classmethod

@@ -1,12 +1,13 @@
 """What the five methods share in training: folds, the choice of settings, and calibration."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.special import log_softmax
 
 from echosql.errors import LimitError
@@ -66,7 +67,8 @@ class Learner(ABC):
     @classmethod
     def memory(cls, size: Size, settings: Any) -> int:
         """Bytes of arrays at the peak of training, beside the knowledge base and the counts."""
-        return 80 * size.entries + BYTES_A_WEIGHT * size.terms * size.classes
+        walks = 80 * size.entries + 400 * size.documents
+        return walks + BYTES_A_WEIGHT * size.terms * size.classes
 
     @classmethod
     def check(cls, n_documents: int, n_classes: int, runner: Runner) -> None:
@@ -87,6 +89,13 @@ class Learner(ABC):
                 f"A weight for each of {n_features:,} features in each of {n_classes:,} classes "
                 f"is past the limit of {MOST_WEIGHTS:,}. Use --method ranked."
             )
+
+    def by_rows(self, walk: Callable[[csr_array], csr_array], matrix: csr_array) -> csr_array:
+        """``walk(matrix)``, a few rows at a time, on all threads."""
+        parts = self.runner.spans(
+            lambda start, stop: walk(matrix[start:stop]), matrix.shape[0], "Walking meta-paths"
+        )
+        return vstack(parts, format="csr")
 
     @abstractmethod
     def candidates(self) -> dict[str, tuple[float, ...]]:

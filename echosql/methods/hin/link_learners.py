@@ -44,7 +44,7 @@ class LinkLearner(Learner):
         paths[len(flat) :] = [link_feature(path, totals) for path in paths[len(flat) :]]
         self.features = Features.of(paths, counts, form)
         self.check_weights(len(self.features))
-        self.values = self.features.values(counts)
+        self.values = self.by_rows(self.features.values, counts)
         # Link counts would swamp the words, so each is divided by its greatest value.
         self.is_link = self.features.is_link
         self.link_scales = np.ones(len(self.features))

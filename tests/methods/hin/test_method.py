@@ -155,16 +155,18 @@ def test_the_scores_of_hin_are_probabilities(fitted):
 
 
 @pytest.mark.parametrize(
-    ("method", "size", "limit", "installed"),
+    ("method", "size", "limit", "installed", "advice"),
     [
-        ("knowsim-svm", 20_001, None, None),
-        ("knowsim-svm", 10_000, "1GB", None),
-        ("indefinite-svm", 5_000, None, 10**9),
+        ("knowsim-svm", 20_001, None, None, "Use --method hin"),
+        ("knowsim-svm", 10_000, "1GB", None, r"10,000 such.*--memory-limit 1\d{3}MB"),
+        ("indefinite-svm", 5_000, None, 10**9, "Use --method hin"),
     ],
 )
-def test_a_kernel_too_large_is_refused(method, size, limit, installed, tmp_path, monkeypatch):
+def test_a_kernel_too_large_is_refused(
+    method, size, limit, installed, advice, tmp_path, monkeypatch
+):
     monkeypatch.setattr(kernel_learners, "_installed_memory", lambda: installed)
-    with pytest.raises(LimitError, match="Use --method hin"):
+    with pytest.raises(LimitError, match=advice):
         fruit.train(tmp_path, "none", (["pear"] * size, ["a"] * size), method, memory_limit=limit)
 
 
