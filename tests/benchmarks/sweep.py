@@ -23,7 +23,8 @@ from tests.benchmarks.synthetic import Shape
 
 SIZES = {"100": (100, 30), "10k": (10_000, 30), "1m": (1_000_000, 30), "long": (200, 100_000)}
 """Documents, and the words of each."""
-KERNEL_LIMITS = {"knowsim-svm": 20_000, "indefinite-svm": 10_000}
+KERNEL_LIMITS = {"knowsim-svm": 19_900, "indefinite-svm": 9_900}
+"""The most documents that leave room to learn 100 more."""
 
 COMMANDS = {
     "train": "train {train} -o {model} --method {method}",

@@ -121,13 +121,15 @@ class Problem:
 
     def project(self, target: Array) -> Array:
         """The nearest feasible α: clip(target - θy, 0, C), with θ such that yᵀα = 0."""
+        # brentq leaves its function in a reference cycle, which must not keep the kernel alive.
+        signs, cost = self.signs, self.cost
 
         def clipped(theta: float) -> Array:
-            return np.minimum(np.maximum(target - theta * self.signs, 0), self.cost)
+            return np.minimum(np.maximum(target - theta * signs, 0), cost)
 
-        bound = np.abs(target).max() + self.cost
+        bound = np.abs(target).max() + cost
         return clipped(
-            brentq(lambda theta: self.signs @ clipped(theta), -bound, bound, xtol=1e-15, disp=False)
+            brentq(lambda theta: signs @ clipped(theta), -bound, bound, xtol=1e-15, disp=False)
         )
 
     def gap(self, point: Point) -> float:

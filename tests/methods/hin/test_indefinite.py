@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -44,6 +46,14 @@ def test_only_an_indefinite_kernel_is_decomposed(least, kind):
     values = np.linalg.eigvalsh(kernel)
     found = prepared(kernel + (least - values[0]) * np.eye(SIZE))
     assert isinstance(found, kind) and found.greatest >= values[-1] - values[0] + least - 1e-12
+
+
+def test_solving_keeps_no_hold_on_the_kernel():
+    kernel = matrix("definite", np.random.default_rng(4))
+    solve(Problem(prepared(kernel), SIGNS, 3, 2.0))
+    held = weakref.ref(kernel)
+    del kernel
+    assert held() is None
 
 
 def test_the_gradient_is_the_slope_of_the_objective():
