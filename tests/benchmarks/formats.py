@@ -82,6 +82,17 @@ def write_delimited(rows, path):
         writer.writerows((name, text, json.dumps(labels)) for name, text, labels in rows)
 
 
+def write_workbook(rows, path):
+    from openpyxl import Workbook
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.append(["id", "text", "labels"])
+    for name, text, labels in rows:
+        sheet.append([name, "".join(filter(str.isprintable, text)), json.dumps(labels)])
+    book.save(path)
+
+
 def write_folders(rows, path):
     """A folder can give a document only one label."""
     for name, text, labels in rows:
@@ -121,6 +132,7 @@ FILES = {
     "text.csv.gz": write_delimited,
     "text.tsv": write_delimited,
     "text.jsonl": lines_of(json_line),
+    "text.xlsx": write_workbook,
     "fasttext.txt": lines_of(fasttext_line),
     "annif.tsv": lines_of(annif_line),
     "libmultilabel.txt": lines_of(lambda name, text, labels: f"{name}\t{' '.join(labels)}\t{text}"),
