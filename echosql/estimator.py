@@ -31,7 +31,7 @@ SCORED = 100
 NAMED_SETTINGS = ("pm", "pa", "p", "cn", "cl", "best_n", "kb", "language", "seed")
 
 
-def _probabilistic(estimator: "EchoClassifier") -> bool:
+def _probabilistic(estimator: EchoClassifier) -> bool:
     return methods.find(estimator.method).probabilistic
 
 

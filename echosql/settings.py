@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from echosql.errors import SettingError
 
@@ -32,10 +32,7 @@ class Settings:
     language: str = ""
 
 
-S = TypeVar("S", bound=Settings)
-
-
-def resolve(kind: type[S], given: Mapping[str, Any], method: str) -> S:
+def resolve[S: Settings](kind: type[S], given: Mapping[str, Any], method: str) -> S:
     """Settings from values or their spellings, such as ``{"pm": "30"}``."""
     known = {entry.name: entry for entry in fields(kind)}
     hints = get_type_hints(kind)
@@ -56,7 +53,7 @@ def _convert(name: str, raw: Any, kind: type) -> Any:
         value = TRUTHS[str(raw).lower()] if kind is bool else kind(str(raw))
         if kind is not float or math.isfinite(value):
             return value
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         pass
     wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
     raise SettingError(f"The setting '{name}' must be {wanted}, not {raw!r}.")

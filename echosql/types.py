@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
-Labelled: TypeAlias = tuple[Array, ...]
+type Labelled = tuple[Array, ...]
 """Each document's classes, as offsets and numbers."""
 
-Documents: TypeAlias = pa.RecordBatch
+type Documents = pa.RecordBatch
 """A batch of documents, in which every format ends. Its columns:
 
 ``id``       the user's id in the input's own type; null where the user gave none
@@ -108,7 +108,7 @@ class Ranking:
     """int32: how many of the leading classes make up the predicted set."""
 
     @staticmethod
-    def join(parts: "Sequence[Ranking]") -> "Ranking":
+    def join(parts: Sequence[Ranking]) -> Ranking:
         """Rankings of one width, end to end."""
         return Ranking(
             np.concatenate([part.classes for part in parts]),

@@ -1,6 +1,6 @@
 from itertools import pairwise
 
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 
 
 def test_several_roots_and_parents():

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from echosql.corpus.tokens import Vocabulary
 from echosql.formats.source import text_batch
 from echosql.runtime import arrays
-from echosql.text import Vocabulary
 from tests import corpora
 
 

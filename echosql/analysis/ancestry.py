@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.notices import warn
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 from echosql.types import Array
 
 MOST_OF_CLASSES, MOST_OF_LABELS = 30_000_000, 1_000_000_000

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from echosql.analysis import measures
 from echosql.analysis.outcome import Outcome
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 
 SIZE_BANDS = (0, 1, 2, 5, 10, 30, 100, 300, 1000, 10_000)
 CURVE_POINTS = 400

@@ -13,7 +13,7 @@ from echosql.analysis.ancestry import Ancestry, ancestry
 from echosql.errors import InputError
 from echosql.formats.cells import list_items
 from echosql.runtime import arrays
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 from echosql.types import Array, Ranking
 
 Lists = tuple[Array, ...]
@@ -44,7 +44,7 @@ class Classes:
         """Each class's place among the sorted labels."""
         return arrays.flat(pc.rank(self.labels), np.int32)
 
-    def including(self, *columns: arrays.Column) -> "Classes":
+    def including(self, *columns: arrays.Column) -> Classes:
         """With any further labels in these lists, as classes without training documents."""
         known = self.labels.cast(pa.large_string())
         found = [pc.list_flatten(arrays.whole(lists)).cast(known.type) for lists in columns]
@@ -94,7 +94,7 @@ class Outcome:
         classes: Classes,
         probabilistic: bool = False,
         predicted: Lists | None = None,
-    ) -> "Outcome":
+    ) -> Outcome:
         """``predicted`` is for sets that are not the leading classes of the ranking."""
         rows = np.flatnonzero(np.diff(truth[0]))
         if not len(rows):
@@ -113,7 +113,7 @@ class Outcome:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def merged(self, ids: pa.Array) -> "Outcome":
+    def merged(self, ids: pa.Array) -> Outcome:
         """Rows that share an id and an answer, as one document with the labels of them all.
 
         ``ids`` are those of all the documents given. A row with no answer joins any other.

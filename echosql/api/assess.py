@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pyarrow as pa
 
-from echosql import labelling
 from echosql.analysis import audit as auditing
 from echosql.analysis import evaluate as evaluating
 from echosql.analysis import foreign, measures
@@ -16,13 +15,14 @@ from echosql.analysis.outcome import Classes, Outcome, nothing_labelled
 from echosql.api import inputs
 from echosql.api.classifier import Classifier
 from echosql.api.results import Summary
+from echosql.corpus import labelling
 from echosql.errors import SettingError
 from echosql.formats.options import ReadOptions
 from echosql.formats.predictions import read_predictions
 from echosql.formats.taxonomy import read_taxonomy
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 from echosql.types import Documents, DocumentStream, Ranking
 
 WIDTH = 10
@@ -31,7 +31,7 @@ BYTES_A_RANK, USUAL_RANKS = 55, 24
 """What measuring takes for each class ranked, of which a method may give more than it is asked."""
 KNOWN = ["id", "labels"]
 
-_held_out: "WeakKeyDictionary[Classifier, tuple[int, Ranking]]" = WeakKeyDictionary()
+_held_out: WeakKeyDictionary[Classifier, tuple[int, Ranking]] = WeakKeyDictionary()
 
 
 def evaluate(

@@ -8,7 +8,7 @@ from echosql.api import inputs
 from echosql.api.classifier import Classifier
 from echosql.errors import SettingError
 from echosql.runtime import arrays
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 from echosql.types import Array, Ranking
 
 

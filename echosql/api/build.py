@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from echosql import intake, labelling, methods
+from echosql import methods
 from echosql.api import inputs
 from echosql.api.classifier import Classifier, make_method, record_settings
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, intake, labelling
+from echosql.corpus.intake import Intake
 from echosql.errors import InputError
 from echosql.formats.taxonomy import read_taxonomy
-from echosql.intake import Intake
 from echosql.methods.protocol import Method
 from echosql.notices import inform, warn
 from echosql.runtime.budget import Budget

@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from echosql import labelling, revision
 from echosql.api import build, inputs
 from echosql.api.classifier import Classifier
 from echosql.api.results import Summary
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, labelling, revision
+from echosql.corpus.intake import Intake
+from echosql.corpus.labelling import examples
+from echosql.corpus.revision import Revision
 from echosql.errors import InputError
 from echosql.formats.cells import compose, spelled, text_column
 from echosql.formats.taxonomy import read_label_map, read_taxonomy
-from echosql.intake import Intake
-from echosql.labelling import examples
 from echosql.notices import inform, warn
-from echosql.revision import Revision
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget
 from echosql.store import file, opening

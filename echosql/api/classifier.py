@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from echosql import methods
 from echosql.corpus import Corpus
@@ -18,8 +18,6 @@ from echosql.runtime.budget import Budget
 from echosql.settings import resolve
 from echosql.store.steps import Store
 from echosql.types import Documents, DocumentStream, Ranking
-
-R = TypeVar("R")
 
 
 def make_method(name: str, corpus: Corpus, values: Mapping[str, Any]) -> Method:
@@ -125,7 +123,7 @@ class Classifier:
         method = self.method
         return method.score(self.corpus.block(batch, method.annotate), k)
 
-    def map(
+    def map[R](
         self, function: Callable[[Documents], R], stream: DocumentStream, size: int = 512
     ) -> Iterator[R]:
         """A function of each few documents, on all threads and in order, with a progress bar."""

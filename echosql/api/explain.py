@@ -11,13 +11,13 @@ import pyarrow as pa
 from echosql.api import inputs
 from echosql.api.classifier import Classifier
 from echosql.corpus import Corpus
+from echosql.corpus.labelling import examples
+from echosql.corpus.tokens import Tokeniser
 from echosql.display import explanation as display
 from echosql.errors import InputError
 from echosql.formats.cells import compose, spelled
 from echosql.formats.source import text_batch
-from echosql.labelling import examples
 from echosql.runtime import arrays
-from echosql.text import Tokeniser
 from echosql.types import Documents
 
 MOST_UNKNOWN = 50

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from echosql import blocks, methods
+from echosql import methods
 from echosql.api.classifier import Classifier
 from echosql.api.results import Summary
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.notices import inform
 from echosql.runtime import arrays
 from echosql.store import file

@@ -36,7 +36,7 @@ def train(
     threads: int | None = None,
     memory_limit: str | int | None = None,
     **options: Any,
-) -> "Model":
+) -> Model:
     """Train a model on labelled documents, and write it to ``path``.
 
     ``source`` is one path or several, a table or data frame, a DuckDB relation, or a pair
@@ -52,7 +52,7 @@ def train(
 
 def load(
     path: PathLike, *, threads: int | None = None, memory_limit: str | int | None = None
-) -> "Model":
+) -> Model:
     """Open a model. None of the SQL stored in it is run, and no other file is read."""
     model = Model(opening.locate(path), Budget.of(threads, memory_limit))
     if model.path.name and os.path.lexists(opening.lock_of(model.path)):
@@ -99,7 +99,7 @@ class Model:
             version = self._opened = _Version(store)
         return version
 
-    def _classifier(self, version: _Version) -> "Classifier":
+    def _classifier(self, version: _Version) -> Classifier:
         from echosql.api.classifier import Classifier
 
         with version.store.turn:
@@ -108,11 +108,11 @@ class Model:
             return version.classifier
 
     @property
-    def classifier(self) -> "Classifier":
+    def classifier(self) -> Classifier:
         """The corpus and the method of the open version."""
         return self._classifier(self._version())
 
-    def _predictor(self, *asked: Any) -> "Predictor":
+    def _predictor(self, *asked: Any) -> Predictor:
         version = self._version()
         last = version.predictor
         if last is None or last[0] != asked:
@@ -155,7 +155,7 @@ class Model:
 
     def explain(
         self, text: Any, label: str | Sequence[str] | None = None, k: int = 3
-    ) -> "Explanation":
+    ) -> Explanation:
         """Why the best k classes won or, given labels, how those fared beside the best."""
         from echosql.api.explain import explain
 

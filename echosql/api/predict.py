@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql import blocks
 from echosql.api import inputs
 from echosql.api.back_off import BackOff
 from echosql.api.classifier import Classifier
+from echosql.corpus import blocks
 from echosql.errors import InputError, SettingError
 from echosql.formats.cells import compose
 from echosql.formats.source import text_batch

@@ -11,12 +11,12 @@ from echosql.analysis import audit, breakdown, evaluate
 from echosql.analysis.outcome import Outcome
 from echosql.api import assess
 from echosql.api.classifier import Classifier
+from echosql.corpus.labelling import examples
 from echosql.display import charts
 from echosql.display.report import Report
 from echosql.errors import SettingError
 from echosql.formats.options import listed
 from echosql.formats.write import check_output, replacing
-from echosql.labelling import examples
 
 PAGES = (".html", ".htm")
 CONFUSIONS = 15

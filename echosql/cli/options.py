@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypedDict, is_typeddict
+from typing import Annotated, Any, TypedDict, is_typeddict
 
 from typer import Argument, BadParameter, Option
 
@@ -31,18 +31,17 @@ def file_argument(description: str, metavar: str) -> Any:
     return Argument(help=description, metavar=metavar, parser=path, show_default=False)
 
 
-ModelFile: TypeAlias = Annotated[Path, file_argument("The model's file.", "MODEL")]
-Inputs: TypeAlias = Annotated[
+# Plain assignments, since typer does not look inside a `type` alias.
+ModelFile = Annotated[Path, file_argument("The model's file.", "MODEL")]
+Inputs = Annotated[
     list[Path] | None, file_argument("Files, globs or folders; - is standard input.", "INPUT")
 ]
-HierarchyFile: TypeAlias = Annotated[
+HierarchyFile = Annotated[
     Path | None, file_flag("A parent and its child on each line, or a path from the root; or SKOS.")
 ]
-NamesFile: TypeAlias = Annotated[
-    Path | None, file_flag("A label, a tab and its name on each line; or SKOS.")
-]
-Encoding: TypeAlias = Annotated[str | None, flag("Of text files, if not UTF-8.", "NAME")]
-AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, even on a terminal.")]
+NamesFile = Annotated[Path | None, file_flag("A label, a tab and its name on each line; or SKOS.")]
+Encoding = Annotated[str | None, flag("Of text files, if not UTF-8.", "NAME")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, even on a terminal.")]
 
 
 class Reading(TypedDict, total=False):

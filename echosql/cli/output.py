@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from echosql.cli import terminal
 from echosql.cli.options import Writing
@@ -17,7 +17,7 @@ from echosql.errors import SettingError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    Results: TypeAlias = Iterable[pa.RecordBatch] | pa.Table
+    type Results = Iterable[pa.RecordBatch] | pa.Table
 
 STANDARD = Path("-")
 ROWS_SHOWN = 100
@@ -44,7 +44,7 @@ def check(writing: Writing, *inputs: Path | None, query: str | None = None) -> N
             raise SettingError("A terminal cannot show Parquet. Give -o FILE.parquet.")
 
 
-def rows(results: "Results", writing: Writing, force_json: bool = False) -> None:
+def rows(results: Results, writing: Writing, force_json: bool = False) -> None:
     if on_terminal(writing) and not force_json:
         names, shown, more = _first_rows(results, ROWS_SHOWN)
         terminal.table(names, shown)
@@ -58,14 +58,14 @@ def rows(results: "Results", writing: Writing, force_json: bool = False) -> None
         terminal.say(f"Rows written to {target}: {count:,}.")
 
 
-def excerpt(table: "pa.Table", title: str) -> None:
+def excerpt(table: pa.Table, title: str) -> None:
     """Draw the head of a ranked list."""
     names, shown, more = _first_rows(table, EXCERPT_ROWS)
     terminal.table(names, shown, f"{title}: {len(table):,}")
     _say_if_more(more)
 
 
-def suggestions(results: "Results") -> None:
+def suggestions(results: Results) -> None:
     """Draw the long form of predictions, as a small table for each document."""
     names, shown, more = _first_rows(results, 5 * ROWS_SHOWN)
     documents: list[list[dict[str, Any]]] = []

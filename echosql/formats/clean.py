@@ -77,7 +77,7 @@ class Cleaner:
         elif sheet := review.gather(chain([first], parts), table.name, self.tally):
             yield from _bounded(sheet)
 
-    def absorb(self, other: "Cleaner") -> None:
+    def absorb(self, other: Cleaner) -> None:
         """Take over what another has to say of a later part of the same table."""
         self.tally.absorb(other.tally)
         self._labels.absorb(other._labels)

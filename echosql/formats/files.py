@@ -132,7 +132,7 @@ class Source:
 def checked_encoding(encoding: str | None) -> str:
     try:
         "a".encode(encoding or "utf-8")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise SettingError(
             f"{quoted(encoding)} is not an encoding. "
             "Give --encoding a name such as utf-8, cp1252 or utf-16."

@@ -142,7 +142,7 @@ class Labels:
     def _distinct(self) -> pa.Array:
         return pc.unique(pa.concat_arrays([pa.nulls(0, TEXT), *self._seen]))
 
-    def absorb(self, other: "Labels") -> None:
+    def absorb(self, other: Labels) -> None:
         self._seen = [pc.unique(pa.concat_arrays([self._distinct(), other._distinct()]))]
 
     def finish(self, tally: Tally) -> list[tuple[str, str]]:
@@ -196,6 +196,6 @@ def _unescape(item: str) -> str:
         with warnings.catch_warnings(action="ignore"):
             try:
                 return json.loads(item) if item[0] == '"' else str(ast.literal_eval(item))
-            except (ValueError, SyntaxError):
+            except ValueError, SyntaxError:
                 pass
     return item[1:-1]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Purpose: TypeAlias = Literal["train", "predict", "evaluate", "learn"]
+type Purpose = Literal["train", "predict", "evaluate", "learn"]
 
 BATCH_ROWS = 4096
 BATCH_BYTES = 4 << 20

@@ -27,7 +27,7 @@ class Tally:
             known = self._examples.setdefault(kind, [])
             known.extend(islice(examples, EXAMPLES - len(known)))
 
-    def absorb(self, other: "Tally") -> None:
+    def absorb(self, other: Tally) -> None:
         for kind, count in other._counts.items():
             self.add(kind, count, other._examples[kind])
 

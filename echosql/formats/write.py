@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +31,8 @@ from echosql.formats.tally import quoted
 from echosql.notices import warn
 from echosql.runtime.arrays import arrow, arrow_lists, flat, utf8
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Batches: TypeAlias = Iterator[pa.RecordBatch]
+type PathLike = str | os.PathLike[str]
+type Batches = Iterator[pa.RecordBatch]
 
 SUFFIXES = {
     ".parquet": "parquet",

@@ -27,7 +27,7 @@ def family(name: str) -> str:
     return METHODS[name][0]
 
 
-def find(name: str) -> "type[Method]":
+def find(name: str) -> type[Method]:
     """The class of a method."""
     package = family(name)
     _, module, attribute = METHODS[name]

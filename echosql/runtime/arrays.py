@@ -5,7 +5,7 @@ It goes by buffers, since ``pa.array`` and ``to_numpy`` import pandas where it i
 
 import ctypes
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow as pa
 from echosql.errors import damaged
 from echosql.types import Array
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 def _view(buffer: pa.Buffer | None, dtype: Any, start: int, count: int) -> Array:

@@ -68,7 +68,7 @@ class Budget:
     memory: int | None = None
 
     @staticmethod
-    def of(threads: int | None = None, memory_limit: str | int | None = None) -> "Budget":
+    def of(threads: int | None = None, memory_limit: str | int | None = None) -> Budget:
         """From what users give: ``memory_limit`` is bytes, or text such as ``2GB``."""
         if threads is not None and threads not in range(1, MOST_THREADS + 1):
             raise SettingError(f"Threads must be from 1 to {MOST_THREADS}, not {threads!r}.")
@@ -79,7 +79,7 @@ class Budget:
         return budget
 
     @staticmethod
-    def of_runner(runner: Runner) -> "Budget":
+    def of_runner(runner: Runner) -> Budget:
         return Budget(runner.threads, runner.memory)
 
     @property

@@ -6,14 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from echosql.notices import progress
 from echosql.types import Documents
-
-T = TypeVar("T")
-P = TypeVar("P")
-R = TypeVar("R")
 
 
 def cores() -> int:
@@ -30,7 +25,7 @@ class Runner:
     memory: int | None = None
     """The user's limit in bytes, if any."""
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """The results in order, reading only a few items ahead."""
         if self.threads == 1:
             yield from map(function, items)
@@ -47,20 +42,20 @@ class Runner:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def distribute(
+    def distribute[T, P, R](
         self, cut: Callable[[T], P], work: Callable[[P], R], items: Iterable[T]
     ) -> Iterator[R]:
         """``work(cut(item))`` in order. A cluster pickles ``work`` once, and each part cut."""
         return self.map(lambda item: work(cut(item)), items)
 
-    def read(self, work: Callable[[Documents], R], batches: Iterable[Documents]) -> Iterator[R]:
+    def read[R](self, work: Callable[[Documents], R], batches: Iterable[Documents]) -> Iterator[R]:
         """``work`` on each batch, in order. A cluster pickles it, and runs it where they are."""
         if self.memory is not None:
             size = self.block_size
             batches = (one[at : at + size] for one in batches for at in range(0, len(one), size))
         return self.map(work, batches)
 
-    def both(self, here: Callable[[], T], beside: Callable[[], R]) -> tuple[T, R]:
+    def both[T, R](self, here: Callable[[], T], beside: Callable[[], R]) -> tuple[T, R]:
         """Two jobs at once. If the first fails or is interrupted, the second is not waited for."""
         if self.threads == 1:
             return here(), beside()
@@ -69,7 +64,7 @@ class Runner:
         pool.shutdown(wait=False)
         return here(), second.result()
 
-    def spans(
+    def spans[R](
         self, function: Callable[[int, int], R], total: int, doing: str, size: int | None = None
     ) -> list[R]:
         """``function(start, stop)`` over spans that cover ``total`` items, with a progress bar."""
@@ -84,7 +79,7 @@ class Runner:
         return results
 
 
-class PerThread(threading.local, Generic[T]):
+class PerThread[T](threading.local):
     """Scratch arrays, of which each thread makes its own."""
 
     def __init__(self, make: Callable[[], T]) -> None:

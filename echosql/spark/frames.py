@@ -46,7 +46,7 @@ class Rows:
     options: ReadOptions
 
     @staticmethod
-    def of(frame: DataFrame, purpose: Purpose, reading: dict[str, Any]) -> "Rows":
+    def of(frame: DataFrame, purpose: Purpose, reading: dict[str, Any]) -> Rows:
         if not isinstance(frame, DataFrame):
             raise InputError(
                 f"echosql.spark takes a Spark DataFrame, not a {type(frame).__name__}. "

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -18,7 +18,6 @@ from echosql.errors import LimitError, ModelError, damaged
 from echosql.runtime import arrays
 
 Connection = duckdb.DuckDBPyConnection
-R = TypeVar("R")
 
 FILE_FAULTS = (
     duckdb.IOException,
@@ -52,7 +51,7 @@ def is_file_fault(error: BaseException) -> bool:
     return isinstance(error, FILE_FAULTS) or "Corrupt database file" in str(error)
 
 
-def interruptible(connection: Connection, work: Callable[[], R]) -> R:
+def interruptible[R](connection: Connection, work: Callable[[], R]) -> R:
     """Work on a connection, which Ctrl-C stops.
 
     DuckDB looks for signals between tasks, and never while its other threads hold them all.
@@ -66,14 +65,14 @@ def interruptible(connection: Connection, work: Callable[[], R]) -> R:
         _stop(connection, running)
 
 
-def _beside(work: Callable[[], R]) -> Future[R]:
+def _beside[R](work: Callable[[], R]) -> Future[R]:
     pool = ThreadPoolExecutor(1)
     running = pool.submit(work)
     pool.shutdown(wait=False)
     return running
 
 
-def _awaited(running: Future[R]) -> R:
+def _awaited[R](running: Future[R]) -> R:
     """In short waits: once Polars has set its own handler, Ctrl-C no longer ends a long one."""
     while not running.done():
         wait([running], 0.1)
@@ -138,7 +137,7 @@ class Store:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._connection, self._writing)))
         self._connection, self.turn, self._writing, self._room = None, threading.RLock(), {}, 0
 
-    def _perform(
+    def _perform[R](
         self, text: str, arguments: Mapping[str, Any], work: Callable[[Connection], R]
     ) -> R:
         tables = {name: value for name, value in arguments.items() if isinstance(value, pa.Table)}
@@ -220,7 +219,7 @@ class Store:
             self.execute(f"SET memory_limit = '{limit['n'][0].as_py() + size - self._room}B'")
             self._room = size
 
-    def copy_from(self, other: "Store", *tables: str) -> None:
+    def copy_from(self, other: Store, *tables: str) -> None:
         """Fill empty tables with the rows that another model has."""
         for table in tables:
             self.insert(table, **columns_of(other.select(f"FROM {table}")))
@@ -260,6 +259,6 @@ def _after_fork() -> None:
         store._after_fork()
 
 
-_stores: "weakref.WeakSet[Store]" = weakref.WeakSet()
+_stores: weakref.WeakSet[Store] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

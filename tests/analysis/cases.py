@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from echosql.analysis import foreign
 from echosql.analysis.outcome import Classes
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 
 LABELS = pa.list_(pa.string())
 

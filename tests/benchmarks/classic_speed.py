@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
 import echosql
-from echosql import blocks
+from echosql.corpus import blocks
 from echosql.formats.source import text_batch
 from echosql.methods.echo import network
 from echosql.runtime import arrays

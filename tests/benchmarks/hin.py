@@ -156,7 +156,12 @@ def learning_curve(run):
             system: [run.triples(system, name, labels) for labels in DRAWS] for system in CURVES
         }
         rows = [[system, *(f"{each.mean():.1f}" for each in runs[system])] for system in CURVES]
-        rows.append(["hin less SVM, tf-idf", *map(difference, runs["hin"], runs["SVM, tf-idf"])])
+        rows.append(
+            [
+                "hin less SVM, tf-idf",
+                *map(difference, runs["hin"], runs["SVM, tf-idf"]),
+            ]
+        )
         table([name, *sizes], rows)
         for system, marker in zip(CURVES, "o.sv^", strict=True):
             axes.plot(sizes, [each.mean() for each in runs[system]], marker=marker, label=system)

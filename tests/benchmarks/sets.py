@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from echosql import resources
+from echosql.corpus.tokens import Tokeniser
 from echosql.methods.echo.ranked.vectors import PAIRS, PIECES
 from echosql.runtime.arrays import arrow_strings
-from echosql.text import Tokeniser
 
 SETS = ("tibsid", "rvk", "ddc", "yso-en", "wordnet", "20ng", "lshtc1")
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
 from echosql.kernels.wiring import Entries, Query
 from echosql.methods.echo import connections, distributions, network, tiles, vary_p

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.blocks import take_lists
 from echosql.corpus import Corpus
+from echosql.corpus.blocks import take_lists
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, as_table, columns_of

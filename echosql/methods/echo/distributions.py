@@ -7,8 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.kernels import echo as kernels
 from echosql.kernels.wiring import Calibration, Entries, Query
 from echosql.methods.echo.network import Network, no_entries
@@ -85,7 +84,7 @@ class Distributions:
     documents: Array
 
     @staticmethod
-    def of(entries: pa.Table, n_classes: int) -> "Distributions":
+    def of(entries: pa.Table, n_classes: int) -> Distributions:
         """From entries in any order."""
         classes = arrays.flat(entries["class_id"], np.int32)
         arrays.within(classes, n_classes, "the distributions' classes")
@@ -100,7 +99,7 @@ class Distributions:
         return Distributions(arrays.offsets_of(np.bincount(classes, minlength=n_classes)), *columns)
 
     @staticmethod
-    def load(corpus: Corpus, classes: Sequence[int] | None = None) -> "Distributions":
+    def load(corpus: Corpus, classes: Sequence[int] | None = None) -> Distributions:
         """The stored distributions: all, or those of some classes."""
         some = (
             "" if classes is None else f"WHERE class_id IN ({', '.join(map(str, [*classes, -1]))})"

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
 from echosql.kernels import echo as kernels
 from echosql.kernels.postings import tally, total
@@ -102,7 +101,7 @@ class Network:
     @staticmethod
     def of_parts(
         corpus: Corpus, sizes: Array, parts: Iterable[pa.Table], runner: Runner
-    ) -> "Network":
+    ) -> Network:
         """The network with p = 1, from connections by ascending class and their number by term."""
         dealer, n_classes = Dealer(sizes, runner), len(corpus.labels)
         term_totals, class_totals = np.zeros(len(sizes)), np.zeros(n_classes)
@@ -121,12 +120,12 @@ class Network:
         return Network(dealer.postings, term_totals, class_totals, order, np.ones(n_classes))
 
     @staticmethod
-    def of(corpus: Corpus, rows: pa.Table, runner: Runner) -> "Network":
+    def of(corpus: Corpus, rows: pa.Table, runner: Runner) -> Network:
         """The network with these rows of ``stored_connections``, and p = 1."""
         return Network.of_parts(corpus, term_sizes(corpus, [rows]), [rows], runner)
 
     @staticmethod
-    def load(corpus: Corpus, runner: Runner) -> "Network":
+    def load(corpus: Corpus, runner: Runner) -> Network:
         """The stored network, with p = 1. Its rows are never all in memory."""
         sizes = term_sizes(corpus, connections.stored(corpus, "term_id"))
         return Network.of_parts(corpus, sizes, connections.stored(corpus), runner)
@@ -135,11 +134,11 @@ class Network:
         """A pickle leaves out what is cached, which each process makes for itself."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def with_p(self, p: float | Array) -> "Network":
+    def with_p(self, p: float | Array) -> Network:
         """The same network with one exponent, or with one for each class."""
         return replace(self, p=np.full(len(self.p), p, np.float64))
 
-    def tiled(self) -> "Network":
+    def tiled(self) -> Network:
         """The same network, faster where common terms abound, summing in single precision."""
         return replace(self, dense=tiles.lay(self.connections, len(self.p)))
 

@@ -5,8 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.methods.echo import connections, distributions, network, vary_p
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Echoes, Network

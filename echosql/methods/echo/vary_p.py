@@ -7,7 +7,7 @@ import numpy as np
 
 from echosql.corpus import Corpus
 from echosql.methods.echo.network import Echoes
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 from echosql.types import Array
 
 GRID = np.arange(21) / 10
@@ -30,7 +30,7 @@ class Contest(NamedTuple):
     right: Array
 
     @staticmethod
-    def of(best: Callable[[float, int], Echoes], is_right: Callable[[Array], Array]) -> "Contest":
+    def of(best: Callable[[float, int], Echoes], is_right: Callable[[Array], Array]) -> Contest:
         """``best(p, k)`` scores the documents, and ``is_right`` marks their own classes."""
         parts = []
         for p in ANCHORS:

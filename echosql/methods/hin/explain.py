@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.corpus import Corpus
+from echosql.corpus.tokens import take_words
 from echosql.methods.hin import tables
 from echosql.methods.hin.features import ANY_DOCUMENT
 from echosql.methods.hin.grounding import Mentions
@@ -14,7 +15,6 @@ from echosql.methods.hin.matching import forms
 from echosql.methods.hin.trained import Trained
 from echosql.runtime import arrays
 from echosql.store.steps import as_table
-from echosql.text import take_words
 from echosql.types import Array, Block, Evidence
 
 Rows = list[dict[str, Any]]

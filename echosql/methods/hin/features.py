@@ -38,7 +38,7 @@ class Form:
     """Whether each path's features are scaled to unit length, which makes its kernel a cosine."""
 
     @staticmethod
-    def of(settings: NetworkSettings) -> "Form":
+    def of(settings: NetworkSettings) -> Form:
         if not isinstance(settings, PathSettings):
             return Form(damped=True, unit=True)
         tfidf = settings.weighting == "tfidf"
@@ -67,7 +67,7 @@ class Features:
     """As ``forth``, with the same entries."""
 
     @staticmethod
-    def of(paths: list[MetaPath], counts: csr_array, form: Form) -> "Features":
+    def of(paths: list[MetaPath], counts: csr_array, form: Form) -> Features:
         """The paths' middle nodes that enough of these documents reach."""
         steps = arrays.offsets_of(np.array([len(path.sources) for path in paths]))
         sources, middles, forth, back = (
@@ -167,7 +167,7 @@ class Features:
         )
 
     @staticmethod
-    def load(store: Store, n_nodes: int, form: Form) -> "Features":
+    def load(store: Store, n_nodes: int, form: Form) -> Features:
         paths = tables.numbered(store, "stored_meta_paths", "path_id")
         rows = tables.numbered(store, "stored_features", "feature_id")
         middles = arrays.flat(rows["middle"], np.int64)

@@ -31,7 +31,7 @@ class KnowledgeBase:
     """phrases × entities: P(entity | phrase)"""
 
     @staticmethod
-    def load(store: Store) -> "KnowledgeBase":
+    def load(store: Store) -> KnowledgeBase:
         types = tables.numbered(store, "stored_types", "type_id")
         entities = tables.numbered(store, "stored_entities", "entity_id", "entity_id, types")
         phrases = tables.numbered(store, "stored_phrases", "phrase_id")

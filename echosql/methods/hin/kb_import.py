@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from echosql import resources
+from echosql.corpus.tokens import Tokeniser, word_keys
 from echosql.errors import InputError, SettingError
 from echosql.formats.rdf import read_triples
 from echosql.formats.skos import primary
@@ -17,7 +18,6 @@ from echosql.methods.hin.matching import MOST_WORDS, capitals, phrase_keys, sing
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
 from echosql.store.steps import Store, as_table
-from echosql.text import Tokeniser, word_keys
 from echosql.types import Array
 
 COLUMNS = {

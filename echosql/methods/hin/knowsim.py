@@ -87,7 +87,7 @@ class KnowSimClassifier:
         )
 
     @staticmethod
-    def load(store: Store, features: Features, n_machines: int) -> "KnowSimClassifier":
+    def load(store: Store, features: Features, n_machines: int) -> KnowSimClassifier:
         rows = tables.numbered(store, "stored_support", "support_id")
         counts = tables.read_sparse(rows["nodes"], rows["counts"], features.forth.shape[0])
         coefficients = csr_array(tables.read_dense(rows["weights"], n_machines).T)

@@ -111,7 +111,7 @@ class LinearClassifier:
             )
 
     @staticmethod
-    def load(store: Store, features: Features, n_machines: int) -> "LinearClassifier":
+    def load(store: Store, features: Features, n_machines: int) -> LinearClassifier:
         def by_feature(table: str) -> tuple[Array, pa.Table]:
             rows = store.select(f"FROM {table}")
             numbers = arrays.within(arrays.flat(rows["feature_id"], np.int64), len(features), table)

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from echosql.corpus.tokens import Tokeniser, Tokens, Vocabulary, Words, word_keys
 from echosql.kernels import aliases as kernels
 from echosql.methods.hin.kb import KnowledgeBase
 from echosql.runtime import arrays
-from echosql.text import Tokeniser, Tokens, Vocabulary, Words, word_keys
 from echosql.types import Array
 
 MOST_WORDS = 15

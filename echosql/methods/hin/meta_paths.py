@@ -38,11 +38,11 @@ class MetaPath:
     @staticmethod
     def mirrored(
         name: str, kind: str, sources: Array, middles: Array, worth: Array | None = None
-    ) -> "MetaPath":
+    ) -> MetaPath:
         worth = np.ones(len(sources)) if worth is None else worth
         return MetaPath(name, kind, sources, middles, worth, worth)
 
-    def only(self, kept: Array) -> "MetaPath":
+    def only(self, kept: Array) -> MetaPath:
         """The path with some of its steps."""
         return replace(
             self,
@@ -52,7 +52,7 @@ class MetaPath:
             back=self.back[kept],
         )
 
-    def scaled(self, factors: Array) -> "MetaPath":
+    def scaled(self, factors: Array) -> MetaPath:
         """The path with each step's worth multiplied."""
         return replace(self, forth=self.forth * factors, back=self.back * factors)
 

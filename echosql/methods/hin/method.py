@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.methods.hin import kb, tables
 from echosql.methods.hin.explain import Explainer
 from echosql.methods.hin.features import Features, Form
@@ -93,7 +92,7 @@ class HinMethod(Method):
         Budget.of_runner(runner).require(self.memory(size) + beside, job)
 
     @property
-    def _learner(self) -> "type[Learner]":
+    def _learner(self) -> type[Learner]:
         return _for_training("training").LEARNERS[self.settings_type]
 
     def annotate(self, texts: pa.Array) -> pa.Array:  # type: ignore[override]
@@ -120,7 +119,7 @@ class HinMethod(Method):
         )
         return counts, mentions
 
-    def grounded(self, runner: Runner, record: bool = False) -> "Grounded":
+    def grounded(self, runner: Runner, record: bool = False) -> Grounded:
         """The stored documents, ready to train on. With ``record``, their mentions are stored."""
         documents, size = self.corpus.documents, runner.block_size
 

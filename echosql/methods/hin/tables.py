@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from echosql import blocks
+from echosql.corpus import blocks
 from echosql.errors import damaged
 from echosql.runtime import arrays
 from echosql.store.steps import Store

@@ -87,7 +87,7 @@ class Trained:
         store.insert("stored_decision", **rule)
 
     @staticmethod
-    def load(store: Store, kind: type[Classifier], features: Features, n_classes: int) -> "Trained":
+    def load(store: Store, kind: type[Classifier], features: Features, n_classes: int) -> Trained:
         machines = tables.numbered(store, "stored_machines", "machine_id")
         classes = arrays.within(arrays.flat(machines["class_id"], np.int32), n_classes, "classes")
         rule = store.select("SELECT slope, intercept, threshold, most FROM stored_decision")

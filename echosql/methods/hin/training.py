@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from echosql.corpus import Corpus
+from echosql.corpus.tokens import word_keys
 from echosql.methods.hin import tables
 from echosql.methods.hin.hin_learner import HinLearner
 from echosql.methods.hin.kb import KnowledgeBase
@@ -27,7 +28,6 @@ from echosql.methods.hin.trained import Trained, unranked
 from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
-from echosql.text import word_keys
 from echosql.types import Array, Ranking
 
 LEARNERS: dict[type, type[Learner]] = {
@@ -51,7 +51,7 @@ class Grounded:
     label_order: Array
 
     @staticmethod
-    def of(corpus: Corpus, kb: KnowledgeBase, counts: csr_array, stop_words: bool) -> "Grounded":
+    def of(corpus: Corpus, kb: KnowledgeBase, counts: csr_array, stop_words: bool) -> Grounded:
         """With ``stop_words``, no walk passes through one, or through a lone ASCII character."""
         is_word, documents = np.ones(len(corpus.terms), bool), corpus.documents
         if corpus.has_text and stop_words:
@@ -66,7 +66,7 @@ class Grounded:
         )
         return Grounded(kb.network(is_word), counts, labels, corpus.label_order)
 
-    def take(self, rows: Array) -> "Grounded":
+    def take(self, rows: Array) -> Grounded:
         return replace(self, counts=self.counts[rows], labels=self.labels[rows])
 
     def train(self, settings: Any, runner: Runner) -> tuple[Trained, Any]:

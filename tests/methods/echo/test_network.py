@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from echosql import blocks
+from echosql.corpus import blocks
 from echosql.methods.echo import connections, distributions, network, tiles
 from echosql.runtime.runner import Runner
 from tests.methods.echo.cases import block_of, rows, texts, train

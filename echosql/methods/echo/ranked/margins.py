@@ -40,7 +40,7 @@ class Margins:
     @staticmethod
     def fit(
         vectors: Vectors, space: Space, scores: Distributions, usable: Array, runner: Runner
-    ) -> "Margins":
+    ) -> Margins:
         """From the entries of the distributions that are ``usable``."""
         n_classes, lengths = len(scores.offsets) - 1, np.diff(vectors.offsets)
         least = SLIGHT / np.sqrt(lengths.mean() + 1) * min(1.0, n_classes / MANY_CLASSES)
@@ -114,11 +114,11 @@ class Scorer:
         self._sums = PerThread(lambda: np.zeros(len(biases) + 1, np.float32))
 
     @staticmethod
-    def of(margins: Margins, n_features: int, runner: Runner) -> "Scorer":
+    def of(margins: Margins, n_features: int, runner: Runner) -> Scorer:
         return Scorer(margins.rows.by_feature(n_features, runner), margins.biases)
 
     @staticmethod
-    def load(store: Store, n_classes: int, n_features: int, runner: Runner) -> "Scorer":
+    def load(store: Store, n_classes: int, n_features: int, runner: Runner) -> Scorer:
         rows = store.select("FROM stored_margins")
         classes = arrays.flat(rows["class_id"], np.int32)
         arrays.within(classes, n_classes, "the margins' classes")

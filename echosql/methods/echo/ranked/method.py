@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.ranked import training

@@ -50,7 +50,7 @@ class Layers(NamedTuple):
         ]
 
     @staticmethod
-    def over(weights: Array) -> "Layers":
+    def over(weights: Array) -> Layers:
         """Views of one flat array."""
         shapes = Layers.shapes()
         parts = np.split(weights, np.cumsum([rows * columns for rows, columns in shapes])[:-1])
@@ -125,7 +125,7 @@ class Ranker:
         rows: Array,
         seed: int,
         plain: bool = False,
-    ) -> "Ranker":
+    ) -> Ranker:
         """Trained by Adam on some rows, whose evidence, candidates and truth ``take`` gives.
 
         A plain ranker only reweighs the prior's evidence, none of which can count against a class.
@@ -164,7 +164,7 @@ class Ranker:
         return fitted
 
     @staticmethod
-    def prior(kin: Array, single_label: bool) -> "Ranker":
+    def prior(kin: Array, single_label: bool) -> Ranker:
         size = sum(rows * columns for rows, columns in Layers.shapes())
         ranker = Ranker(np.zeros(size, np.float32), kin, single_label)
         for name, weight in PRIOR.items():
@@ -176,7 +176,7 @@ class Ranker:
         layers, weights = arrays.strings(Layers._fields), arrays.arrow_lists(offsets, self.weights)
         store.insert("stored_ranker", layer=layers, weights=weights)
 
-    def load(self, store: Store) -> "Ranker":
+    def load(self, store: Store) -> Ranker:
         """With the stored weights in place of its own."""
         _, weights = arrays.lists(store.select("FROM stored_ranker")["weights"], np.float32)
         if weights.shape != self.weights.shape or not (np.abs(weights) < 1e6).all():

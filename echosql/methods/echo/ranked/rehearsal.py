@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.ranked import decide, evidence, sampling
@@ -23,8 +22,6 @@ from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.types import Array, Ranking
-
-R = TypeVar("R")
 
 LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 48_000, 5
 """The ranker learns from one document in SAMPLED, within these bounds."""
@@ -91,7 +88,7 @@ class Rehearsal:
         copies: Copies,
         threshold: float | None,
         runner: Runner,
-    ) -> "Rehearsal":
+    ) -> Rehearsal:
         if not sources.documents:
             raise damaged("it lacks documents")
         arrays.within(scores.documents, corpus.size.documents, "the distributions' documents")
@@ -119,14 +116,14 @@ class Rehearsal:
     def _shrinks(self) -> Array:
         return evidence.shrinks(self.corpus.class_sizes, self.seed)
 
-    def _map(self, use: Callable[[Array, Case], R], numbers: Array) -> Iterator[R]:
+    def _map[R](self, use: Callable[[Array, Case], R], numbers: Array) -> Iterator[R]:
         """``use(places, case)`` for each few of some documents, refitting fold by fold."""
         for fold, leaving in self.copies.folds(numbers):
             scorer = Scorer.of(self.margins(leaving), self.sources.space.size, self.runner)
             sources = replace(self.sources, margins=scorer, topics=self.topics(leaving))
             yield from self._map_fold(use, numbers, fold, sources)
 
-    def _map_fold(
+    def _map_fold[R](
         self, use: Callable[[Array, Case], R], numbers: Array, fold: Array, sources: Sources
     ) -> list[R]:
         copies, shrinks, documents = self.copies, self._shrinks, self.corpus.take(numbers[fold])

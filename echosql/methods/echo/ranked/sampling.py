@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echosql.blocks import take_lists
+from echosql.corpus.blocks import take_lists
 from echosql.kernels import vectors as kernels
 from echosql.runtime import arrays
 from echosql.types import Array, Block, Labelled
@@ -39,7 +39,7 @@ class Copies:
     """How many of the group's documents have that class."""
 
     @staticmethod
-    def of(parts: Iterable[Block], seed: int) -> "Copies":
+    def of(parts: Iterable[Block], seed: int) -> Copies:
         """Of documents that come a few at a time."""
         keys, sizes, labels = map(np.concatenate, zip(*map(_fingerprints, parts), strict=True))
         _, leaders, groups = np.unique(scramble(keys, seed), True, True)

@@ -47,7 +47,7 @@ class Spreading:
     settings: Any
 
     @staticmethod
-    def of(strong: Network, corpus: Corpus, settings: Any) -> "Spreading":
+    def of(strong: Network, corpus: Corpus, settings: Any) -> Spreading:
         return Spreading(shaped(strong, settings), term_weights(corpus, settings), settings)
 
     def query(self, block: Block) -> Query:
@@ -83,7 +83,7 @@ class Spreading:
         network.store_exponents(store, net.p)
 
     @staticmethod
-    def load(corpus: Corpus, settings: Any) -> "Spreading":
+    def load(corpus: Corpus, settings: Any) -> Spreading:
         store, n_terms, n_classes = corpus.store, len(corpus.terms), len(corpus.labels)
         rows = tables.numbered(store, "stored_strong_connections", "term_id", n_terms)
         offsets, classes, masses = tables.weighted_lists(rows, "classes", "masses", n_classes)

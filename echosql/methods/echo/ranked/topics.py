@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from echosql.blocks import take_lists
+from echosql.corpus.blocks import take_lists
 from echosql.errors import damaged
 from echosql.kernels import topics as kernels
 from echosql.methods.echo.ranked import tables
@@ -51,7 +51,7 @@ class Topics:
         shape: tuple[int, int],
         seed: int,
         runner: Runner,
-    ) -> "Topics":
+    ) -> Topics:
         """Dimensions from the ``usable`` documents, sums of all. ``shape``: classes, features."""
         random, (n_classes, n_features) = np.random.default_rng(seed), shape
         members, classes = _examples(vectors, labelled, usable, n_classes, random)
@@ -77,7 +77,7 @@ class Topics:
         empty = Topics(rows, loadings, np.zeros((n_classes, size[1]), np.float32))
         return empty.summing(vectors, labelled, runner)
 
-    def summing(self, vectors: Vectors, labelled: Labelled, runner: Runner) -> "Topics":
+    def summing(self, vectors: Vectors, labelled: Labelled, runner: Runner) -> Topics:
         """With the sums of these documents, added in their order."""
         offsets, classes = labelled
         sums, ones = np.zeros_like(self.sums), np.ones(len(classes), np.float32)
@@ -115,7 +115,7 @@ class Topics:
         tables.replace_classes(store, "stored_class_topics", changed, sums=_lists(sums[changed]))
 
     @staticmethod
-    def load(store: Store, n_classes: int, n_features: int) -> "Topics":
+    def load(store: Store, n_classes: int, n_features: int) -> Topics:
         found, summed = store.select("FROM stored_topics"), store.select("FROM stored_class_topics")
         features = arrays.flat(found["feature"], np.int32)
         if not (len(features) and features[0] == -1 and (np.diff(features) > 0).all()):

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.methods.echo import connections, distributions, network
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Network

@@ -27,7 +27,7 @@ class Unseen(NamedTuple):
     single_label: bool
 
     @staticmethod
-    def of(corpus: Corpus, names: Names | None, single_label: bool) -> "Unseen | None":
+    def of(corpus: Corpus, names: Names | None, single_label: bool) -> Unseen | None:
         """The leaves without examples whose names no training document speaks against."""
         sizes = corpus.class_sizes
         plain = 2 * sizes[sizes <= SMALL_CLASS].sum() >= sizes.sum()

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
+from echosql.corpus.tokens import Vocabulary, Words, word_keys
 from echosql.kernels import vectors as kernels
 from echosql.methods.echo import postings
 from echosql.methods.echo.postings import Postings
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
-from echosql.text import Vocabulary, Words, word_keys
 from echosql.types import Array, Block
 
 WORD = (0, 2**31, 0)
@@ -33,7 +32,7 @@ class Vectors(NamedTuple):
     weights: Array
 
     @staticmethod
-    def join(parts: "Iterable[Vectors]", room: int) -> "Vectors":
+    def join(parts: Iterable[Vectors], room: int) -> Vectors:
         """Parts end to end, each let go as it comes. Room that stays unused costs no memory."""
         features, weights, sizes, n = np.empty(room, np.int32), np.empty(room, np.float32), [], 0
         for part in parts:

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql import blocks
+from echosql.corpus import blocks
+from echosql.corpus.tokens import Tokeniser, Vocabulary, take_words, word_keys
 from echosql.errors import InputError, damaged
 from echosql.formats.cells import TEXT
 from echosql.runtime import arrays
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, as_table
-from echosql.text import Tokeniser, Vocabulary, take_words, word_keys
 from echosql.types import Array, Block, Documents, Labelled, Taxonomy
 
 ENTRIES_AT_ONCE = 1_000_000

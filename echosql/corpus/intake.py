@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql import blocks
-from echosql.corpus import Annotate, Corpus
+from echosql.corpus import blocks
+from echosql.corpus.reader import Annotate, Corpus
+from echosql.corpus.tokens import Tokeniser, Vocabulary, word_keys
 from echosql.errors import InputError
 from echosql.formats.cells import TEXT
 from echosql.notices import progress
@@ -20,7 +21,6 @@ from echosql.runtime import arrays
 from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, columns_of
-from echosql.text import Tokeniser, Vocabulary, word_keys
 from echosql.types import Array, Block, Documents, Taxonomy
 
 LABELS = pa.large_list(TEXT)
@@ -57,7 +57,7 @@ class Intake:
     def size(self) -> Size:
         return _grown(Size(0, 0, 0), self.block, self.labels, len(self.terms))
 
-    def select(self, rows: Array) -> "Intake":
+    def select(self, rows: Array) -> Intake:
         """As if only these documents had been read, in this order."""
         block, chosen = blocks.take(self.block, rows), arrays.arrow(rows)
         encoded = arrays.arrow(block.terms).dictionary_encode()

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql import blocks
-from echosql.corpus import Corpus
+from echosql.corpus import blocks
+from echosql.corpus.intake import Intake, document_columns, number_classes
+from echosql.corpus.reader import Corpus
 from echosql.formats.cells import TEXT
-from echosql.intake import Intake, document_columns, number_classes
 from echosql.runtime import arrays
 from echosql.runtime.budget import Size
 from echosql.store.steps import Store, as_table
@@ -59,7 +59,7 @@ class Revision:
     rows_read: int
 
     @staticmethod
-    def of(corpus: Corpus, intake: Intake) -> "Revision":
+    def of(corpus: Corpus, intake: Intake) -> Revision:
         """A document whose id is known takes that one's place; without terms, it keeps the old."""
         numbers, _ = _extended(corpus.ids, intake.ids)
         replaced = np.flatnonzero(numbers < len(corpus.ids))

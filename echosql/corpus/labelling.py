@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql import blocks
+from echosql.corpus import blocks
+from echosql.corpus.intake import Intake, label_lists
 from echosql.errors import InputError
-from echosql.intake import Intake, label_lists
 from echosql.notices import warn
 from echosql.runtime import arrays
-from echosql.taxonomy import Hierarchy
+from echosql.taxonomy.hierarchy import Hierarchy
 from echosql.types import Array, Block, Taxonomy
 
 LabelMap = Mapping[str, str | None]

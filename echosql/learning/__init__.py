@@ -1,0 +1,1 @@
+"""What any method may use to learn: search, folds, thresholds and decompositions."""
