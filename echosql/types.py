@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +19,45 @@ type Documents = pa.RecordBatch
 
 ``id``       the user's id in the input's own type; null where the user gave none
 ``labels``   list<string>: trimmed, composed (NFC), without repeats; empty, never null
-``text``     large_string, composed (NFC); null where the row has none
+``text``     large_string, exactly as read; null where the row has none
 ``indices``  large_list<int64> and ``values`` large_list<float32>, in place of ``text``, for
              numbered features: indices distinct in a row, values finite and positive
 
-A batch of corrections has neither text nor features. Columns to keep follow, as ``keep:NAME``.
+A batch of corrections has neither text nor features. These columns are optional:
+
+``weight``    float32, finite and positive: how much the document counts; null means 1
+``fields``    ``FIELDS``: an entry for each value of each field, numbers and ISO dates as text
+``vector``    ``VECTOR``: the document's embedding; null where it is missing
+``reviewed``  bool: a marked row of a review sheet, which changes a known id's labels only
+
+Columns to keep follow, as ``keep:NAME``.
 """
+
+FIELDS = pa.large_list(pa.struct([("name", pa.large_string()), ("value", pa.large_string())]))
+VECTOR = pa.large_list(pa.float32())
+
+NO_CLASS = "(none)"
+"""The reserved label of documents that belong to no class. It is trained like any other."""
+
+type NameKind = Literal["preferred", "alternative", "hidden"]
+
+
+class Name(NamedTuple):
+    """One name of a class. Hidden names, such as misspellings, are matched but never shown."""
+
+    label: str
+    name: str
+    language: str = ""
+    """A tag such as ``en-GB``; empty where the file gives none."""
+    kind: NameKind = "preferred"
+
+
+class Description(NamedTuple):
+    """A definition or scope note of a class."""
+
+    label: str
+    description: str
+    language: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,12 +66,17 @@ class Taxonomy:
 
     edges: Sequence[tuple[str, str]] = ()
     """(parent, child)"""
-    names: Sequence[tuple[str, str]] = ()
-    """(label, name); a label's first name is the one shown."""
+    names: Sequence[Name] = ()
+    """In every language. In each, a label's first preferred name is the one shown."""
     retired: Sequence[tuple[str, str | None]] = ()
     """(label, the label that replaces it, if any)"""
     implied: frozenset[str] = frozenset()
     """The children whose edges came from documents, by their folders or path labels."""
+    descriptions: Sequence[Description] = ()
+    notations: Sequence[tuple[str, str]] = ()
+    """(label, notation), such as a class number."""
+    related: Sequence[tuple[str, str]] = ()
+    """(label, other): a thesaurus's links across the hierarchy, in either direction."""
 
 
 @dataclass
@@ -52,6 +90,9 @@ class DocumentStream:
     """The files read, which no output may overwrite."""
     edges: list[tuple[str, str]] = field(default_factory=list)
     """The hierarchy that folders or path labels imply; whole once the batches are read."""
+    reading: dict[str, str | list[str]] = field(default_factory=dict)
+    """What a model trained on this stream remembers: the reading options that give columns their
+    roles, and the separators. Whole once the batches are read."""
 
     def __iter__(self) -> Iterator[Documents]:
         return self.batches
@@ -82,6 +123,17 @@ class Block:
     """The words that the model lacks: offsets and UTF-8 bytes."""
     annotations: pa.Array | None = None
     """list<string>: what the method's ``annotate`` found in each text."""
+    texts: pa.Array | None = None
+    """large_string, exactly as read; null where not known. None for stored documents."""
+    fields: pa.Array | None = None
+    """``FIELDS``. None for stored documents, and where the input has none."""
+    vectors: pa.Array | None = None
+    """``VECTOR``, null where missing. None for stored documents, and where the input has none."""
+    weights: Array | None = None
+    """float32: how much each document counts. None where all count once."""
+    tokens: tuple[Array, Array] | None = None
+    """Every token in order, as int64 offsets and int32 numbers like those of ``terms``. None for
+    stored documents and for numbered features."""
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -131,6 +183,8 @@ class Evidence:
     """Lists of like rows, by name, most telling row first."""
     highlights: dict[str, float] = field(default_factory=dict)
     """Each of the document's terms that spoke for the class, with its share, from 0 to 1."""
+    reasons: list[str] = field(default_factory=list)
+    """A plain sentence for each source of evidence that mattered."""
 
 
 @dataclass(frozen=True)
