@@ -10,8 +10,9 @@ import echosql
 LAYERS = [
     ["__main__"],
     ["cli", "__init__"],
-    ["estimator", "spark"],
+    ["estimator", "server", "spark"],
     ["api"],
+    ["corrections"],
     ["display"],
     ["analysis"],
     ["methods"],
