@@ -1,0 +1,53 @@
+"""The randomised singular value decomposition (Halko, Martinsson and Tropp, 2011)."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from echosql.types import Array
+
+type Product = Callable[[Array], Array]
+"""Multiplies a dense float32 matrix, from the left, by a matrix that need not be formed."""
+
+_blas = threading.RLock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Make dense algebra reproducible, for BLAS rounds differently on other numbers of threads.
+
+    That number is one for the whole process, so callers on different threads take turns.
+    """
+    with _blas, threadpool_limits(1, "blas"):
+        yield
+
+
+def randomised_svd(
+    times: Product, transposed_times: Product, n_columns: int, rank: int, seed: int, rounds: int
+) -> tuple[Array, Array]:
+    """The leading right singular vectors and singular values of a matrix A.
+
+    ``times(X)`` is AX and ``transposed_times(Y)`` is AᵀY; each is called ``rounds`` times. One
+    round finds a space near the leading one, and further rounds sharpen its axes.
+
+    Returns orthonormal float32 axes (``n_columns`` × r) and r singular values, greatest first.
+    r is below ``rank`` where A has fewer independent rows or columns.
+    """
+    spanning = np.random.default_rng(seed).random((n_columns, rank), np.float32) - 0.5
+    for _ in range(rounds):
+        spanning = transposed_times(_orthonormal(times(spanning))[0])
+    return _orthonormal(spanning)
+
+
+def _orthonormal(tall: Array) -> tuple[Array, Array]:
+    """The left singular vectors and singular values of a matrix of few columns, from its Gram
+    matrix. Directions that are only float32's rounding are left out."""
+    with one_blas_thread():
+        exact = tall.astype(np.float64)
+        squares, rotation = np.linalg.eigh(exact.T @ exact)
+        real = np.flatnonzero(squares > 1e-10 * squares.max(initial=1e-2))[::-1]
+        singular = np.sqrt(squares[real])
+        return (exact @ (rotation[:, real] / singular)).astype(np.float32), singular
