@@ -9,8 +9,8 @@ from typing import Any
 
 from echosql.errors import SettingError
 from echosql.formats.cells import is_na, spelled
+from echosql.formats.documents.stream import read_documents
 from echosql.formats.options import Purpose, ReadOptions
-from echosql.formats.source import read_documents
 from echosql.types import DocumentStream
 
 READING = tuple(field.name for field in fields(ReadOptions))

@@ -14,13 +14,13 @@ from echosql.formats.cells import (
     null_where,
     value_column,
 )
-from echosql.formats.columns import find, missing
+from echosql.formats.documents.columns import find, missing
+from echosql.formats.documents.labels import Labels
+from echosql.formats.documents.stream import DEFAULTS, read_table
 from echosql.formats.files import expand, is_path, opened
-from echosql.formats.labels import Labels
-from echosql.formats.lines import LABEL_PREFIX
 from echosql.formats.options import ReadOptions
-from echosql.formats.source import DEFAULTS, read_table
-from echosql.formats.tables import binary_format
+from echosql.formats.readers.lines import LABEL_PREFIX
+from echosql.formats.readers.opening import binary_format
 from echosql.runtime.arrays import arrow_lists, whole
 
 ROLES = {

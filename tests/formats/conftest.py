@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from echosql.formats.source import ReadOptions, read_documents
+from echosql.formats.documents.stream import ReadOptions, read_documents
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import gzip
 import pytest
 
 from echosql.errors import InputError, LimitError, SettingError
-from echosql.formats import clean, files
+from echosql.formats import files
+from echosql.formats.documents import clean
 
 EXPECTED = [("1", ["café"], "one, two"), ("2", ["b"], "three")]
 

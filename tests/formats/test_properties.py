@@ -13,10 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echosql.errors import EchoError
-from echosql.formats import files, regular
+from echosql.formats import files
 from echosql.formats.cells import composed, text_column
-from echosql.formats.labels import clean_label
+from echosql.formats.documents.labels import clean_label
 from echosql.formats.options import FORMATS
+from echosql.formats.readers import regular
 from echosql.formats.taxonomy import read_ids, read_label_map, read_taxonomy
 from echosql.formats.write import write_batches
 

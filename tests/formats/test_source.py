@@ -20,8 +20,8 @@ import pytest
 from scipy import sparse
 
 from echosql.errors import InputError, MissingExtraError, SettingError
+from echosql.formats.documents.stream import ReadOptions, read_documents
 from echosql.formats.predictions import read_predictions
-from echosql.formats.source import ReadOptions, read_documents
 
 ROWS = [("007", ["1.10", "yes"], "crème, in a pot"), ("b", ["1.1"], "a second text here")]
 WITHOUT_IDS = [(None, labels, text) for _, labels, text in ROWS]
@@ -241,7 +241,7 @@ def test_folders(file, read, tmp_path):
 
 
 def test_a_folder_of_many_files_and_long_ones_is_read_whole(file, read, tmp_path, monkeypatch):
-    monkeypatch.setattr("echosql.formats.folders.BATCH_BYTES", 50_000)
+    monkeypatch.setattr("echosql.formats.readers.folders.BATCH_BYTES", 50_000)
     texts = {f"top/{n % 3}/{n:03}": "é" * (n if n % 20 else 16_383 + n // 20) for n in range(1, 99)}
     for name, text in texts.items():
         file(name, text)

@@ -16,11 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError, LimitError
-from echosql.formats import regular, spreadsheet
+from echosql.formats import spreadsheet
 from echosql.formats.cells import BLANKS, byte_lengths, constant, null_where, text_column, truths
-from echosql.formats.columns import key
+from echosql.formats.documents.columns import key
 from echosql.formats.files import Source
 from echosql.formats.options import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
+from echosql.formats.readers import regular
 from echosql.formats.tally import Tally, quoted
 
 SEPARATORS = (",", ";", "\t", "|")

@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from echosql.errors import InputError
-from echosql.formats import delimited, spreadsheet, tables
+from echosql.formats import spreadsheet
 from echosql.formats.cells import spelled, text_column
-from echosql.formats.columns import key
-from echosql.formats.delimited import Row
+from echosql.formats.documents.columns import key
+from echosql.formats.documents.stream import read_table
 from echosql.formats.files import Source, expand, is_path, opened
 from echosql.formats.options import ReadOptions
-from echosql.formats.source import read_table
+from echosql.formats.readers import delimited, opening
+from echosql.formats.readers.delimited import Row
 from echosql.formats.tally import Tally, quoted
 
 _first = itemgetter(slice(1))
@@ -80,7 +81,7 @@ def _table_rows(table: Any, known: Collection[str]) -> list[Any]:
 def _file_rows(
     file: Source, known: Collection[str], spaces: bool, least: int
 ) -> tuple[Row, list[Any]]:
-    if tables.binary_format(file) or file.suffix in tables.SUFFIXES:
+    if opening.binary_format(file) or file.suffix in opening.SUFFIXES:
         return _typed_rows(file, known)
     if not any(line.strip() for line in file.sample):
         return [], []
@@ -139,7 +140,7 @@ def _bare_row(line: str, spaces: bool, name: str) -> Row:
 def _typed_rows(file: Source, known: Collection[str]) -> tuple[Row, list[Any]]:
     header: Row = []
     rows: list[Any] = []
-    table = tables.file_table(file, ReadOptions(), None, Tally(), known)
+    table = opening.file_table(file, ReadOptions(), None, Tally(), known)
     for batch in table.batches:
         header = batch.schema.names
         rows += _table_rows(batch, known)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from echosql.errors import InputError
 from echosql.formats.cells import compose, spelled, text_column, value_column
-from echosql.formats.labels import LABELS
+from echosql.formats.documents.labels import LABELS
 from echosql.formats.tally import Tally, quoted
 from echosql.runtime.arrays import arrow
 from echosql.types import Documents

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from echosql.errors import InputError, LimitError
 from echosql.formats.cells import filtered, list_items, matching
 from echosql.formats.files import Source
-from echosql.formats.lines import cut, malformed, numbered
 from echosql.formats.options import MAX_FEATURE_VALUE
+from echosql.formats.readers.lines import cut, malformed, numbered
 from echosql.formats.tally import Tally
 from echosql.runtime.arrays import arrow, arrow_lists, arrow_strings, flat, rows_of, utf8
 from echosql.types import Array

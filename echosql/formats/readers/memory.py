@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from echosql.errors import InputError
 from echosql.formats.cells import value_column
-from echosql.formats.records import record_batch
+from echosql.formats.readers.records import record_batch
 from echosql.runtime.arrays import arrow, arrow_lists, whole
 
 

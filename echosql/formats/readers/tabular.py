@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from echosql.errors import InputError, MissingExtraError
-from echosql.formats import delimited
 from echosql.formats.cells import spelled
 from echosql.formats.files import Source, first_line
 from echosql.formats.options import BATCH_BYTES, BATCH_ROWS
+from echosql.formats.readers import delimited
 from echosql.formats.tally import Tally, quoted
 
 Batches = Iterator[pa.RecordBatch]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from echosql.errors import EchoError, InputError, SettingError
-from echosql.formats import jsontext, spreadsheet
+from echosql.formats import spreadsheet
 from echosql.formats.cells import (
     TEXT,
     constant,
@@ -28,6 +28,7 @@ from echosql.formats.cells import (
 )
 from echosql.formats.files import is_duckdb
 from echosql.formats.tally import quoted
+from echosql.formats.write import jsontext
 from echosql.notices import warn
 from echosql.runtime.arrays import arrow, arrow_lists, flat, utf8
 

@@ -11,7 +11,7 @@ import pyarrow.json as arrow_json
 
 from echosql.errors import InputError
 from echosql.formats.cells import BLANKS, text_column, value_column
-from echosql.formats.columns import key
+from echosql.formats.documents.columns import key
 from echosql.formats.files import Source
 
 Batches = Iterator[pa.RecordBatch]

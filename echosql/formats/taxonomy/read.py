@@ -8,13 +8,13 @@ from typing import Any
 
 from echosql.errors import InputError
 from echosql.formats.cells import compose
-from echosql.formats.delimited import Row
+from echosql.formats.documents.labels import clean_label
 from echosql.formats.files import is_path
-from echosql.formats.labels import clean_label
 from echosql.formats.rdf import is_rdf
-from echosql.formats.skos import choose_language, primary, read_skos
-from echosql.formats.small import read_rows
+from echosql.formats.readers.delimited import Row
 from echosql.formats.tally import quoted
+from echosql.formats.taxonomy.skos import choose_language, primary, read_skos
+from echosql.formats.taxonomy.small import read_rows
 from echosql.types import Taxonomy
 
 PARENT, CHILD = ("parent", "parent_id", "broader"), ("child", "child_id", "narrower", "label", "id")

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from echosql.errors import InputError
 from echosql.formats.cells import example, matching, truths
-from echosql.formats.delimited import Header, Row, read_delimited
 from echosql.formats.files import Source
+from echosql.formats.readers.delimited import Header, Row, read_delimited
 from echosql.formats.tally import Tally, quoted
 
 URIS = r" *(?:<[^<>\s]+> *)+"
