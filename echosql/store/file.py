@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -93,14 +93,19 @@ def _protect(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """Where to write the file that takes the place of ``path`` if the body ends well."""
+def replacing(path: Path, budget: Budget, old: Store | None = None) -> Iterator[Path]:
+    """Where to write the model that takes the place of ``path`` if the body ends well.
+
+    ``old``, the writer's own view of the model, is closed first.
+    """
     with locked(path):
         before, folder = opening.identity(path), scratch_of(path)
         with _on_disk(path):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(mode=0o700)
         yield (written := folder / "model.duckdb")
+        if old is not None:
+            old.close()
         if opening.identity(path) != before or log_of(path).exists():
             _protect(path)
         with _on_disk(path):
@@ -122,16 +127,35 @@ def _flush(path: Path, mode: int = os.O_RDWR) -> None:
         os.close(descriptor)
 
 
-@contextmanager
-def _editing(scratch: Path, options: str, budget: Budget) -> Iterator[Store]:
+def _writable(scratch: Path, options: str, budget: Budget, old: Path | None = None) -> Store:
     with explained():
-        store = Store(opening.connect(scratch, options, budget, scratch.with_name("spill")))
-    with closing(store):
-        store.execute("SET checkpoint_threshold = '1TB'; SET checkpoint_on_detach = 'DISABLED'")
-        yield store
-        store.finish()
+        store = Store(opening.connect(scratch, options, budget, scratch.with_name("spill"), old))
+    store.path = store.file = scratch
+    store.execute("SET checkpoint_threshold = '1TB'; SET checkpoint_on_detach = 'DISABLED'")
+    return store
+
+
+def fresh(scratch: Path, budget: Budget, old: Path | None = None) -> Store:
+    """A new, empty file attached as ``model``. Nothing is kept unless it is ``complete``d."""
+    options = f"STORAGE_VERSION '{schema.STORAGE_VERSION}', {WRITING}"
+    return _writable(scratch, options, budget, old)
+
+
+def complete(store: Store, publish: bool = True) -> None:
+    """Add the views and macros that users see, and write everything to the file."""
+    store.finish()
+    if publish:
         schema.publish(store)
-        store.execute("CHECKPOINT model")
+    store.execute("CHECKPOINT model")
+
+
+@contextmanager
+def _building(path: Path, family: str, budget: Budget, old: Store | None) -> Iterator[Store]:
+    with replacing(path, budget, old) as scratch, closing(fresh(scratch, budget)) as store:
+        store.execute("USE model")
+        schema.create(store, family)
+        yield store
+        complete(store)
 
 
 @contextmanager
@@ -141,33 +165,50 @@ def creating(
     """An empty model that is put at ``path`` if the body ends well. Only a model gives way."""
     with locked(path):
         _protect(path, inputs)
-        with recreating(path, family, budget) as store:
+        with _building(path, family, budget, None) as store:
             yield store
 
 
 @contextmanager
-def recreating(path: Path, family: str, budget: Budget) -> Iterator[Store]:
-    """As ``creating``, for a writer that has the lock and has found a model at ``path``."""
-    options = f"STORAGE_VERSION '{schema.STORAGE_VERSION}', {WRITING}"
-    with (
-        _replacing(path) as scratch,
-        _editing(scratch, options, budget) as store,
-    ):
-        store.execute("USE model")
-        schema.create(store, family)
+def existing(path: Path, budget: Budget) -> Iterator[Store | None]:
+    """The model at ``path`` in the format that it has; None if there is none that can be read."""
+    try:
+        store = opening.as_stored(path, budget)
+    except ModelError:
+        store = None
+    with closing(store) if store else nullcontext():
         yield store
+
+
+def rebuilding(old: Store, budget: Budget) -> AbstractContextManager[Store]:
+    """An empty model that takes the place of ``old`` if the body ends well, and closes it."""
+    return _building(old.path, old.fact("family") or "", budget, old)
+
+
+@contextmanager
+def amending(old: Store, budget: Budget) -> Iterator[Store]:
+    """A copy of the tables of ``old``, which takes its place if the body ends well, and closes it.
+
+    What is deleted from the copy may stay in its bytes. To be rid of something, ``rebuilding``.
+    """
+    with replacing(old.path, budget, old) as scratch:
+        with _on_disk(old.path):
+            shutil.copyfile(old.file, scratch)
+            if log_of(old.file).exists():
+                shutil.copyfile(log_of(old.file), log_of(scratch))
+        with closing(_writable(scratch, WRITING, budget)) as store:
+            # Only then USE: until they are gone, the file's macros could stand in for built-ins.
+            extras = store.query("store/extras", tables=schema.check(store.connection, old.path))
+            store.execute(";".join([*extras["statement"].to_pylist(), "USE model"]))
+            yield store
+            complete(store)
+
+
+def recreating(path: Path, family: str, budget: Budget) -> AbstractContextManager[Store]:
+    return _building(path, family, budget, None)
 
 
 @contextmanager
 def changing(path: Path, budget: Budget) -> Iterator[Store]:
-    """A copy of a model's checked tables, which takes its place if the body ends well."""
-    with _replacing(path) as scratch:
-        with _on_disk(path):
-            shutil.copyfile(path, scratch)
-            if log_of(path).exists():
-                shutil.copyfile(log_of(path), log_of(scratch))
-        with _editing(scratch, WRITING, budget) as store:
-            # Only then USE: until they are gone, the file's macros could stand in for built-ins.
-            extras = store.query("store/extras", tables=schema.check(store.connection, path))
-            store.execute(";".join([*extras["statement"].to_pylist(), "USE model"]))
-            yield store
+    with closing(opening.reading(path, budget)) as old, amending(old, budget) as store:
+        yield store

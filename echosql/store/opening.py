@@ -58,10 +58,13 @@ def identity(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def connect(path: Path, options: str, budget: Budget, spill: Path | None = None) -> Connection:
+def connect(
+    path: Path, options: str, budget: Budget, spill: Path | None = None, old: Path | None = None
+) -> Connection:
     """A database in memory, with the file attached as ``model`` and every other out of reach.
 
     Attaching, unlike connecting, sees a new file even while this process holds the one replaced.
+    The file ``old``, if given, is attached under that name, for reading.
     """
     spill = spill or Path(tempfile.gettempdir(), f"echosql-{secrets.token_hex(8)}")
     config: dict = {
@@ -73,7 +76,8 @@ def connect(path: Path, options: str, budget: Budget, spill: Path | None = None)
     }
     if budget.for_duckdb:
         config["memory_limit"] = f"{budget.for_duckdb}B"
-    own = ", ".join(_literal(log_of(path, ending)) for ending in ("", *LOGS))
+    files = [path, old] if old else [path]
+    own = ", ".join(_literal(log_of(file, ending)) for file in files for ending in ("", *LOGS))
     connection = duckdb.connect(config=config)
     try:
         with suppress(duckdb.InvalidInputException):  # In a notebook that can draw no bar anyway.
@@ -83,6 +87,8 @@ def connect(path: Path, options: str, budget: Budget, spill: Path | None = None)
             "SET enable_external_access = false;"
             f"ATTACH {_literal(path)} AS model (TYPE duckdb, {options})"
         )
+        if old:
+            connection.execute(f"ATTACH {_literal(old)} AS old (TYPE duckdb, READ_ONLY)")
     except BaseException:
         connection.close()
         raise
@@ -135,7 +141,19 @@ def _check_length(connection: Connection, path: Path) -> None:
 
 
 def reading(path: Path, budget: Budget) -> Store:
-    """A model opened for reading. Its bare table names are our own views of checked tables."""
+    """As ``as_stored``, for a model of the current format."""
+    store = as_stored(path, budget)
+    if store.count("format") != schema.FORMAT:
+        store.close()
+        raise ModelError(f"{path} has an older format. Run 'echosql upgrade' on it.")
+    return store
+
+
+def as_stored(path: Path, budget: Budget) -> Store:
+    """A model opened for reading, in whichever format it has.
+
+    Its bare table names are our own views of checked tables.
+    """
     path = locate(path)
     opened = identity(path)
 
@@ -156,4 +174,6 @@ def reading(path: Path, budget: Budget) -> Store:
             raise ModelError(f"{path} has changed since this process was forked. Load it again.")
         return open_checked()
 
-    return Store(open_checked(), reconnect)
+    store = Store(open_checked(), reconnect)
+    store.path, store.file, store.identity = path, path, opened
+    return store

@@ -1,26 +1,33 @@
 """What makes a DuckDB file a model: its format version, and tables exactly as declared."""
 
+from functools import cache
 from pathlib import Path
 
 from echosql import resources
 from echosql.errors import ModelError
 from echosql.store.steps import Connection, Store
 
-FORMAT = 1
+FORMAT = 2
 FAMILIES = ("echo", "hin")
 STORAGE_VERSION = "v1.4.0"
-"""The oldest DuckDB that opens a model."""
+"""The oldest storage that a model uses, so that other people's DuckDB clients open it."""
 
 FACTS = 'CREATE TABLE stored_facts("name" VARCHAR, "value" VARCHAR);'
 """The one table that is the same in every format."""
 
-_spelled: dict[str, dict[str, str]] = {}
+_definitions_by_text: dict[str, dict[str, str]] = {}
+
+
+@cache
+def declarations(family: str, version: int = FORMAT) -> str:
+    """The statements that make the tables of a family's models, in a format."""
+    step = "{}/schema" if version == FORMAT else f"migrations/{version}/tables/{{}}"
+    return "\n".join(resources.sql(step.format(part)) for part in ("corpus", family))
 
 
 def create(store: Store, family: str) -> None:
     """Make an empty model."""
-    store.run("corpus/schema")
-    store.run(f"{family}/schema")
+    store.execute(declarations(family))
     store.set_facts(format=FORMAT, family=family)
 
 
@@ -41,36 +48,37 @@ def publish_once(store: Store) -> None:
             publish(store)
 
 
-def stored_facts(connection: Connection) -> dict[str, str]:
-    """The facts of the file attached as ``model``; none if it is not a model of any format."""
-    if _definitions(connection, "model").get("stored_facts") != FACTS:
+def stored_facts(connection: Connection, database: str = "model") -> dict[str, str]:
+    """The facts of an attached file; none if it is not a model of any format."""
+    if _definitions(connection, database).get("stored_facts") != FACTS:
         return {}
-    return dict(connection.execute("FROM model.main.stored_facts").fetchall())
+    return dict(connection.execute(f"FROM {database}.main.stored_facts").fetchall())
 
 
-def check(connection: Connection, path: Path) -> list[str]:
-    """The names of the tables of the file attached as ``model``, once sure that they are plain.
+def check(connection: Connection, path: Path, database: str = "model") -> list[str]:
+    """The names of an attached model's tables, once sure that they are those of its format.
 
     A definition that equals ours has no default, generated column or constraint to evaluate.
     """
-    facts = stored_facts(connection)
+    facts = stored_facts(connection, database)
     version = facts.get("format")
     if version is None:
         raise ModelError(
             f"{path} is a DuckDB database, but not a model. Give a file made by 'echosql train'."
         )
-    if version != str(FORMAT):
+    if version not in map(str, range(1, FORMAT + 1)):
         newer = version.isdecimal() and len(version) < 9 and int(version) > FORMAT
         raise ModelError(
-            f"{path} has model format {version[:20]!r}, and this echosql reads format {FORMAT}. "
-            + ("It is newer: upgrade echosql." if newer else "Train it again.")
+            f"{path} has model format {version[:20]!r}, and this echosql reads formats up to "
+            f"{FORMAT}. " + ("It is newer: upgrade echosql." if newer else "Train it again.")
         )
     if facts.get("family") not in FAMILIES:
         raise ModelError(f"{path} is a kind of model that this echosql lacks. Upgrade echosql.")
-    expected, found = _declared(connection, facts["family"]), _definitions(connection, "model")
+    expected = _declared(connection, declarations(facts["family"], int(version)))
+    found = _definitions(connection, database)
     altered = [table for table, definition in expected.items() if found.get(table) != definition]
-    triggers = "SELECT table_name FROM duckdb_triggers() WHERE database_name = 'model'"
-    altered += [table for (table,) in connection.execute(triggers).fetchall()]
+    triggers = "SELECT table_name FROM duckdb_triggers() WHERE database_name = ?"
+    altered += [table for (table,) in connection.execute(triggers, [database]).fetchall()]
     if altered:
         raise ModelError(
             f"{path} is damaged: the table {altered[0]!r} is missing or altered. Train it again."
@@ -86,11 +94,10 @@ def _definitions(connection: Connection, database: str) -> dict[str, str]:
     return dict(connection.execute(tables, [database]).fetchall())
 
 
-def _declared(connection: Connection, family: str) -> dict[str, str]:
+def _declared(connection: Connection, statements: str) -> dict[str, str]:
     """Our own tables as DuckDB spells them, found by making them in memory."""
-    if family not in _spelled:
-        connection.execute("BEGIN")
-        connection.execute(resources.sql("corpus/schema") + resources.sql(f"{family}/schema"))
-        _spelled[family] = _definitions(connection, "memory")
+    if statements not in _definitions_by_text:
+        connection.execute(f"BEGIN; {statements}")
+        _definitions_by_text[statements] = _definitions(connection, "memory")
         connection.execute("ROLLBACK")
-    return _spelled[family]
+    return _definitions_by_text[statements]

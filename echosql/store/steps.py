@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -103,6 +104,10 @@ class Store:
         """``reconnect`` opens the same model again, for a forked process."""
         self._connection: Connection | None = connection
         self._reconnect = reconnect
+        self.path = self.file = Path()
+        """The model as its user names it, and the file attached: a copy, if it was migrated."""
+        self.identity: tuple[int, ...] | None = None
+        self.when_closed: Callable[[], object] = lambda: None
         self.turn, self._room = threading.RLock(), 0
         self._writing: dict[str, tuple[Connection, Future[None]]] = {}
         _stores.add(self)
@@ -131,6 +136,7 @@ class Store:
             if self._connection is not None:
                 self._connection.close()
             self._connection = self._reconnect = None
+            self.when_closed()
 
     def _after_fork(self) -> None:
         # The connection's threads stayed in the parent. Closing it would wait for them for ever.

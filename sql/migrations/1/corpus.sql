@@ -1,0 +1,1 @@
+-- Fills the corpus tables of format 2 that differ from format 1's, which are in the database `old`.
