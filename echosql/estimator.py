@@ -123,7 +123,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         self._indicators = y.dtype if is_multilabel(y) else None
         if self._indicators is not None:
             self.classes_ = np.arange(y.shape[1])
-            return csr_array(y != 0)
+            return csr_array(y > 0)
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)

@@ -11,13 +11,9 @@ from filelock import FileLock, Timeout
 from echosql.errors import ModelError
 from echosql.notices import warn
 from echosql.runtime.budget import Budget
-from echosql.store import opening, schema
+from echosql.store import atomic, catalogue, opening, schema, steps, temporary
 from echosql.store.opening import lock_of, log_of, scratch_of
 from echosql.store.steps import Store, explained
-
-WRITING = "RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 32768"
-"""A scratch file needs no log: if the writer dies, it is thrown away. Small row groups are
-compressed as they are inserted, beside other work, and not on one thread at the end."""
 
 
 @contextmanager
@@ -26,8 +22,8 @@ def _on_disk(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise ModelError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Check that its folder is writable and its disk has room."
+            f"Cannot write {path}: {error.strerror or error}. Check that its folder is writable, "
+            "its disk has room and, on Windows, that no other program has it open."
         ) from error
 
 
@@ -45,9 +41,8 @@ def _release(lock: FileLock, path: Path) -> None:
         lock.release()
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """One writer of a model at a time. A thread that holds the lock may take it again."""
+def require_writable(path: Path) -> None:
+    """Refuse a path at which no model can be put, or whose model is read-only."""
     if not (path.name and os.path.isdir(path.parent)):  # noqa: PTH112 - which never raises
         raise ModelError(f"Cannot write {path}: its folder does not exist. Make it first.")
     if "?" in str(path.parent):
@@ -55,6 +50,15 @@ def locked(path: Path) -> Iterator[None]:
             f"Cannot write {path}: DuckDB writes nothing under a folder with '?' in its name. "
             "Choose another folder."
         )
+    with _on_disk(path):
+        if atomic.is_read_only(path):
+            raise ModelError(f"{path} is read-only, and stays. Make it writable, or use a copy.")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One writer of a model at a time. A thread that holds the lock may take it again."""
+    require_writable(path)
     lock = _lock(path)
     with _on_disk(path):
         try:
@@ -76,97 +80,35 @@ def sweep(path: Path) -> None:
         _release(lock, path)
 
 
-def _protect(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse to put a model in place of an input, or of anything but a model or an empty file."""
+@contextmanager
+def _occupant(path: Path) -> Iterator[Store | None]:
+    """The model at a path, attached but not checked; None if there is no file, or an empty one.
+
+    Any other file is refused, since only a model gives way to a model.
+    """
     with _on_disk(path):
-        if not path.exists():
-            return
-        if any(source.exists() and path.samefile(source) for source in inputs):
-            raise ModelError(f"{path} is an input, and is never overwritten. Give another path.")
-        if path.is_file() and not path.stat().st_size:
-            return
+        vacant = not path.exists() or (path.is_file() and not path.stat().st_size)
+    if vacant:
+        yield None
+        return
     if opening.is_database(path):
-        with closing(opening.attach(path, Budget(1))) as connection, explained():
-            if "format" in schema.stored_facts(connection):
+        with closing(Store(opening.attach(path, Budget(1)))) as store, explained():
+            if "format" in schema.stored_facts(store.connection):
+                yield store
                 return
     raise ModelError(f"{path} exists and is not a model, so it stays. Give another path.")
 
 
-@contextmanager
-def replacing(path: Path, budget: Budget, old: Store | None = None) -> Iterator[Path]:
-    """Where to write the model that takes the place of ``path`` if the body ends well.
-
-    ``old``, the writer's own view of the model, is closed first.
-    """
-    with locked(path):
-        before, folder = opening.identity(path), scratch_of(path)
-        with _on_disk(path):
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(mode=0o700)
-        yield (written := folder / "model.duckdb")
-        if old is not None:
-            old.close()
-        if opening.identity(path) != before or log_of(path).exists():
-            _protect(path)
-        with _on_disk(path):
-            _flush(written)
-            if path.exists():
-                shutil.copymode(path, written)
-            # Another client's log would be replayed into the new file.
-            log_of(path).unlink(missing_ok=True)
-            written.replace(path)
-        with suppress(OSError):  # Not every system can flush a folder.
-            _flush(path.parent, os.O_RDONLY)
+def facts_at(path: Path) -> dict[str, str]:
+    """The facts of the model at a path, of whatever format; none if the path is vacant."""
+    with _occupant(path) as store:
+        return schema.stored_facts(store.connection) if store else {}
 
 
-def _flush(path: Path, mode: int = os.O_RDWR) -> None:
-    descriptor = os.open(path, mode)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _writable(scratch: Path, options: str, budget: Budget, old: Path | None = None) -> Store:
-    with explained():
-        store = Store(opening.connect(scratch, options, budget, scratch.with_name("spill"), old))
-    store.path = store.file = scratch
-    store.execute("SET checkpoint_threshold = '1TB'; SET checkpoint_on_detach = 'DISABLED'")
-    return store
-
-
-def fresh(scratch: Path, budget: Budget, old: Path | None = None) -> Store:
-    """A new, empty file attached as ``model``. Nothing is kept unless it is ``complete``d."""
-    options = f"STORAGE_VERSION '{schema.STORAGE_VERSION}', {WRITING}"
-    return _writable(scratch, options, budget, old)
-
-
-def complete(store: Store, publish: bool = True) -> None:
-    """Add the views and macros that users see, and write everything to the file."""
-    store.finish()
-    if publish:
-        schema.publish(store)
-    store.execute("CHECKPOINT model")
-
-
-@contextmanager
-def _building(path: Path, family: str, budget: Budget, old: Store | None) -> Iterator[Store]:
-    with replacing(path, budget, old) as scratch, closing(fresh(scratch, budget)) as store:
-        store.execute("USE model")
-        schema.create(store, family)
-        yield store
-        complete(store)
-
-
-@contextmanager
-def creating(
-    path: Path, family: str, budget: Budget, inputs: Iterable[Path] = ()
-) -> Iterator[Store]:
-    """An empty model that is put at ``path`` if the body ends well. Only a model gives way."""
-    with locked(path):
-        _protect(path, inputs)
-        with _building(path, family, budget, None) as store:
-            yield store
+def additions(old: Store) -> list[str]:
+    """The names of the tables, views, macros and so on that a user added to a model's file."""
+    with _occupant(old.path) as store:
+        return [str(entry) for entry in catalogue.additions(store)] if store else []
 
 
 @contextmanager
@@ -180,32 +122,127 @@ def existing(path: Path, budget: Budget) -> Iterator[Store | None]:
         yield store
 
 
-def rebuilding(old: Store, budget: Budget) -> AbstractContextManager[Store]:
+@contextmanager
+def replacing(
+    path: Path, budget: Budget, old: Store | None = None, derived_from: Path | None = None
+) -> Iterator[Path]:
+    """Where to write the model that takes the place of ``path`` if the body ends well.
+
+    It is given the old file's owner and permissions, and what its user added to it; and it is no
+    more readable than the file ``derived_from``. ``old``, the writer's own view, is closed first.
+    """
+    with locked(path):
+        folder = scratch_of(path)
+        with _on_disk(path):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(mode=0o700)
+        yield (written := folder / "model.duckdb")
+        if old is not None:
+            old.close()
+        with _on_disk(path):
+            with _occupant(path) as store:
+                if store and (added := catalogue.additions(store)):
+                    catalogue.carry(added, path, written, budget)
+            if path.exists():
+                atomic.inherit(written, path)
+            if derived_from:
+                atomic.restrict(written, derived_from)
+            _install(written, path)
+    temporary.sweep()
+
+
+def _install(written: Path, path: Path) -> None:
+    """A killed client's log would be replayed into the new file, so it goes with the old."""
+    log, aside = log_of(path), written.with_name("log")
+    with suppress(FileNotFoundError):
+        log.rename(aside)
+    try:
+        try:
+            atomic.install(written, path)
+        except (
+            PermissionError
+        ):  # Windows replaces no open file. Let go of it all over this process.
+            steps.release(path)
+            atomic.install(written, path)
+    except OSError:
+        with suppress(FileNotFoundError):
+            aside.rename(log)
+        raise
+
+
+def complete(store: Store, publish: bool = True) -> None:
+    """Add the views and macros that users see, and write everything to the file."""
+    store.finish()
+    if publish:
+        schema.publish(store)
+    store.execute("CHECKPOINT model")
+
+
+@contextmanager
+def empty_model(scratch: Path, family: str, budget: Budget) -> Iterator[Store]:
+    """A model with no rows in a new private file, which is complete once the body has ended."""
+    with closing(opening.writable(scratch, budget)) as store:
+        store.execute("USE model")
+        schema.create(store, family)
+        yield store
+        complete(store)
+
+
+@contextmanager
+def creating(
+    path: Path,
+    family: str,
+    budget: Budget,
+    inputs: Iterable[Path] = (),
+    derived_from: Path | None = None,
+) -> Iterator[Store]:
+    """An empty model that is put at ``path`` if the body ends well. Only a model gives way."""
+    with locked(path):
+        with _on_disk(path):
+            if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
+                raise ModelError(
+                    f"{path} is an input, and is never overwritten. Give another path."
+                )
+        facts_at(path)
+        with (
+            replacing(path, budget, derived_from=derived_from) as scratch,
+            empty_model(scratch, family, budget) as store,
+        ):
+            yield store
+
+
+@contextmanager
+def rebuilding(old: Store, budget: Budget) -> Iterator[Store]:
     """An empty model that takes the place of ``old`` if the body ends well, and closes it."""
-    return _building(old.path, old.fact("family") or "", budget, old)
+    with (
+        replacing(old.path, budget, old) as scratch,
+        empty_model(scratch, old.fact("family") or "", budget) as store,
+    ):
+        yield store
 
 
 @contextmanager
 def amending(old: Store, budget: Budget) -> Iterator[Store]:
     """A copy of the tables of ``old``, which takes its place if the body ends well, and closes it.
 
-    What is deleted from the copy may stay in its bytes. To be rid of something, ``rebuilding``.
+    What is deleted from the copy may stay in its bytes. To be rid of something, use ``rebuilding``.
     """
     with replacing(old.path, budget, old) as scratch:
         with _on_disk(old.path):
-            shutil.copyfile(old.file, scratch)
-            if log_of(old.file).exists():
-                shutil.copyfile(log_of(old.file), log_of(scratch))
-        with closing(_writable(scratch, WRITING, budget)) as store:
-            # Only then USE: until they are gone, the file's macros could stand in for built-ins.
-            extras = store.query("store/extras", tables=schema.check(store.connection, old.path))
-            store.execute(";".join([*extras["statement"].to_pylist(), "USE model"]))
+            opening.copy(old.file, scratch)
+        with closing(opening.writable(scratch, budget)) as store:
+            tables = {
+                catalogue.Entry("TABLE", "main", name)
+                for name in schema.check(store.connection, old.path)
+            }
+            catalogue.drop(store, (one for one in catalogue.entries(store) if one not in tables))
+            store.execute("USE model")  # Only now: the file's macros could stand in for built-ins.
             yield store
             complete(store)
 
 
 def recreating(path: Path, family: str, budget: Budget) -> AbstractContextManager[Store]:
-    return _building(path, family, budget, None)
+    return creating(path, family, budget)
 
 
 @contextmanager

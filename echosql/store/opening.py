@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,12 @@ LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
 """The endings of the files that DuckDB may keep beside a database."""
 HEADERS = 3 * 4096
 """The bytes of a DuckDB file before its first block."""
+LEAST_BLOCK = 16_384
+WRITING = (
+    f"STORAGE_VERSION '{schema.STORAGE_VERSION}', RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 32768"
+)
+"""A scratch file needs no log: if the writer dies, it is thrown away. Small row groups are
+compressed as they are inserted, beside other work, and not on one thread at the end."""
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -67,7 +74,7 @@ def connect(
     The file ``old``, if given, is attached under that name, for reading.
     """
     spill = spill or Path(tempfile.gettempdir(), f"echosql-{secrets.token_hex(8)}")
-    config: dict = {
+    config: dict[str, str | bool | int | float | list[str]] = {
         "threads": budget.threads,
         "temp_directory": str(spill),
         "python_enable_replacements": False,
@@ -99,36 +106,72 @@ def _literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
+def writable(scratch: Path, budget: Budget, old: Path | None = None) -> Store:
+    """A file in a private folder, new or not, attached as ``model``. Only CHECKPOINT saves it."""
+    with explained():
+        store = Store(connect(scratch, WRITING, budget, scratch.with_name("spill"), old))
+    store.path = store.file = scratch
+    store.execute("SET checkpoint_threshold = '1TB'; SET checkpoint_on_detach = 'DISABLED'")
+    return store
+
+
+def copy(path: Path, target: Path) -> None:
+    """Copy a database that is attached for reading, so that nobody writes it, with its log."""
+    shutil.copyfile(path, target)
+    if log_of(path).exists():
+        shutil.copyfile(log_of(path), log_of(target))
+
+
 def is_database(path: Path) -> bool:
-    """Whether a file begins as DuckDB's do."""
+    """Whether a file is a DuckDB database, whole or not.
+
+    Closing any descriptor of a file drops every lock that this process holds on it, and so lets a
+    second writer in. A file of a length that a live database can have is left to DuckDB to try.
+    """
     try:
         if not path.is_file():
             return False
+        if path.stat().st_size % LEAST_BLOCK == HEADERS:
+            try:
+                connect(path.resolve(), "READ_ONLY", Budget(1)).close()
+            except (duckdb.Error, UnicodeError) as error:
+                if _is_in_use(error):
+                    return True
+            else:
+                return True
         with path.open("rb") as file:
-            return file.read(12)[8:] == b"DUCK"
+            start = file.read(20)
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
+    return start[8:12] == b"DUCK" and b"\0" in start[12:]
+
+
+def _is_in_use(error: Exception) -> bool:
+    signs = ("file handle conflict", "Could not set lock", "already open in")
+    return any(sign in str(error) for sign in signs)
 
 
 def attach(path: Path, budget: Budget) -> Connection:
     """A whole DuckDB file, attached for reading and not yet checked."""
-    if not is_database(path):
-        problem = "is not a model" if os.path.lexists(path) else "does not exist"
-        raise ModelError(f"{path} {problem}. Give a file made by 'echosql train'.")
+    problem = "is not a model" if os.path.lexists(path) else "does not exist"
+    foreign = ModelError(f"{path} {problem}. Give a file made by 'echosql train'.")
+    if not os.path.isfile(path):  # noqa: PTH113 - which never raises
+        raise foreign
     try:
-        connection = connect(path, "READ_ONLY", budget)
+        return connect(path, "READ_ONLY", budget)
     except (duckdb.Error, UnicodeError) as error:
-        if "file handle conflict" in str(error) or "Could not set lock" in str(error):
+        if _is_in_use(error):
             raise ModelError(
                 f"Another DuckDB client has {path} open for writing. Close that connection, "
                 "or open it with read_only=True (duckdb -readonly)."
             ) from error
+        if not is_database(path):
+            raise foreign from None
         remedy = f"Delete {log_of(path)}, or restore" if log_of(path).exists() else "Restore"
         raise ModelError(
             f"{path} is truncated, damaged or from a newer DuckDB ({headline(error)}). "
             f"{remedy} the file, or delete it and train again."
         ) from error
-    return connection
 
 
 def _check_length(connection: Connection, path: Path) -> None:
@@ -171,7 +214,7 @@ def as_stored(path: Path, budget: Budget) -> Store:
 
     def reconnect() -> Connection:
         if identity(path) != opened:
-            raise ModelError(f"{path} has changed since this process was forked. Load it again.")
+            raise ModelError(f"{path} has changed since it was opened. Load it again.")
         return open_checked()
 
     store = Store(open_checked(), reconnect)

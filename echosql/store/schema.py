@@ -1,5 +1,7 @@
 """What makes a DuckDB file a model: its format version, and tables exactly as declared."""
 
+import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +17,18 @@ STORAGE_VERSION = "v1.4.0"
 FACTS = 'CREATE TABLE stored_facts("name" VARCHAR, "value" VARCHAR);'
 """The one table that is the same in every format."""
 
+PUBLISHED = frozendict(
+    {
+        (1, "corpus"): "documents document_labels document_terms classes names terms hierarchy "
+        "settings",
+        (1, "echo"): "echo_settings weights exponents distributions equation_6 calibration tokens "
+        "echo",
+        (1, "hin"): "entities aliases types triples mentions relations edges nodes network_schema "
+        "meta_paths",
+    }
+)
+"""The views and macros of the earlier formats. Any others in such a file are its user's."""
+
 _definitions_by_text: dict[str, dict[str, str]] = {}
 
 
@@ -23,6 +37,19 @@ def declarations(family: str, version: int = FORMAT) -> str:
     """The statements that make the tables of a family's models, in a format."""
     step = "{}/schema" if version == FORMAT else f"migrations/{version}/tables/{{}}"
     return "\n".join(resources.sql(step.format(part)) for part in ("corpus", family))
+
+
+def names(facts: Mapping[str, str]) -> frozenset[str]:
+    """The package's tables, views and macros in a model with these facts; none if it is unknown."""
+    version, family = facts.get("format", ""), facts.get("family", "")
+    if version not in map(str, range(1, FORMAT + 1)) or family not in FAMILIES:
+        return frozenset()
+    statements, parts = declarations(family, int(version)), ("corpus", family)
+    if int(version) == FORMAT:
+        statements += "".join(resources.sql(f"public/{part}") for part in parts)
+    found = re.findall(r"^CREATE (?:TABLE|VIEW|MACRO) (\w+)", statements, re.MULTILINE)
+    earlier = " ".join(PUBLISHED.get((int(version), part), "") for part in parts)
+    return frozenset([*found, *earlier.split()])
 
 
 def create(store: Store, family: str) -> None:

@@ -1,14 +1,19 @@
-"""Runs the package's SQL on an open model."""
+"""The executor: runs the package's SQL on an open model, as named steps.
+
+With ``ECHOSQL_DEBUG=1`` each step is shown with its time. An error carries its step's statement.
+"""
 
 import ctypes
 import os
+import re
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import numpy as np
@@ -16,9 +21,12 @@ import pyarrow as pa
 
 from echosql import resources
 from echosql.errors import LimitError, ModelError, damaged
+from echosql.notices import debugging, trace
 from echosql.runtime import arrays
+from echosql.types import Array
 
 Connection = duckdb.DuckDBPyConnection
+type Column = Array | pa.Array | pa.ChunkedArray
 
 FILE_FAULTS = (
     duckdb.IOException,
@@ -80,7 +88,7 @@ def _awaited[R](running: Future[R]) -> R:
     return running.result()
 
 
-def _stop(connection: Connection, running: Future) -> None:
+def _stop[R](connection: Connection, running: Future[R]) -> None:
     while not running.done():
         connection.interrupt()
         wait([running], 0.02)
@@ -89,6 +97,30 @@ def _stop(connection: Connection, running: Future) -> None:
 def headline(error: BaseException) -> str:
     """The first line of a library's message."""
     return str(error).partition("\n")[0].rstrip(".")
+
+
+@contextmanager
+def _reported(step: str, text: str) -> Iterator[None]:
+    """Time a step, and attach its statement to any error. Its arguments are never shown."""
+    start = time.perf_counter()
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"In the step {step or 'given inline'}:\n{text}")
+        raise
+    if debugging():
+        name = step or " ".join(re.sub("--.*", "", text).split())[:80]
+        trace(f"{1000 * (time.perf_counter() - start):9.1f} ms  {name}")
+
+
+@lru_cache(maxsize=256)
+def identifiers(text: str) -> frozenset[str]:
+    """The names that statements use, by DuckDB's tokeniser: none from comments or strings."""
+    encoded, name = text.encode(), re.compile(rb'"?(\w*)')
+    starts = (at for at, kind in duckdb.tokenize(text) if kind == duckdb.token_type.identifier)
+    return frozenset(
+        found[1].decode().lower() for at in starts if (found := name.match(encoded, at))
+    )
 
 
 class Store:
@@ -138,18 +170,25 @@ class Store:
             self._connection = self._reconnect = None
             self.when_closed()
 
+    def _release(self) -> None:
+        """Let go of the file until it is next needed, when it must still be the same."""
+        with self.turn:
+            if self._connection is not None and self._reconnect is not None:
+                self._connection.close()
+                self._connection = None
+
     def _after_fork(self) -> None:
         # The connection's threads stayed in the parent. Closing it would wait for them for ever.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._connection, self._writing)))
         self._connection, self.turn, self._writing, self._room = None, threading.RLock(), {}, 0
 
     def _perform[R](
-        self, text: str, arguments: Mapping[str, Any], work: Callable[[Connection], R]
+        self, step: str, text: str, arguments: Mapping[str, object], work: Callable[[Connection], R]
     ) -> R:
+        """Do a step's ``work``, with its tables registered, once those it names are written."""
         tables = {name: value for name, value in arguments.items() if isinstance(value, pa.Table)}
-        with self.turn, explained():
-            for table in [table for table in self._writing if table in text]:
-                self.finish(table)
+        with self.turn, _reported(step, text), explained():
+            self._await_tables_of(text)
             connection = self.connection
             for name, rows in tables.items():
                 connection.register(name, rows)
@@ -159,30 +198,41 @@ class Store:
                 for name in tables:
                     connection.unregister(name)
 
-    def run(self, step: str, **arguments: Any) -> None:
+    def _await_tables_of(self, text: str) -> None:
+        if self._writing and (named := identifiers(text) & self._writing.keys()):
+            self.finish(*named)
+
+    def run(self, step: str, /, **arguments: object) -> None:
         """Run each statement of a step."""
-        self.execute(resources.sql(step), **arguments)
+        self._execute(step, resources.sql(step), arguments)
 
-    def query(self, step: str, **arguments: Any) -> pa.Table:
+    def query(self, step: str, /, **arguments: object) -> pa.Table:
         """The result of a step that is one query."""
-        return self.select(resources.sql(step), **arguments)
+        return self._select(step, resources.sql(step), arguments)
 
-    def execute(self, text: str, **arguments: Any) -> None:
+    def execute(self, text: str, /, **arguments: object) -> None:
         """As ``run``, for statements too slight for a file."""
+        self._execute("", text, arguments)
 
+    def select(self, text: str, /, **arguments: object) -> pa.Table:
+        """As ``query``, for a query too slight for a file."""
+        return self._select("", text, arguments)
+
+    def _execute(self, step: str, text: str, arguments: Mapping[str, object]) -> None:
         def work(connection: Connection) -> None:
             for statement in connection.extract_statements(text):
                 values = {name: arguments[name] for name in statement.named_parameters}
                 connection.execute(statement, values)
 
-        self._perform(text, arguments, work)
+        self._perform(step, text, arguments, work)
 
-    def select(self, text: str, **arguments: Any) -> pa.Table:
-        """As ``query``, for a query too slight for a file."""
+    def _select(self, step: str, text: str, arguments: Mapping[str, object]) -> pa.Table:
         values = {name: v for name, v in arguments.items() if not isinstance(v, pa.Table)}
-        return self._perform(
-            text, arguments, lambda on: on.sql(text, params=values or None).to_arrow_table(1 << 30)
-        )
+
+        def work(connection: Connection) -> pa.Table:
+            return connection.sql(text, params=values or None).to_arrow_table(1 << 30)
+
+        return self._perform(step, text, arguments, work)
 
     def numbered(
         self, table: str, key: str, columns: str = "*", span: range | None = None
@@ -199,14 +249,15 @@ class Store:
             raise damaged(f"{table} has gaps")
         return rows.take(arrays.arrow(order))
 
-    def insert(self, table: str, **columns: Any) -> None:
+    def insert(self, table: str, **columns: Column) -> None:
         """Append NumPy or Arrow columns to one of the package's tables."""
         self.execute(f"INSERT INTO {table} BY NAME FROM new_rows", new_rows=as_table(**columns))
 
-    def insert_later(self, table: str, **columns: Any) -> None:
+    def insert_later(self, table: str, **columns: Column) -> None:
         """As ``insert``, on another thread. A statement that names the table waits for it."""
         with self.turn:
-            cursor = self._perform(table, {}, lambda on: on.cursor().execute("USE model"))
+            self._await_tables_of(table)
+            cursor = self.cursor().execute("USE model")
             self._writing[table] = cursor, _beside(lambda: Store(cursor).insert(table, **columns))
 
     def finish(self, *tables: str) -> None:
@@ -248,7 +299,7 @@ class Store:
         self.run("store/facts", facts=as_table(name=arrays.strings(list(facts)), value=values))
 
 
-def as_table(**columns: Any) -> pa.Table:
+def as_table(**columns: Column) -> pa.Table:
     """NumPy or Arrow columns as a table, in chunks that DuckDB's threads can share."""
     converted = [arrays.arrow(v) if isinstance(v, np.ndarray) else v for v in columns.values()]
     table = pa.Table.from_arrays(converted, names=list(columns))
@@ -258,6 +309,13 @@ def as_table(**columns: Any) -> pa.Table:
 def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     """The reverse of ``as_table``."""
     return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def release(path: Path) -> None:
+    """Have every reader in this process close a file. What they have loaded stays usable."""
+    for store in list(_stores):
+        if store.file == path:
+            store._release()
 
 
 def _after_fork() -> None:

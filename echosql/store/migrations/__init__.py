@@ -27,7 +27,7 @@ def migrate(old: Store, target: Path, budget: Budget, finish: Callable[[Store], 
     for version in range(old.count("format"), schema.FORMAT):
         last = version + 1 == schema.FORMAT
         written = target if last else target.with_name(f"format{version + 1}.duckdb")
-        with closing(file.fresh(written, budget, old=source)) as store:
+        with closing(opening.writable(written, budget, old=source)) as store:
             try:
                 _advance(store, old.path, family, version)
                 if last:
