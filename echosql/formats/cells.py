@@ -138,6 +138,10 @@ def null_where(column: pa.Array, mask: Array) -> pa.Array:
     return pc.if_else(arrow(mask), pa.nulls(len(column), column.type), column)
 
 
+def null_if_empty(column: pa.Array) -> pa.Array:
+    return null_where(column, byte_lengths(column) == 0)
+
+
 def truths(column: pa.Array) -> Array:
     """A boolean column as a mask, in which null is false."""
     return flat(pc.and_kleene(column, column.is_valid()), bool)
@@ -167,6 +171,11 @@ def patched(column: pa.Array, mask: Array, change: Callable[[str], str]) -> pa.A
 
 def compose(text: str) -> str:
     return unicodedata.normalize("NFC", text)
+
+
+def key(name: str) -> str:
+    """A column's name without regard to case, spaces or the form of its accents."""
+    return re.sub(r"[\s_-]+", "_", compose(name).strip().casefold())
 
 
 def composed(column: pa.Array) -> pa.Array:

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeIs
 
 import pyarrow as pa
 
@@ -29,7 +29,7 @@ GZIP = b"\x1f\x8b"
 UNPACKERS: dict[bytes, Any] = {GZIP: gzip.open, rb"BZh\d1AY&SY": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
-def is_path(value: object) -> bool:
+def is_path(value: object) -> TypeIs[str | os.PathLike[str]]:
     return isinstance(value, str | os.PathLike)
 
 
@@ -78,6 +78,7 @@ class Source:
         self._compressed = unpack is not None
         self.stream: Any = unpack(stream) if unpack else stream
         self.magic: bytes = self.stream.peek(20)[:20]
+        self.is_database = is_duckdb(self.magic)
         self._encoding = checked_encoding(encoding)
 
     def seekable(self) -> Any:
@@ -105,6 +106,11 @@ class Source:
     def sample(self) -> list[str]:
         """The first lines."""
         return self._head.removesuffix("\n").split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+
+    @cached_property
+    def filled(self) -> list[str]:
+        """Those of the first lines that are not blank."""
+        return [line for line in self.sample if line.strip()]
 
     def _chunk(self) -> str:
         chunk = self._text.read(CHUNK_CHARACTERS)

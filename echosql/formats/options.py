@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from echosql.errors import SettingError
+from echosql.formats.tally import quoted
+
 type Purpose = Literal["train", "predict", "evaluate", "learn"]
 
 BATCH_ROWS = 4096
@@ -17,6 +20,8 @@ FORMATS = (
     *("parquet", "arrow", "csv", "tsv", "jsonl", "xlsx", "duckdb"),
     *("fasttext", "annif", "libmultilabel", "lines", "libsvm", "lshtc", "lshtc1", "folders"),
 )
+ALIASES = {"json": "jsonl", "ndjson": "jsonl", "feather": "arrow", "svmlight": "libsvm"}
+ALIASES |= {"xmc": "libsvm", "text": "lines", "txt": "lines", "excel": "xlsx", "folder": "folders"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,21 @@ class ReadOptions:
     path_separator: str | None = None
     """What stands between the levels of labels that are paths."""
     keep_column: str | Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind and self.kind not in FORMATS:
+            raise SettingError(
+                f"There is no format {quoted(self.kind)}. Give one of: {', '.join(FORMATS)}."
+            )
+
+    @property
+    def kind(self) -> str | None:
+        """``format`` by its name in ``FORMATS``."""
+        name = (self.format or "").lower()
+        return ALIASES.get(name, name) or None
+
+
+DEFAULTS = ReadOptions()
 
 
 def listed(names: str | Sequence[str] | None) -> list[str]:

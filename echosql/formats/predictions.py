@@ -6,21 +6,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError
-from echosql.formats.cells import (
-    as_text,
-    byte_lengths,
-    is_list,
-    list_items,
-    null_where,
-    value_column,
-)
+from echosql.formats.cells import as_text, is_list, list_items, null_if_empty, value_column
 from echosql.formats.documents.columns import find, missing
 from echosql.formats.documents.labels import Labels
-from echosql.formats.documents.stream import DEFAULTS, read_table
 from echosql.formats.files import expand, is_path, opened
-from echosql.formats.options import ReadOptions
+from echosql.formats.options import DEFAULTS, ReadOptions
+from echosql.formats.readers import read_table
+from echosql.formats.readers.detect import declared_format
 from echosql.formats.readers.lines import LABEL_PREFIX
-from echosql.formats.readers.opening import binary_format
 from echosql.runtime.arrays import arrow_lists, whole
 
 ROLES = {
@@ -61,7 +54,7 @@ def _from_fasttext(source: Any, encoding: str | None) -> pa.Table | None:
     if len(paths) != 1 or not paths[0].is_file():  # A pipe could not be opened a second time.
         return None
     with opened(paths[0], encoding) as file:
-        if binary_format(file) or not "".join(file.sample).lstrip().startswith(LABEL_PREFIX):
+        if declared_format(file) or not "".join(file.sample).lstrip().startswith(LABEL_PREFIX):
             return None
         rows = [line.split() for line in file.lines()]
     ranking = [
@@ -75,7 +68,7 @@ def _from_fasttext(source: Any, encoding: str | None) -> pa.Table | None:
 def _scores(column: pa.Array) -> pa.Array:
     if not is_list(column.type):
         bare = pc.utf8_trim(as_text(column, "The scores column"), "[] ")
-        column = pc.split_pattern_regex(null_where(bare, byte_lengths(bare) == 0), r"[\s,;|]+")
+        column = pc.split_pattern_regex(null_if_empty(bare), r"[\s,;|]+")
     offsets, items = list_items(column)
     try:
         return arrow_lists(offsets, items.cast(pa.float64()))

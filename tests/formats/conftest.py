@@ -2,7 +2,8 @@ import gzip
 
 import pytest
 
-from echosql.formats.documents.stream import ReadOptions, read_documents
+from echosql.formats.documents import read_documents
+from echosql.formats.options import ReadOptions
 
 
 @pytest.fixture

@@ -9,15 +9,16 @@ from unittest.mock import patch
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from echosql.errors import EchoError
+from echosql.errors import EchoError, InputError
 from echosql.formats import files
 from echosql.formats.cells import composed, text_column
 from echosql.formats.documents.labels import clean_label
 from echosql.formats.options import FORMATS
-from echosql.formats.readers import regular
+from echosql.formats.readers import delimited
+from echosql.formats.readers.headers import Header
 from echosql.formats.taxonomy import read_ids, read_label_map, read_taxonomy
 from echosql.formats.write import write_batches
 
@@ -99,7 +100,7 @@ def outcome(read, path):
     try:
         return read(path, "learn")
     except EchoError as error:
-        return str(error)
+        return type(error)
 
 
 cells = texts | texts.map(lambda text: '"' + text.replace('"', '""') + '"') | st.just("")
@@ -107,16 +108,29 @@ cells = texts | texts.map(lambda text: '"' + text.replace('"', '""') + '"') | st
 
 @quick
 @given(st.lists(st.tuples(cells, cells)), st.sampled_from(",;\t"), st.integers(10, 60))
-def test_the_quick_csv_parser_agrees_with_the_strict_one(read, folder, rows, mark, chunk):
+def test_csv_is_read_alike_in_any_chunks(read, folder, rows, mark, chunk):
     lines = [f"id{mark}text", *map(mark.join, rows)]
     (path := folder / "a.csv").write_text("\n".join(lines), encoding="utf-8")
-    with (
-        patch.object(regular, "split_csv", return_value=None),
-        patch.object(regular, "split_tsv", return_value=None),
-    ):
-        expected = outcome(read, path)
+    expected = outcome(read, path)
     with patch.object(files, "CHUNK_CHARACTERS", chunk):
         assert outcome(read, path) == expected
+
+
+@quick
+@given(st.lists(st.lists(cells, min_size=1, max_size=4)), st.sampled_from(",;"))
+def test_rows_are_those_of_pythons_strict_parser(rows, mark):
+    text = "\n".join(map(mark.join, rows))
+    lines = [line + "\n" for line in text.split("\n")]
+    strict = csv.reader(lines, delimiter=mark, strict=True, skipinitialspace=True)
+    found = delimited.rows(text.split("\n"), Header(-1, ["", ""], 0, mark), "a.csv")
+    try:
+        expected = [row for row in strict if any(row)]
+    except csv.Error:
+        assume('" ' not in text)  # Spaces after a closing quote are allowed here.
+        with pytest.raises(InputError, match="a quote is out of place"):
+            list(found)
+    else:
+        assert [row for row in found if any(row)] == expected
 
 
 values = st.sampled_from(

@@ -7,6 +7,7 @@ import logging
 import lzma
 import os
 import pickle
+import subprocess
 import sys
 
 import duckdb
@@ -20,7 +21,8 @@ import pytest
 from scipy import sparse
 
 from echosql.errors import InputError, MissingExtraError, SettingError
-from echosql.formats.documents.stream import ReadOptions, read_documents
+from echosql.formats.documents import read_documents
+from echosql.formats.options import ReadOptions
 from echosql.formats.predictions import read_predictions
 
 ROWS = [("007", ["1.10", "yes"], "crème, in a pot"), ("b", ["1.1"], "a second text here")]
@@ -182,7 +184,7 @@ def test_csv_that_duckdb_wrote(tmp_path, read):
         read(path)
 
 
-def test_workbook(tmp_path, read, monkeypatch):
+def test_workbook(tmp_path, read):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
     sheet = book.create_sheet("Data")
@@ -196,9 +198,12 @@ def test_workbook(tmp_path, read, monkeypatch):
         == read(path, query="Data")
         == [("1", ["12"], "one"), ("2", ["007"], "two"), ("3", ["007"], "three")]
     )
-    monkeypatch.setitem(sys.modules, "python_calamine", None)
-    with pytest.raises(MissingExtraError, match=r"pip install.*xlsx"):
-        read(path)
+    script = (
+        "import sys; sys.modules['python_calamine'] = None\n"
+        f"from echosql.formats.readers import read_table; read_table({str(path)!r})"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "needs the 'xlsx' extra" in done.stderr.splitlines()[-1]
 
 
 def test_data_in_memory(read):

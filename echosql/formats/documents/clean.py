@@ -20,6 +20,7 @@ from echosql.formats.cells import (
     is_text,
     joined,
     list_items,
+    null_if_empty,
     null_where,
     plain,
     truths,
@@ -34,7 +35,7 @@ from echosql.formats.options import (
     Purpose,
     ReadOptions,
 )
-from echosql.formats.readers.opening import Table
+from echosql.formats.readers import Table
 from echosql.formats.readers.sparse import clean_features
 from echosql.formats.tally import Tally, quoted
 from echosql.runtime.arrays import arrow, arrow_lists, list_offsets
@@ -76,6 +77,11 @@ class Cleaner:
                 yield from _bounded(batch)
         elif sheet := review.gather(chain([first], parts), table.name, self.tally):
             yield from _bounded(sheet)
+
+    def needed(self, schema: pa.Schema, name: str) -> list[str]:
+        """The columns to read. With no labels it is all, for the message that lists them."""
+        columns = choose(schema, self._options, self._purpose, name)
+        return columns.needed if columns.labels or self._purpose == "predict" else schema.names
 
     def absorb(self, other: Cleaner) -> None:
         """Take over what another has to say of a later part of the same table."""
@@ -203,7 +209,7 @@ def _ids(ids: pa.Array, name: str) -> pa.Array:
     if not (is_text(ids.type) or pa.types.is_null(ids.type)):
         return ids
     ids = pc.utf8_trim(composed(as_text(ids, f"The id column of {name}")), BLANKS)
-    return null_where(ids, byte_lengths(ids) == 0).cast(pa.string())
+    return null_if_empty(ids).cast(pa.string())
 
 
 def _text(column: pa.Array, what: str) -> pa.Array:

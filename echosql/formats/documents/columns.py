@@ -1,13 +1,12 @@
 """Decides which columns of a table hold the text, the labels and the id."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from echosql.errors import InputError
-from echosql.formats.cells import compose, is_text
+from echosql.formats.cells import is_text, key
 from echosql.formats.options import Purpose, ReadOptions, listed
 from echosql.formats.tally import quoted
 
@@ -15,11 +14,6 @@ TEXT_NAMES = ("text",)
 LABEL_NAMES = ("labels", "label", "subject_uris", "subjects")
 ID_NAMES = ("id", "document_id")
 FEATURES = ("indices", "values")
-
-
-def key(name: str) -> str:
-    """A column's name without regard to case, spaces or the form of its accents."""
-    return re.sub(r"[\s_-]+", "_", compose(name).strip().casefold())
 
 
 def known_keys(options: ReadOptions) -> set[str]:

@@ -1,6 +1,6 @@
 """The way in: any input, as one stream of batches of documents."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,22 +9,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from echosql.errors import InputError, SettingError
-from echosql.formats.cells import (
-    byte_lengths,
-    compose,
-    text_column,
-)
+from echosql.formats.cells import byte_lengths, compose, text_column
 from echosql.formats.documents.clean import Cleaner, no_labels, refuse_long
+from echosql.formats.documents.columns import known_keys
 from echosql.formats.files import STANDARD_INPUT, files_read
-from echosql.formats.options import Purpose, ReadOptions
+from echosql.formats.options import DEFAULTS, Purpose, ReadOptions
 from echosql.formats.readers import memory
-from echosql.formats.readers.opening import chosen_format, find_inputs, open_table
-from echosql.formats.tally import Tally
+from echosql.formats.readers.opening import find_inputs, open_table
+from echosql.formats.readers.request import Request
 from echosql.types import Documents, DocumentStream
 
-__all__ = ["ReadOptions", "read_documents", "read_table", "text_batch"]
-
-DEFAULTS = ReadOptions()
 TEXTS = pa.schema(
     [("id", pa.string()), ("labels", pa.list_(pa.string())), ("text", pa.large_string())]
 )
@@ -37,7 +31,6 @@ def read_documents(
 
     Missing files are refused at once; anything else that is wrong, when its batch is read.
     """
-    chosen_format(options)
     found = find_inputs(inputs, options) or ([None] if options.query else [])
     paths = [item for item in found if isinstance(item, Path) and item != STANDARD_INPUT]
     if len({path.resolve() for path in paths}) < len(paths):
@@ -46,8 +39,11 @@ def read_documents(
 
     def batches() -> Iterator[Documents]:
         cleaner = Cleaner(options, purpose, several=len(found) > 1)
+        request = Request(
+            options, known_keys(options), purpose, cleaner.tally, cleaner.needed, edges
+        )
         for item in found:
-            with open_table(item, options, purpose, cleaner.tally, edges=edges) as table:
+            with open_table(item, request) as table:
                 yield from cleaner.documents(table)
         edges.extend(cleaner.finish())
 
@@ -75,18 +71,3 @@ def text_batch(texts: Sequence[str | None]) -> Documents:
         refuse_long(byte_lengths(column), "the texts")
     columns = [pa.nulls(len(column), pa.string()), no_labels(len(column)), column]
     return pa.RecordBatch.from_arrays(columns, schema=TEXTS)
-
-
-def read_table(
-    source: Any, options: ReadOptions = DEFAULTS, names: Collection[str] = ()
-) -> pa.Table:
-    """A whole table in its own columns. ``names`` helps to find a header under a title."""
-    tally, parts = Tally(), []
-    for item in find_inputs(source, options):
-        with open_table(item, options, None, tally, known=names) as table:
-            parts += [pa.Table.from_batches([batch]) for batch in table.batches]
-    tally.report()
-    try:
-        return pa.concat_tables(parts, promote_options="permissive") if parts else pa.table({})
-    except pa.ArrowException as error:
-        raise InputError(f"The rows differ in type ({error}). Write them all alike.") from error

@@ -1,246 +1,252 @@
-"""Reads CSV, TSV and worksheets: every cell as text, and no row dropped or merged in silence.
+"""Reads CSV and TSV: every cell as text, and no row dropped or merged in silence.
 
-Arrow's parser and DuckDB's let a stray quote swallow rows. So Arrow's takes only the chunks that
-are seen to be regular, and from the first that is not, Python's strict parser takes over.
+Arrow parses all rows. It would let a stray quote swallow the rows below, so each piece of the file
+is first matched against the grammar of CSV. In TSV, quotes are mere text until a cell is seen to
+need them.
 """
 
-import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, repeat
-from operator import add
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from echosql.errors import InputError, LimitError
-from echosql.formats import spreadsheet
-from echosql.formats.cells import BLANKS, byte_lengths, constant, null_where, text_column, truths
-from echosql.formats.documents.columns import key
+from echosql.formats import cells, spreadsheet
+from echosql.formats.cells import constant, matching, text_column, truths
 from echosql.formats.files import Source
-from echosql.formats.options import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
-from echosql.formats.readers import regular
+from echosql.formats.options import MAX_DOCUMENT_BYTES, listed
+from echosql.formats.readers.headers import Header, Row, find_header, first_row
+from echosql.formats.readers.request import Batches, Request
 from echosql.formats.tally import Tally, quoted
+from echosql.runtime.arrays import arrow, flat, whole
+from echosql.types import Array
 
-SEPARATORS = (",", ";", "\t", "|")
-TITLE_ROWS = 20
-NAME_LINES = 10
-"""The lines that a header may take, where its names are wrapped."""
-QUOTED_START = re.compile(r'"[^"]*+(?:""[^"]*+)*+')
-QUOTED_CELL = re.compile(QUOTED_START.pattern + '"')
+OPEN = r'"(?:[^"]|"")*'
+"""A quoted cell, up to its closing quote."""
+OPEN_IN_TSV = r'(?:^|\t)"(?:[^"\t\n]|"")*'
 
-Row = list[str]
-
-
-@dataclass(frozen=True)
-class Header:
-    row: int
-    """How many rows stand above it."""
-    names: Row
-    recognised: int
-    separator: str = ""
-
-    @property
-    def end(self) -> int:
-        """How many lines of a file stand above the first row of data."""
-        return self.row + 1 + sum(name.count("\n") for name in self.names)
+type Group = tuple[Array, list[pa.Array]]
+"""Rows with the same number of cells: their positions in a piece of the file, and their columns."""
 
 
-def _filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+def read_csv(source: Source, request: Request) -> Batches:
+    """A CSV or TSV file, by its header or, where the user gives columns by number, without one."""
+    if not source.filled:
+        return iter(())
+    named = [*listed(request.options.text_column), *listed(request.options.label_column)]
+    header, first = find_header(source, request.known), first_row(source)
+    by_number = bool(named) and all(name.isdecimal() for name in named)
+    if by_number and not (header and set(named) <= set(header.names) and header.recognised > 1):
+        header = replace(first, row=-1, names=[str(at + 1) for at in range(len(first.names))])
+    if header is None and request.purpose:
+        raise InputError(
+            f"{source.name} has no header that names a text column: its first row is "
+            f"{', '.join(quoted(cell, 30) for cell in first.names[:20])}. Name the columns with "
+            "--text-column and --label-column (by number, from 1, if there is no header), "
+            "or give --format annif, libmultilabel or lines."
+        )
+    return read_delimited(source, header or first, request.tally)
 
 
-def header_among(rows: Iterable[Row], known: Collection[str], separator: str = "") -> Header | None:
-    """The first row with two known names, or else with one and only a title's rows above it."""
-    widest, found = 0, None
-    for number, row in enumerate(islice(rows, TITLE_ROWS)):
-        recognised = len({key(cell) for cell in row if len(cell) < 200}.intersection(known))
-        if recognised > 1:
-            return Header(number, row, recognised, separator)
-        if recognised and _filled(row) > widest and not found:
-            found = Header(number, row, recognised, separator)
-        widest = max(widest, _filled(row))
+def read_delimited(source: Source, header: Header, tally: Tally) -> Batches:
+    """The rows under a header."""
+    count_title(source.sample[: max(header.row, 0)], tally)
+    width, above = len(header.names), header.row + 1
+    for groups in _parse(source.chunks(header.end), header, source.name):
+        parts = [_fitted(group, width, source.name, above) for group in groups]
+        columns = parts[0]
+        if len(parts) > 1:
+            order = arrow(np.argsort(np.concatenate([places for places, _ in groups])))
+            columns = [pa.concat_arrays(part).take(order) for part in zip(*parts, strict=True)]
+        yield tidied(columns, header, tally, above)
+        above += len(columns[0])
+
+
+def rows(chunks: Iterable[str], header: Header, name: str) -> Iterator[Row]:
+    """Each row with the cells that it has. ``chunks`` are the whole lines under the header."""
+    for groups in _parse(chunks, header, name):
+        found = {
+            place: list(row)
+            for places, columns in groups
+            for place, *row in zip(
+                places.tolist(), *(it.to_pylist() for it in columns), strict=True
+            )
+        }
+        yield from (found[place] for place in range(len(found)))
+
+
+def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Group]]:
+    """Cuts the text into pieces of whole rows, and parses each."""
+    separator, width, above = header.separator, len(header.names), header.end
+    quoting, left = separator != "\t", ""
+    for chunk in chunks:
+        left += chunk + "\n"
+        if not quoting:
+            done, left, quoting = _literal_rows(left, width)
+            if done:
+                yield _groups(done, separator, width, quoting=False)
+                above += done.count("\n")
+        # A quote that an earlier chunk left open cannot close in a chunk without quotes.
+        if quoting and ('"' in chunk or len(left) == len(chunk) + 1 or separator == "\t"):
+            done, left = _whole_rows(left, separator, name, above)
+            if done:
+                yield _groups(done, separator, width, quoting=True)
+                above += done.count("\n")
+        if len(left) > MAX_DOCUMENT_BYTES:
+            raise LimitError(
+                f"{name}, line {above + 1:,}: a cell is past the limit of "
+                f"{MAX_DOCUMENT_BYTES:,} bytes. Shorten it, or close the quote that opens it."
+            )
+    if left and quoting:
+        raise _misplaced_quote(name, above + 1)
+    if left:
+        yield _groups(left, separator, width, quoting=False)
+
+
+def _literal_rows(text: str, width: int) -> tuple[str, str, bool]:
+    """The lines of TSV in which no cell runs on, the rest, and whether the rest uses quoting.
+
+    A cell runs on if it opens a quote on a line with the wrong number of tabs, or if it is the last
+    and the next line has the wrong number.
+    """
+    if not matching(text_column([text]), rf"(?m){OPEN_IN_TSV}[\t\n]")[0]:
+        return text, "", False
+    lines = text.split("\n")[:-1]
+    column = text_column(lines)
+    uneven = flat(pc.count_substring(column, "\t"), np.int64) != width - 1
+    last_open = matching(column, f"{OPEN_IN_TSV}$")
+    runs_on = uneven & matching(column, rf"{OPEN_IN_TSV}(?:\t|$)")
+    runs_on[:-1] |= last_open[:-1] & (uneven[1:] | (width == 1))
+    count = int(runs_on.argmax()) if runs_on.any() else len(lines) - int(last_open[-1])
+    end = sum(map(len, lines[:count])) + count
+    return text[:end], text[end:], bool(runs_on.any())
+
+
+def _whole_rows(text: str, separator: str, name: str, above: int) -> tuple[str, str]:
+    """The whole rows of CSV, without spaces round quotes, and a last row that is left open."""
+    mark = re.escape(separator)
+    cell = rf'(?:{OPEN}"|[^ "\n{mark}][^\n{mark}]*)?'
+    row = rf"{cell}(?:{mark}{cell})*\n"
+    if rest := _replaced(text, rf"^(?:{row})*", ""):
+        spaced = rf'([\n{mark}])(?: *({OPEN}(?:"|$)) *| +)'
+        text = text[: -len(rest)] + (rest := _replaced("\n" + rest, spaced, r"\1\2")[1:])
+        rest = _replaced(rest, rf"^(?:{row})*", "")
+    if rest and (unread := _replaced(rest, rf"^(?:{cell}{mark})*(?:{OPEN})?", "")):
+        raise _misplaced_quote(name, above + text.count("\n", 0, -len(unread)) + 1)
+    return text[: len(text) - len(rest)], rest
+
+
+def _replaced(text: str, pattern: str, replacement: str) -> str:
+    """By RE2, which takes linear time."""
+    return str(pc.replace_substring_regex(text_column([text]), pattern, replacement)[0].as_py())
+
+
+def _misplaced_quote(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name}, line {line:,}: a quote is out of place, here or on a line above. A cell that "
+        'starts with a quote must end with one, and each quote inside it is written twice ("").'
+    )
+
+
+def _groups(text: str, separator: str, width: int, quoting: bool) -> list[Group]:
+    """Parses whole rows. Arrow takes one width at a time, so rows of others are parsed apart."""
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number - 1] = row.text + "\n"
+        return "skip"
+
+    # Arrow drops a byte-order mark at the start, which must not be the first cell's own.
+    data = pa.py_buffer(f"\ufeff{text}".encode(errors="replace"))
+    names = list(map(str, range(width)))
+    table = csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(use_threads=False, block_size=data.size + 1, column_names=names),
+        csv.ParseOptions(
+            delimiter=separator,
+            quote_char=quoting and '"',
+            newlines_in_values=quoting,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, cells.TEXT), check_utf8=False),
+    )
+    columns = [whole(column) if quoting else unquoted(whole(column)) for column in table.columns]
+    aside = [place for lines in others.values() for place in lines]
+    return [(np.delete(np.arange(len(table) + len(aside)), aside), columns)] + [
+        (np.array(list(lines)), _groups("".join(lines.values()), separator, size, quoting)[0][1])
+        for size, lines in others.items()
+    ]
+
+
+def unquoted(column: pa.Array) -> pa.Array:
+    """Cells without the quotes that enclose the whole of them."""
+    enclosed = truths(pc.starts_with(column, '"'))
+    if not enclosed.any():
+        return column
+    enclosed[enclosed] = matching(column.filter(arrow(enclosed)), f'^{OPEN}"$')
+    inside = pc.utf8_slice_codeunits(column.filter(arrow(enclosed)), 1, -1)
+    return pc.replace_with_mask(column, arrow(enclosed), pc.replace_substring(inside, '""', '"'))
+
+
+def _fitted(group: Group, width: int, name: str, above: int) -> list[pa.Array]:
+    """A group's columns at the header's width. A missing cell is null."""
+    places, columns = group
+    for extra in columns[width:]:
+        if (filled := ~_blank(extra)).any():
+            raise InputError(
+                f"{name}, row {above + places[filled][0] + 1:,} has {len(columns)} cells, where "
+                f"there should be {width}; the first extra one is "
+                f"{quoted(cells.example(extra, filled))}. "
+                "Put quotes round any cell that holds the separator."
+            )
+    return (columns + [pa.nulls(len(places), cells.TEXT)] * width)[:width]
+
+
+def _blank(column: pa.Array) -> Array:
+    return cells.byte_lengths(pc.utf8_trim(column, cells.BLANKS)) == 0
+
+
+def _rows_where(test: Callable[[int], Array], columns: Sequence[pa.Array]) -> Array:
+    """The rows that pass a test in every column, which it takes by number."""
+    found = np.full(len(columns[0]), len(columns) > 1)  # A lone empty cell is an empty text.
+    for at in range(len(columns)):
+        if found.any():
+            found &= test(at)
     return found
 
 
-def _sample_rows(source: Source, separator: str) -> Iterator[Row]:
-    """The row that would start on each of the first lines. A title's quotes may be in disorder."""
-    lines = [line[:50_000] + "\n" for line in source.sample[: TITLE_ROWS + NAME_LINES]]
-    for number, line in enumerate(lines):
-        try:
-            yield next(_reader(lines[number : number + NAME_LINES], separator))
-        except csv.Error:
-            yield next(_reader([line.rstrip()], separator, strict=False), [])
+def tidied(columns: Sequence[pa.Array], header: Header, tally: Tally, above: int) -> pa.RecordBatch:
+    """Columns of text as a batch, without empty rows, repeated headers and nameless columns.
 
-
-def find_header(source: Source, known: Collection[str]) -> Header | None:
-    found = [header_among(_sample_rows(source, mark), known, mark) for mark in SEPARATORS]
-    usual = "\t" if source.suffix == ".tsv" else ","
-    return max(
-        filter(None, found),
-        key=lambda it: (it.recognised, len(it.names), -it.row, it.separator == usual),
-        default=None,
-    )
-
-
-def first_row(source: Source) -> Header:
-    """The first row that is not blank, under the separator that gives it most cells."""
-    row = next((number for number, line in enumerate(source.sample) if line.strip()), 0)
-    line = source.sample[row]
-    separator = "\t" if "\t" in line or source.suffix == ".tsv" else max(SEPARATORS, key=line.count)
-    return Header(row, next(_reader([line[:50_000]], separator, strict=False), []), 0, separator)
-
-
-def _reader(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
-    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True)
-
-
-def parse(lines: Iterable[str], separator: str, name: str, above: int = 0) -> Iterator[Row]:
-    """Rows from lines. ``above`` lines came before these."""
-    reader = _reader(map(add, lines, repeat("\n")), separator)
-    try:
-        yield from reader
-    except csv.Error as error:
-        place = f"{name}, line {above + reader.line_num:,}"  # type: ignore[attr-defined]
-        if "field limit" in str(error):
-            raise LimitError(
-                f"{place}: a cell is past the limit of {MAX_DOCUMENT_BYTES:,} bytes. "
-                "Shorten it, or close the quote that opens it."
-            ) from error
-        raise InputError(
-            f"{place}: a quote is out of place, here or on a line above. A cell that starts with "
-            'a quote must end with one, and each quote inside it is written twice ("").'
-        ) from error
-
-
-def unquoted(cell: str) -> str:
-    return (
-        cell[1:-1].replace('""', '"') if cell[:1] == '"' and QUOTED_CELL.fullmatch(cell) else cell
-    )
-
-
-def _left_open(cell: str) -> bool:
-    return cell[:1] == '"' and QUOTED_START.fullmatch(cell) is not None
-
-
-def tab_rows(lines: Iterator[str], width: int, name: str, above: int = 0) -> Iterator[Row]:
-    """Rows of a TSV file, whose quotes may be quoting or mere text.
-
-    A line with all its tabs is a row, unless its last cell opens a quote that the next line,
-    lacking its own tabs, goes on with.
+    Empty cells become null. ``above`` rows of the file came before these.
     """
-    line = next(lines, None)
-    while line is not None:
-        following = next(lines, None)
-        row = line.split("\t") if line else []
-        above += 1
-        if '"' in line:
-            quoting = len(row) != width and any(map(_left_open, row))
-            if _left_open(row[-1]) and following is not None:
-                quoting |= width == 1 or following.count("\t") != width - 1
-            if quoting:
-                rest = chain([line], [] if following is None else [following], lines)
-                yield from parse(rest, "\t", name, above - 1)
-                return
-            row = [unquoted(cell) for cell in row]
-        yield row
-        line = following
+    names = [name.strip() for name in header.names]
+    # A nameless column is a data frame's index, or a spreadsheet's leavings.
+    named = [at for at, name in enumerate(names) if name]
+    empty = _rows_where(lambda at: _blank(columns[at]), columns)
+    repeats = (header.row >= 0) & _rows_where(
+        lambda at: truths(pc.equal(columns[at], constant(header.names[at]))), columns
+    )
+    short = np.flatnonzero(truths(columns[max(named, default=0)].is_null()) & ~empty)
+    places = (f"row {above + at + 1:,}" for at in short)
+    tally.add("Rows with too few cells, read with the rest empty", len(short), places)
+    tally.add("Empty rows, skipped", int(empty.sum()))
+    tally.add("Rows that repeat the header, skipped", int(repeats.sum()))
+    restored = [spreadsheet.restore(cells.null_if_empty(columns[at])) for at in named]
+    if "accepted" not in map(cells.key, names):  # In a review sheet, they are our own.
+        marks = sum(count for _, count in restored)
+        tally.add("Cells read without the apostrophe that marks them as text", marks)
+    batch = pa.RecordBatch.from_arrays([it for it, _ in restored], [names[at] for at in named])
+    return batch.filter(arrow(~(empty | repeats))) if named and (empty | repeats).any() else batch
 
 
 def count_title(lines: Iterable[str], tally: Tally) -> None:
+    """Notes the lines above a header."""
     title = [line for line in lines if line.strip(" ,;\t")]
     tally.add("Lines above the header, skipped", len(title), map(quoted, title))
-
-
-def read_delimited(source: Source, header: Header, tally: Tally) -> Iterator[pa.RecordBatch]:
-    """The rows under a header. With ``header.row`` at -1, the names are not in the file."""
-    count_title(source.sample[: max(header.row, 0)], tally)
-    width, separator = len(header.names), header.separator
-    chunks, lines_above, rows_above = source.chunks(header.end), header.end, header.row + 1
-    left: list[str] = []
-    for chunk in chunks:
-        chunk = "\n".join([*left, chunk])
-        rows, rest = (chunk, "") if separator == "\t" else regular.whole_rows(chunk)
-        columns = (
-            regular.split_tsv(rows, width)
-            if separator == "\t"
-            else regular.split_csv(rows, separator, width)
-        )
-        if columns is None or _may_be_skipped(columns, header):
-            left = [chunk]
-            break
-        yield _batch(columns, header, tally)
-        left = [rest] if rest else []
-        lines_above += rows.count("\n") + 1
-        rows_above += len(columns[0])
-    lines = chain.from_iterable(chunk.split("\n") for chunk in chain(left, chunks))
-    parsed = (
-        tab_rows(lines, width, source.name, lines_above)
-        if separator == "\t"
-        else parse(lines, separator, source.name, lines_above)
-    )
-    yield from read_rows(parsed, header, source.name, tally, rows_above)
-
-
-def _may_be_skipped(columns: Sequence[pa.Array], header: Header) -> bool:
-    """Whether some row is empty or repeats the header."""
-    if truths(pc.equal(columns[0], constant(header.names[0]))).any() and header.row >= 0:
-        return True
-    blank = np.ones(len(columns[0]), bool)
-    for column in columns:
-        if blank.any():
-            blank &= byte_lengths(pc.utf8_trim(column, BLANKS)) == 0
-    return bool(blank.any())
-
-
-def read_rows(
-    rows: Iterator[Row], header: Header, name: str, tally: Tally, above: int
-) -> Iterator[pa.RecordBatch]:
-    """Batches of rows that may be uneven. ``above`` rows came before these."""
-    width, size = len(header.names), 16
-    while part := list(islice(rows, size)):
-        first, above = above + 1, above + len(part)
-        if set(map(len, part)) != {width} or not all(map(str.strip, map("".join, part))):
-            part = list(_even(part, header.names, name, first, tally))
-        if header.row >= 0 and width > 1 and (repeats := part.count(header.names)):
-            tally.add("Rows that repeat the header, skipped", repeats)
-            part = [row for row in part if row != header.names]
-        if part:
-            columns = [text_column(cells) for cells in zip(*part, strict=True)]
-            size = min(BATCH_ROWS, 1 + BATCH_BYTES * len(part) // sum(c.nbytes for c in columns))
-            yield _batch(columns, header, tally)
-
-
-def _batch(columns: Sequence[pa.Array], header: Header, tally: Tally) -> pa.RecordBatch:
-    is_sheet = "accepted" in map(key, header.names)
-    names, kept = [], []
-    for name, column in zip(header.names, columns, strict=True):
-        if name.strip():  # A nameless one is a data frame's index, or a spreadsheet's leavings.
-            restored, marks = spreadsheet.restore(null_where(column, byte_lengths(column) == 0))
-            names.append(name.strip())
-            kept.append(restored)
-            if not is_sheet:
-                tally.add("Cells read without the apostrophe that marks them as text", marks)
-    return pa.RecordBatch.from_arrays(kept, names)
-
-
-def _even(rows: Sequence[Row], names: Row, name: str, first: int, tally: Tally) -> Iterator[Row]:
-    """Rows at the header's width, without the empty ones."""
-    width = len(names)
-    for number, row in enumerate(rows, first):
-        if not _filled(row) and width > 1:  # In a single column, it is an empty text.
-            tally.add("Empty rows, skipped", 1)
-        elif _filled(row[width:]):
-            raise InputError(
-                f"{name}, row {number:,} has {len(row)} cells, where there should be {width}; "
-                f"the first extra one is {quoted(row[width])}. "
-                "Put quotes round any cell that holds the separator."
-            )
-        else:
-            if row and _filled(names[len(row) :]):
-                kind = "Rows with too few cells, read with the rest empty"
-                tally.add(kind, 1, [f"row {number:,}"])
-            yield (row + [""] * width)[:width]

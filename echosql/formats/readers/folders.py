@@ -16,6 +16,7 @@ from echosql.errors import LimitError
 from echosql.formats.cells import compose, text_column, value_column
 from echosql.formats.files import GZIP, checked_encoding, explain, explained
 from echosql.formats.options import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
+from echosql.formats.readers.request import Batches, Request
 
 LEFT_BY_SYSTEMS = {"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS"}
 READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -50,15 +51,15 @@ def files_in(folder: Path) -> list[Path]:
     return [Path(entry.path) for _, entries in _walk(folder) for entry in entries]
 
 
-def read_folders(
-    folder: Path, encoding: str | None, edges: list[tuple[str, str]], stored: bool
-) -> Iterator[pa.RecordBatch]:
+def read_folders(folder: Path, request: Request) -> Batches:
     """A label is a folder's path, such as ``sport/tennis``; each level adds to ``edges``.
 
     An id is the file's path. One to be ``stored`` ends in a digest of the text, since a file of
     the same name in next month's folder is another document, and must not replace this one.
     """
-    encoding, files = checked_encoding(encoding), _with_starts(_labelled(folder, edges))
+    encoding = checked_encoding(request.options.encoding)
+    files = _with_starts(_labelled(folder, request.edges))
+    stored = request.purpose in ("train", "learn")
     while True:
         ids, texts, labels, size = [], [], [], 0
         for (path, name, own), start in islice(files, BATCH_ROWS):

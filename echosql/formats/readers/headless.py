@@ -1,7 +1,6 @@
 """Reads the two kinds of TSV that have no header: Annif's and LibMultiLabel's."""
 
 import re
-from collections.abc import Iterator
 from statistics import mean, mode
 
 import pyarrow as pa
@@ -10,7 +9,9 @@ import pyarrow.compute as pc
 from echosql.errors import InputError
 from echosql.formats.cells import example, matching, truths
 from echosql.formats.files import Source
-from echosql.formats.readers.delimited import Header, Row, read_delimited
+from echosql.formats.readers.delimited import read_delimited
+from echosql.formats.readers.headers import Header, Row
+from echosql.formats.readers.request import Batches, Request
 from echosql.formats.tally import Tally, quoted
 
 URIS = r" *(?:<[^<>\s]+> *)+"
@@ -25,9 +26,8 @@ def dialect(source: Source) -> str | None:
     rows = _sample(source)
     if any(re.fullmatch(URIS, row[1].strip('"')) for row in rows):
         return "annif"
-    filled = [line for line in source.sample if line.strip()]
     # Most lines must be rows, the first among them, and its text too long for a column's name.
-    if 2 * len(rows) <= len(filled) or "\t" not in filled[0].rstrip():
+    if 2 * len(rows) <= len(source.filled) or "\t" not in source.filled[0].rstrip():
         return None
     width = mode(map(len, rows))
     if width > 3 or len(rows[0]) != width or len(rows[0][-1].split()) < 3:
@@ -43,7 +43,7 @@ def has_ids(source: Source) -> bool:
     return len(ids) == len(rows) > 1
 
 
-def _read(source: Source, names: Row, tally: Tally) -> Iterator[pa.RecordBatch]:
+def _read(source: Source, names: Row, tally: Tally) -> Batches:
     widths = [line.count("\t") + 1 for line in source.sample if "\t" in line]
     unnamed = [""] * (mode(widths or [0]) - len(names))
     return read_delimited(source, Header(-1, names + unnamed, 0, "\t"), tally)
@@ -54,9 +54,9 @@ def _with_labels(batch: pa.RecordBatch, cells: pa.Array) -> pa.RecordBatch:
     return batch.set_column(at, "labels", pc.utf8_split_whitespace(cells))
 
 
-def read_annif(source: Source, tally: Tally) -> Iterator[pa.RecordBatch]:
+def read_annif(source: Source, request: Request) -> Batches:
     """``text TAB <uri> <uri>``, or ``text TAB <uri> TAB name``."""
-    for batch in _read(source, ["text", "labels"], tally):
+    for batch in _read(source, ["text", "labels"], request.tally):
         cells = batch["labels"]
         bad = truths(cells.is_valid()) & ~matching(cells, f"^(?:{URIS}|[^<>]*)$")
         if bad.any():
@@ -69,7 +69,7 @@ def read_annif(source: Source, tally: Tally) -> Iterator[pa.RecordBatch]:
         )
 
 
-def read_libmultilabel(source: Source, tally: Tally) -> Iterator[pa.RecordBatch]:
+def read_libmultilabel(source: Source, request: Request) -> Batches:
     """``[id TAB] label label TAB text``."""
     width = mode([len(row) for row in _sample(source)] or [2])
     if width > 3:
@@ -77,5 +77,5 @@ def read_libmultilabel(source: Source, tally: Tally) -> Iterator[pa.RecordBatch]
             f"{source.name} has {width} columns, and LibMultiLabel's format has two or three. "
             "Give --format tsv, with --text-column and --label-column by number."
         )
-    for batch in _read(source, ["id", "labels", "text"][-width:], tally):
+    for batch in _read(source, ["id", "labels", "text"][-width:], request.tally):
         yield _with_labels(batch, batch["labels"])

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from echosql.errors import InputError
 from echosql.formats.cells import example, filtered, list_items, matching, text_column, truths
 from echosql.formats.files import Source
+from echosql.formats.readers.request import Batches, Request
 from echosql.formats.tally import quoted
 from echosql.runtime.arrays import arrow, arrow_lists, arrow_strings, flat, utf8
 from echosql.types import Array
@@ -47,13 +48,13 @@ def malformed(source: Source, lines: pa.Array, numbers: Array, bad: Array, form:
         )
 
 
-def read_lines(source: Source, blanks: bool) -> Iterator[pa.RecordBatch]:
-    for lines, _ in numbered(source, blanks):
+def read_lines(source: Source, request: Request) -> Batches:
+    for lines, _ in numbered(source, request.blanks):
         yield pa.RecordBatch.from_arrays([lines], ["text"])
 
 
-def read_fasttext(source: Source, blanks: bool) -> Iterator[pa.RecordBatch]:
-    for lines, _ in numbered(source, blanks):
+def read_fasttext(source: Source, request: Request) -> Batches:
+    for lines, _ in numbered(source, request.blanks):
         # Most lines have all their labels first, and then only that part need be split.
         starts = _text_starts(lines)
         heads, tails = cut(lines, starts)

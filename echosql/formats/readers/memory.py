@@ -1,14 +1,16 @@
 """Reads what Python holds: Arrow, pandas, Polars, DuckDB relations, SciPy matrices and lists."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy from scipy.sparse import csr_array
 
 from echosql.errors import InputError
 from echosql.formats.cells import value_column
 from echosql.formats.readers.records import record_batch
+from echosql.formats.readers.request import Batches, Table
 from echosql.runtime.arrays import arrow, arrow_lists, whole
 
 
@@ -41,7 +43,13 @@ def length(data: Any) -> int | None:
     return len(data) if isinstance(data, list | tuple) else None
 
 
-def read_memory(data: Any) -> Iterator[pa.RecordBatch]:
+def read_memory(data: Any) -> Table:
+    framed = hasattr(type(data), "columns") or hasattr(type(data), "schema")
+    kind = "a table" if framed or isinstance(data, dict | list) else "arrays"
+    return Table("the data", kind, _batches(data))
+
+
+def _batches(data: Any) -> Batches:
     if is_pair(data):
         return iter([_pair(*data)])
     if _library(data) == "scipy" or isinstance(data, np.ndarray | pa.Array | pa.ChunkedArray):
@@ -92,8 +100,6 @@ def _is_matrix(values: Any) -> bool:
 
 
 def _rows(matrix: Any) -> Any:
-    from scipy.sparse import csr_array
-
     if matrix.ndim != 2:
         raise InputError("A matrix of features needs two dimensions: a row for each document.")
     return csr_array(matrix)

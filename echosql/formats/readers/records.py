@@ -1,7 +1,7 @@
 """Reads rows that come as objects: JSON Lines, a JSON array, or Python's dicts."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -10,20 +10,21 @@ import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from echosql.errors import InputError
-from echosql.formats.cells import BLANKS, text_column, value_column
-from echosql.formats.documents.columns import key
+from echosql.formats.cells import BLANKS, key, text_column, value_column
 from echosql.formats.files import Source
+from echosql.formats.options import listed
+from echosql.formats.readers.request import Batches, Request
 
-Batches = Iterator[pa.RecordBatch]
 Decode = Callable[[str], Any]
 
 
-def read_json(source: Source, kept: Collection[str] = ()) -> Batches:
+def read_json(source: Source, request: Request) -> Batches:
     """One object a line, or one array of objects. Keys may come and go.
 
     A number's digits stay as they are written, so that the labels 1.10 and 1.1 stay apart, unless
     there are values to be ``kept``: those go out again, and must keep their types.
     """
+    kept = listed(request.options.keep_column)
     decode = json.JSONDecoder(
         parse_float=float if kept else str, parse_constant=lambda _: None, strict=False
     ).decode

@@ -1,7 +1,7 @@
 """Reads numbered features: libsvm, with the dialects of LSHTC and of extreme classification."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from echosql.formats.cells import filtered, list_items, matching
 from echosql.formats.files import Source
 from echosql.formats.options import MAX_FEATURE_VALUE
 from echosql.formats.readers.lines import cut, malformed, numbered
+from echosql.formats.readers.request import Batches, Request
 from echosql.formats.tally import Tally
 from echosql.runtime.arrays import arrow, arrow_lists, arrow_strings, flat, rows_of, utf8
 from echosql.types import Array
@@ -65,11 +66,11 @@ def _unlike_libsvm(pairs: Sequence[Sequence[str]]) -> bool:
     return counting or any(row != sorted(row) or max(row) >= 10_000 for row in indices)
 
 
-def read_libsvm(source: Source, kind: str, blanks: bool, tally: Tally) -> Iterator[pa.RecordBatch]:
+def read_libsvm(source: Source, request: Request, dialect: str) -> Batches:
     skip, header = _header(source.sample)
     counts = COUNTS_HEADER.fullmatch(header)
     read = 0
-    for lines, numbers in numbered(source, blanks or bool(counts), skip):
+    for lines, numbers in numbered(source, request.blanks or bool(counts), skip):
         if matching(lines, "#|qid:").any():
             keep = ~matching(lines, r"^\s*#")
             lines = pc.replace_substring_regex(lines.filter(arrow(keep)), r"\s#.*|\sqid:\S*", "")
@@ -83,10 +84,10 @@ def read_libsvm(source: Source, kind: str, blanks: bool, tally: Tally) -> Iterat
             bad = ~matching(tails, rf"^(?:\s*\d{{1,18}}:{NUMBER}(?:\s|$))*\s*$")
             malformed(source, lines, numbers, bad, f"{FORM}, with indices of up to 18 digits")
             raise
-        if kind == "lshtc1":  # Feature 0 is the row's number.
+        if dialect == "lshtc1":  # Feature 0 is the row's number.
             keep = indices != 0
             offsets, indices, values = filtered(offsets, keep), indices[keep], values[keep]
-        columns = _labels(heads, kind != "libsvm", header.strip().lower().startswith("id"))
+        columns = _labels(heads, dialect != "libsvm", header.strip().lower().startswith("id"))
         columns |= {
             "indices": arrow_lists(offsets, indices),
             "values": arrow_lists(offsets, values),
@@ -95,7 +96,7 @@ def read_libsvm(source: Source, kind: str, blanks: bool, tally: Tally) -> Iterat
         yield pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
     if counts and int(counts[1]) != read:
         found = f"{source.name} announces {int(counts[1]):,} and has {read:,}"
-        tally.add("Files whose header gives another number of documents", 1, [found])
+        request.tally.add("Files whose header gives another number of documents", 1, [found])
 
 
 def _pairs(tails: pa.Array) -> tuple[Array, Array, Array]:

@@ -11,7 +11,7 @@ from echosql.formats.cells import compose
 from echosql.formats.documents.labels import clean_label
 from echosql.formats.files import is_path
 from echosql.formats.rdf import is_rdf
-from echosql.formats.readers.delimited import Row
+from echosql.formats.readers.headers import Row
 from echosql.formats.tally import quoted
 from echosql.formats.taxonomy.skos import choose_language, primary, read_skos
 from echosql.formats.taxonomy.small import read_rows

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from echosql.errors import InputError
 from echosql.formats import spreadsheet
-from echosql.formats.cells import spelled, text_column
-from echosql.formats.documents.columns import key
-from echosql.formats.documents.stream import read_table
+from echosql.formats.cells import key, spelled, text_column
 from echosql.formats.files import Source, expand, is_path, opened
 from echosql.formats.options import ReadOptions
-from echosql.formats.readers import delimited, opening
-from echosql.formats.readers.delimited import Row
-from echosql.formats.tally import Tally, quoted
+from echosql.formats.readers import delimited, opening, read_table
+from echosql.formats.readers.detect import declared_format
+from echosql.formats.readers.headers import Header, Row, find_header, first_row
+from echosql.formats.readers.request import Request
+from echosql.formats.tally import quoted
 
 _first = itemgetter(slice(1))
 
@@ -81,11 +81,11 @@ def _table_rows(table: Any, known: Collection[str]) -> list[Any]:
 def _file_rows(
     file: Source, known: Collection[str], spaces: bool, least: int
 ) -> tuple[Row, list[Any]]:
-    if opening.binary_format(file) or file.suffix in opening.SUFFIXES:
+    if declared_format(file):
         return _typed_rows(file, known)
-    if not any(line.strip() for line in file.sample):
+    if not file.filled:
         return [], []
-    found = delimited.find_header(file, known)
+    found = find_header(file, known)
     if found and found.recognised < least and "uri" not in map(key, found.names):
         found = None
     if found and found.row and found.recognised == 1 and len(found.names) == 1:
@@ -95,13 +95,8 @@ def _file_rows(
         lines = (line for line in lines if not line.startswith("# "))
     separator = found.separator if found else _separator(file, least)
     if separator:
-        above = found.end if found else 0
-        lines = islice(lines, above, None)
-        rows = list(
-            delimited.tab_rows(lines, len(found.names) if found else least, file.name, above)
-            if separator == "\t"
-            else delimited.parse(lines, separator, file.name, above)
-        )
+        header = found or Header(-1, [""] * least, 0, separator)
+        rows = list(delimited.rows(["\n".join(islice(lines, header.end, None))], header, file.name))
     else:
         rows = [_bare_row(line, spaces, file.name) for line in lines]
         if spaces and rows and len(set(map(key, rows[0])) & set(known)) == 2:
@@ -120,7 +115,7 @@ def _separator(file: Source, least: int) -> str | None:
         return "\t" if file.suffix in (".tsv", ".csv") or 2 * sum(tabs) > len(tabs) else None
     everywhere = [mark for mark in ";,|" if all(mark in line for line in filled)]
     if file.suffix == ".csv":
-        return everywhere[0] if everywhere else delimited.first_row(file).separator
+        return everywhere[0] if everywhere else first_row(file).separator
     # A list of labels may have a comma in each, but hardly a comma with no space after it.
     tight = [mark for mark in everywhere if all(re.search(rf"[{mark}]\S", it) for it in filled)]
     return tight[0] if tight and least > 1 else None
@@ -128,7 +123,7 @@ def _separator(file: Source, least: int) -> str | None:
 
 def _bare_row(line: str, spaces: bool, name: str) -> Row:
     if "\t" in line or not spaces:
-        return [delimited.unquoted(cell) for cell in line.split("\t")]
+        return delimited.unquoted(text_column(line.split("\t"))).to_pylist()
     if " > " in line:
         raise InputError(
             f"{name} has paths such as {quoted(line)}. If the documents' labels are such paths, "
@@ -140,7 +135,7 @@ def _bare_row(line: str, spaces: bool, name: str) -> Row:
 def _typed_rows(file: Source, known: Collection[str]) -> tuple[Row, list[Any]]:
     header: Row = []
     rows: list[Any] = []
-    table = opening.file_table(file, ReadOptions(), None, Tally(), known)
+    table = opening.file_table(file, Request(ReadOptions(), known))
     for batch in table.batches:
         header = batch.schema.names
         rows += _table_rows(batch, known)
