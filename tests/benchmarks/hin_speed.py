@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from echosql import methods
-from echosql.methods.hin.indefinite import Problem, Spectrum, solve
+from echosql.methods.hin.learners.indefinite import Problem, Spectrum, solve
 from tests.benchmarks.hin import ODD
 from tests.benchmarks.hin_tasks import GROUPS, Method, Split, Task
 from tests.benchmarks.peers.process import timed

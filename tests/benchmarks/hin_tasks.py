@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import echosql
 from echosql import methods
-from echosql.methods.hin.kernel_learners import KnowSimLearner
+from echosql.methods.hin.learners.kernel import KnowSimLearner
 from echosql.runtime.runner import Runner
 
 GROUPS = {

@@ -43,3 +43,13 @@ def test_contributions_add_up_and_an_unknown_feature_has_none(axes):
 @pytest.mark.parametrize("background", [np.ones((10, 5)), np.eye(50), np.ones((50, 5))])
 def test_a_small_or_uniform_background_has_no_axes(background):
     assert CorpusAxes.fit(rows(background), 4, seed=0) is None
+
+
+def test_with_every_axis_places_compare_the_centred_similarities_to_the_background():
+    random = np.random.default_rng(0)
+    background, new = random.random((120, 12)), random.random((4, 12))
+    centre = background.mean(axis=0)
+    similarities = (new - centre) @ (background - centre).T
+    similarities /= np.linalg.norm(similarities, axis=1, keepdims=True)
+    places = CorpusAxes.fit(rows(background), 12, seed=0).places(rows(new))
+    assert places @ places.T == pytest.approx(similarities @ similarities.T, abs=0.02)

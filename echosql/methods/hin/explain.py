@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 from echosql.corpus import Corpus
 from echosql.corpus.tokens import take_words
 from echosql.methods.hin import tables
-from echosql.methods.hin.features import ANY_DOCUMENT
-from echosql.methods.hin.grounding import Mentions
-from echosql.methods.hin.matching import forms
-from echosql.methods.hin.trained import Trained
+from echosql.methods.hin.knowledge.filters import Mentions
+from echosql.methods.hin.knowledge.matching import forms
+from echosql.methods.hin.learners.trained import Trained
+from echosql.methods.hin.paths.features import ANY_DOCUMENT
 from echosql.runtime import arrays
 from echosql.store.steps import as_table
 from echosql.types import Array, Block, Evidence

@@ -1,6 +1,6 @@
 """The methods that take a document's links as flat features."""
 
-from echosql.methods.hin.linear import LinearClassifier
+from echosql.methods.hin.learners.linear import LinearClassifier
 from echosql.methods.hin.method import HinMethod
 from echosql.methods.hin.settings import LinkNaiveBayesSettings, LinkSvmSettings
 

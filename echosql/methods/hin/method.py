@@ -4,20 +4,20 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
 from echosql.corpus import Corpus, blocks
-from echosql.methods.hin import kb, tables
+from echosql.methods.hin import tables
 from echosql.methods.hin.explain import Explainer
-from echosql.methods.hin.features import Features, Form
-from echosql.methods.hin.grounding import Mentions, SemanticFilter
-from echosql.methods.hin.matching import Matcher
-from echosql.methods.hin.trained import Classifier, Trained
+from echosql.methods.hin.knowledge import base as kb
+from echosql.methods.hin.knowledge.filters import Mentions, SemanticFilter
+from echosql.methods.hin.knowledge.matching import Matcher
+from echosql.methods.hin.learners.trained import Classifier, Trained
+from echosql.methods.hin.paths.features import Features, Form
 from echosql.methods.protocol import Method
 from echosql.notices import progress
 from echosql.runtime import arrays
@@ -25,14 +25,10 @@ from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
 from echosql.types import Block, Evidence, Ranking
 
-if TYPE_CHECKING:
-    from echosql.methods.hin.learner import Learner
-    from echosql.methods.hin.training import Grounded
-
-
-def _for_training(module: str) -> Any:
-    """A module that imports scikit-learn, which would double the time to a first prediction."""
-    return import_module(f"echosql.methods.hin.{module}")
+# These import scikit-learn, which would double the time to a first prediction.
+lazy from echosql.methods.hin.knowledge.importing import copy_knowledge_base
+lazy from echosql.methods.hin.learners.learner import Learner
+lazy from echosql.methods.hin.learners.training import LEARNERS, Grounded
 
 
 @dataclass(frozen=True)
@@ -64,8 +60,7 @@ class HinMethod(Method):
 
     def prepare(self) -> None:
         source, language = self.settings.kb, self.settings.language
-        copy = _for_training("kb_import").copy_knowledge_base
-        copy(source, language, self.store, self.corpus.tokeniser)
+        copy_knowledge_base(source, language, self.store, self.corpus.tokeniser)
 
     def admit(self, n_documents: int, runner: Runner) -> None:
         self._learner.admit(n_documents, runner)
@@ -93,7 +88,7 @@ class HinMethod(Method):
 
     @property
     def _learner(self) -> type[Learner]:
-        return _for_training("training").LEARNERS[self.settings_type]
+        return LEARNERS[self.settings_type]
 
     def annotate(self, texts: pa.Array) -> pa.Array:  # type: ignore[override]
         return self.knowledge.matcher.annotate(texts)
@@ -135,8 +130,7 @@ class HinMethod(Method):
                 advance(part.shape[0])
         counts = vstack(parts, format="csr")
         parts.clear()
-        kind = _for_training("training").Grounded
-        return kind.of(self.corpus, self.knowledge.base, counts, self.settings.stop_words)
+        return Grounded.of(self.corpus, self.knowledge.base, counts, self.settings.stop_words)
 
     def fit(self, runner: Runner) -> None:
         self._check_size(runner)

@@ -1,9 +1,9 @@
 """The methods that compare documents along whole meta-paths."""
 
 from echosql.corpus import Corpus
-from echosql.methods.hin.knowsim import KnowSimClassifier
-from echosql.methods.hin.linear import LinearClassifier
+from echosql.methods.hin.learners.linear import LinearClassifier
 from echosql.methods.hin.method import HinMethod
+from echosql.methods.hin.paths.knowsim import KnowSimClassifier
 from echosql.methods.hin.settings import HinSettings, IndefiniteSettings, KnowSimSettings
 from echosql.notices import warn
 from echosql.runtime.runner import Runner

@@ -1,6 +1,4 @@
-"""Moves matrices in and out of a model's tables, and trusts nothing that it reads."""
-
-from typing import Any
+"""Sparse matrices: building them, and checking those read from a model's tables."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +11,7 @@ from echosql.store.steps import Store
 from echosql.types import Array
 
 
-def require(sound: Any, what: str) -> None:
+def require(sound: object, what: str) -> None:
     """Refuse a model unless something that training guarantees is true of it."""
     if not sound:
         raise damaged(f"{what} are not as written")
@@ -27,8 +25,8 @@ def numbered(store: Store, table: str, key: str, columns: str = "*") -> pa.Table
     return rows
 
 
-def finite(column: arrays.Column, dtype: Any = np.float64) -> Array:
-    """Numbers that can be computed with."""
+def finite(column: arrays.Column, dtype: type[np.generic] = np.float64) -> Array:
+    """A column as an array. A NaN or an infinity in it means that the model is damaged."""
     values = arrays.flat(column, dtype)
     require(np.isfinite(values).all(), "its weights")
     return values
@@ -45,7 +43,7 @@ def read_sparse(indices: arrays.Column, values: arrays.Column | None, width: int
     return sparse(offsets, columns.copy(), data.copy(), width)
 
 
-def read_dense(column: arrays.Column, width: int, dtype: Any = np.float64) -> Array:
+def read_dense(column: arrays.Column, width: int, dtype: type[np.generic] = np.float64) -> Array:
     """A matrix from a list for each row."""
     require((np.diff(arrays.list_offsets(column)) == width).all(), "its lists")
     return finite(arrays.whole(column).flatten(), dtype).reshape(len(column), width)
@@ -61,6 +59,11 @@ def sparse(offsets: Array, columns: Array, values: Array, width: int) -> csr_arr
     kind = np.int32 if offsets[-1] < 2**31 else np.int64
     parts = (values, columns.astype(kind, copy=False), offsets.astype(kind, copy=False))
     return csr_array(parts, shape=(len(offsets) - 1, width))
+
+
+def parts(matrix: csr_array) -> tuple[Array, Array, Array]:
+    """A matrix as kernels take it: int64 offsets, int32 columns, and values."""
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
 
 
 def with_values(matrix: csr_array, values: Array) -> csr_array:
@@ -85,4 +88,5 @@ def frequencies(matrix: csr_array) -> Array:
 
 def inverse(values: Array) -> Array:
     """1 / values, and 0 where they are not positive."""
-    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
+    inverses: Array = np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
+    return inverses

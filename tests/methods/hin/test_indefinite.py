@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from sklearn.svm import SVC
 
-from echosql.methods.hin.indefinite import Definite, Problem, Spectrum, prepared, solve
+from echosql.methods.hin.learners.indefinite import Definite, Problem, Spectrum, prepared, solve
 from tests.methods.hin.dense import DenseSpectrum
 
 SIZE = 14

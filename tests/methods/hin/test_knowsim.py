@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from echosql.methods.hin.features import Features, Form
-from echosql.methods.hin.kernel_learners import knowsim_paths
-from echosql.methods.hin.knowsim import KnowSim
-from echosql.methods.hin.link_learners import link_feature
-from echosql.methods.hin.meta_paths import Network
+from echosql.methods.hin.learners.kernel import knowsim_paths
+from echosql.methods.hin.learners.link import link_feature
+from echosql.methods.hin.paths.features import Features, Form
+from echosql.methods.hin.paths.knowsim import KnowSim
+from echosql.methods.hin.paths.meta_paths import Network
 from echosql.methods.hin.settings import KnowSimSettings
 
 DOCUMENTS, WORDS, ENTITIES, DOMAINS = 7, 5, 9, ["a", "b", "c"]

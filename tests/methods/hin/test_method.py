@@ -10,7 +10,7 @@ import pytest
 
 import echosql
 from echosql.errors import LimitError, ModelError
-from echosql.methods.hin import kernel_learners
+from echosql.methods.hin.learners import kernel
 from tests import corpora
 from tests.methods.hin import fruit
 
@@ -165,7 +165,7 @@ def test_the_scores_of_hin_are_probabilities(fitted):
 def test_a_kernel_too_large_is_refused(
     method, size, limit, installed, advice, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(kernel_learners, "_installed_memory", lambda: installed)
+    monkeypatch.setattr(kernel, "_installed_memory", lambda: installed)
     with pytest.raises(LimitError, match=advice):
         fruit.train(tmp_path, "none", (["pear"] * size, ["a"] * size), method, memory_limit=limit)
 

@@ -3,9 +3,8 @@ import pytest
 from scipy.sparse import csr_array
 
 from echosql.kernels.nibble import conductances, personalised_pagerank
-from echosql.methods.hin.hin_learner import principal_axes
-from echosql.methods.hin.meta_paths import MetaPath
-from echosql.methods.hin.selection import laplacian_scores, nibble, nibbled
+from echosql.methods.hin.paths.meta_paths import MetaPath
+from echosql.methods.hin.paths.selection import laplacian_scores, nibble, nibbled
 
 
 def two_cliques():
@@ -67,13 +66,3 @@ def test_laplacian_scores_follow_the_definition():
     found = laplacian_scores(table, 5)
     assert found == pytest.approx([*wanted, 1])
     assert found.argmin() == 0
-
-
-def test_with_every_axis_the_corpus_path_is_the_centred_similarity_to_the_background():
-    random = np.random.default_rng(0)
-    background, new = random.random((12, 30)), random.random((4, 30))
-    similarities = new @ background.T - (background @ background.T).mean(axis=0)
-    similarities -= similarities.mean(axis=1, keepdims=True)
-    axes, singular = principal_axes(csr_array(background), 12, seed=0)
-    places = (new - background.mean(axis=0)) @ axes * singular
-    assert places @ places.T == pytest.approx(similarities @ similarities.T)

@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import random_array
 from sklearn.svm import LinearSVC
 
-from echosql.methods.hin import svm
+from echosql.methods.hin.learners import svm
 
 SETTINGS = SimpleNamespace(cost=0.7, seed=0)
 

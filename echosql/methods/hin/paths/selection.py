@@ -8,8 +8,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from echosql.kernels import nibble as kernels
 from echosql.methods.hin import tables
-from echosql.methods.hin.features import idf
-from echosql.methods.hin.meta_paths import MetaPath, incidence
+from echosql.methods.hin.paths.features import idf
+from echosql.methods.hin.paths.meta_paths import MetaPath, incidence
 from echosql.methods.hin.settings import PathSettings
 from echosql.types import Array
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.methods.hin import tables
-from echosql.methods.hin.features import Features
+from echosql.methods.hin.paths.features import Features
 from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.methods.hin import tables
-from echosql.methods.hin.meta_paths import MetaPath, least_documents
+from echosql.methods.hin.paths.meta_paths import MetaPath, least_documents
 from echosql.methods.hin.settings import KnowSimSettings, NetworkSettings, PathSettings
 from echosql.runtime import arrays
 from echosql.store.steps import Store, as_table
@@ -70,10 +70,8 @@ class Features:
     def of(paths: list[MetaPath], counts: csr_array, form: Form) -> Features:
         """The paths' middle nodes that enough of these documents reach."""
         steps = arrays.offsets_of(np.array([len(path.sources) for path in paths]))
-        sources, middles, forth, back = (
-            np.concatenate([getattr(path, name) for path in paths])
-            for name in ("sources", "middles", "forth", "back")
-        )
+        each = ((path.sources, path.middles, path.forth, path.back) for path in paths)
+        sources, middles, forth, back = map(np.concatenate, zip(*each, strict=True))
         keys = (arrays.rows_of(steps).astype(np.int64) << 32) | (middles - ANY_DOCUMENT)
         keys, columns = np.unique(keys, return_inverse=True)
         path_ids, middles = keys >> 32, (keys & 0xFFFFFFFF) + ANY_DOCUMENT

@@ -12,9 +12,9 @@ from echosql import resources
 from echosql.corpus.tokens import Tokeniser, word_keys
 from echosql.errors import InputError, SettingError
 from echosql.formats.rdf import read_triples
-from echosql.formats.skos import primary
-from echosql.formats.source import read_table
-from echosql.methods.hin.matching import MOST_WORDS, capitals, phrase_keys, singulars
+from echosql.formats.readers import read_table
+from echosql.formats.taxonomy import primary
+from echosql.methods.hin.knowledge.matching import MOST_WORDS, capitals, phrase_keys, singulars
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
 from echosql.store.steps import Store, as_table

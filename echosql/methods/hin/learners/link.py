@@ -2,18 +2,19 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.naive_bayes import MultinomialNB
 
-from echosql.methods.hin import svm, tables
-from echosql.methods.hin.features import ANY_DOCUMENT, Features, Form, damped
-from echosql.methods.hin.learner import Learner
-from echosql.methods.hin.linear import LinearClassifier
-from echosql.methods.hin.meta_paths import MetaPath, Network, well_used
-from echosql.methods.hin.selection import as_set
+from echosql.methods.hin import tables
+from echosql.methods.hin.learners import svm
+from echosql.methods.hin.learners.learner import Learner
+from echosql.methods.hin.learners.linear import LinearClassifier
+from echosql.methods.hin.paths.features import ANY_DOCUMENT, Features, Form, damped
+from echosql.methods.hin.paths.meta_paths import MetaPath, Network, well_used
+from echosql.methods.hin.paths.selection import as_set
+from echosql.methods.hin.settings import LinkNaiveBayesSettings, LinkSettings, LinkSvmSettings
 from echosql.types import Array
 
 
@@ -30,7 +31,9 @@ def link_feature(path: MetaPath, totals: Array) -> MetaPath:
     return link.only(worth > 0)
 
 
-class LinkLearner(Learner):
+class LinkLearner[S: LinkSettings](Learner[S]):
+    """What the two link-based methods share: flat features, and the weight of the links."""
+
     def study(self, network: Network, background: csr_array) -> None:
         counts, settings, form = self.counts, self.settings, Form.of(self.settings)
         flat = [network.word_path()]
@@ -55,47 +58,50 @@ class LinkLearner(Learner):
     def candidates(self) -> dict[str, tuple[float, ...]]:
         return {"link_weight": (0.3, 1.0, 0.0) if self.is_link.any() else (0.0,)}
 
-    def scales(self, settings: Any) -> Array:
+    def scales(self, settings: S) -> Array:
         """What each feature is multiplied by."""
-        return self.link_scales * np.where(self.is_link, settings.link_weight, 1)
+        return np.where(self.is_link, (settings.link_weight or 0) * self.link_scales, 1)
 
     @abstractmethod
-    def machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
+    def machines(self, settings: S, rows: Array) -> svm.Machines:
         """Weights on ``self.values``, and biases."""
 
-    def trial(self, settings: Any, rows: Array, others: Array) -> Array:
+    def trial(self, settings: S, rows: Array, others: Array) -> Array:
         weights, biases = self.machines(settings, rows)
-        return self.values[others] @ weights + biases
+        decisions: Array = self.values[others] @ weights + biases
+        return decisions
 
-    def finish(self, settings: Any) -> tuple[LinearClassifier, Array]:
+    def finish(self, settings: S) -> tuple[LinearClassifier, Array]:
         weights, biases = self.machines(settings, np.arange(len(self.targets)))
         is_link = np.array(self.features.kinds) == "link"
-        features = replace(self.features, weights=np.where(is_link, settings.link_weight, 1.0))
+        features = replace(self.features, weights=np.where(is_link, settings.link_weight or 0, 1.0))
         return LinearClassifier(features, weights), biases
 
 
-class LinkSvmLearner(LinkLearner):
+class LinkSvmLearner(LinkLearner[LinkSvmSettings]):
+    """A linear SVM on words, entities and links side by side."""
+
     def candidates(self) -> dict[str, tuple[float, ...]]:
         costs = (1.0, 0.3, 3.0) if self.features.form.unit else (0.03, 0.003, 0.3)
         return {"cost": costs} | super().candidates()
 
-    def machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
+    def machines(self, settings: LinkSvmSettings, rows: Array) -> svm.Machines:
         shares, threads = self.scales(settings) ** 2, self.runner.threads
         return svm.linear_svms(self.values, rows, self.targets, shares, 1.0, settings, threads)
 
 
-class LinkNaiveBayesLearner(LinkLearner):
+class LinkNaiveBayesLearner(LinkLearner[LinkNaiveBayesSettings]):
     """ln P(y) + Σ x ln P(node | y) + link_weight · Σ l ln P(path | y): two multinomials."""
 
     def candidates(self) -> dict[str, tuple[float, ...]]:
         return {"smoothing": (0.01, 0.1, 1.0)} | super().candidates()
 
-    def machines(self, settings: Any, rows: Array) -> tuple[Array, Array]:
+    def machines(self, settings: LinkNaiveBayesSettings, rows: Array) -> svm.Machines:
         values = tables.scale_columns(self.values[rows], self.link_scales)
         parts = [(values[:, part], part) for part in (~self.is_link, self.is_link) if part.any()]
         scales = self.scales(settings)
 
-        def fit(classes: Array, n_classes: int) -> tuple[Array, Array]:
+        def fit(classes: Array, n_classes: int) -> svm.Machines:
             """Log probabilities less their mean over the classes, which changes no ranking."""
             weights = np.zeros((len(scales), n_classes))
             for block, part in parts:

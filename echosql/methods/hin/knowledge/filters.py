@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from echosql.kernels import aliases as kernels
 from echosql.methods.hin import tables
-from echosql.methods.hin.kb import KnowledgeBase
+from echosql.methods.hin.knowledge.base import KnowledgeBase
 from echosql.runtime import arrays
 from echosql.types import Array
 
@@ -39,10 +39,6 @@ class Mentions:
         }
 
 
-def _parts(matrix: csr_array) -> tuple[Array, Array, Array]:
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
-
-
 class SemanticFilter:
     """Prefers the sense whose types suit a context, which each filter draws from elsewhere.
 
@@ -56,8 +52,8 @@ class SemanticFilter:
         sizes = np.diff(kb.types.indptr)
         concepts = tables.with_values(kb.types, np.repeat(tables.inverse(sizes), sizes))
         self._vectors = vectors = kb.senses @ concepts
-        self._concepts, self._senses = _parts(concepts), _parts(kb.senses)
-        offsets, types, values = _parts(vectors)
+        self._concepts, self._senses = tables.parts(concepts), tables.parts(kb.senses)
+        offsets, types, values = tables.parts(vectors)
         rows = arrays.rows_of(offsets)
         lengths = np.sqrt(np.bincount(rows, values**2))
         self._directions = (offsets, types, values * tables.inverse(lengths)[rows])
@@ -74,7 +70,7 @@ class SemanticFilter:
         return np.zeros(self._vectors.shape[1])
 
     def __call__(self, phrases: csr_array, shared: Array) -> Mentions:
-        offsets, found, counts = _parts(phrases)
+        offsets, found, counts = tables.parts(phrases)
         order = np.arange(len(found))
         votes = counts if self._name == "fbsf" else np.zeros(len(found))
         if self._name == "cbsf":

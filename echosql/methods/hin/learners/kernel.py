@@ -2,23 +2,26 @@
 
 import os
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.errors import LimitError
-from echosql.methods.hin import indefinite, svm, tables
-from echosql.methods.hin.features import Features, Form
-from echosql.methods.hin.knowsim import KnowSim, KnowSimClassifier
-from echosql.methods.hin.learner import Learner
-from echosql.methods.hin.meta_paths import MetaPath, Network, well_used
-from echosql.methods.hin.selection import as_set, best_paths
-from echosql.methods.hin.settings import KnowSimSettings
+from echosql.methods.hin import tables
+from echosql.methods.hin.learners import indefinite, svm
+from echosql.methods.hin.learners.learner import Learner
+from echosql.methods.hin.paths.features import Features, Form
+from echosql.methods.hin.paths.knowsim import KnowSim, KnowSimClassifier
+from echosql.methods.hin.paths.meta_paths import MetaPath, Network, well_used
+from echosql.methods.hin.paths.selection import as_set, best_paths
+from echosql.methods.hin.settings import IndefiniteSettings, KnowSimSettings
 from echosql.notices import warn
 from echosql.runtime.budget import MB, Budget, Size
 from echosql.runtime.runner import Runner
 from echosql.types import Array
+
+USUAL_COST = 3.0
 
 
 def knowsim_paths(network: Network, counts: csr_array, settings: KnowSimSettings) -> list[MetaPath]:
@@ -43,7 +46,9 @@ def _installed_memory() -> int | None:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-class KnowSimLearner(Learner):
+class KnowSimLearner[S: KnowSimSettings](Learner[S]):
+    """An SVM for each class, on the KnowSim of every pair of labelled documents."""
+
     most_documents: ClassVar[int] = 20_000
     matrices: ClassVar[float] = 1.3
     """How many matrices of documents × documents are held at once."""
@@ -69,7 +74,7 @@ class KnowSimLearner(Learner):
         return int(8 * cls.matrices * n_documents**2)
 
     @classmethod
-    def memory(cls, size: Size, settings: Any) -> int:
+    def memory(cls, size: Size, settings: S) -> int:
         coefficients = 30 * size.documents * size.classes
         return 100 * size.entries + cls._kernel_bytes(size.documents) + coefficients
 
@@ -86,21 +91,22 @@ class KnowSimLearner(Learner):
         self.runner.spans(fill, size, "Computing KnowSim", 256)
 
     def candidates(self) -> dict[str, tuple[float, ...]]:
-        return {"cost": (3.0, 1.0, 10.0, 0.3)}
+        return {"cost": (USUAL_COST, 1.0, 10.0, 0.3)}
 
-    def trainer(self, kernel: Array, settings: Any) -> svm.Trainer:
-        return svm.kernel_svm(kernel, settings.cost)
+    def trainer(self, kernel: Array, settings: S) -> svm.Trainer:
+        return svm.kernel_svm(kernel, settings.cost or USUAL_COST)
 
-    def _machines(self, kernel: Array, targets: Array, settings: Any) -> tuple[Array, Array]:
+    def _machines(self, kernel: Array, targets: Array, settings: S) -> svm.Machines:
         train = self.trainer(kernel, settings)
         return svm.one_against_rest(train, targets, len(kernel), self.runner.threads)
 
-    def trial(self, settings: Any, rows: Array, others: Array) -> Array:
+    def trial(self, settings: S, rows: Array, others: Array) -> Array:
         kernel = self.kernel[np.ix_(rows, rows)]
         weights, biases = self._machines(kernel, self.targets[rows], settings)
-        return self.kernel[np.ix_(others, rows)] @ weights + biases
+        decisions: Array = self.kernel[np.ix_(others, rows)] @ weights + biases
+        return decisions
 
-    def finish(self, settings: Any) -> tuple[KnowSimClassifier, Array]:
+    def finish(self, settings: S) -> tuple[KnowSimClassifier, Array]:
         weights, biases = self._machines(self.kernel, self.targets, settings)
         support = np.flatnonzero(weights.any(axis=1))
         counts = tables.scale_columns(self.counts[support], np.diff(self.features.back.indptr) > 0)
@@ -109,24 +115,26 @@ class KnowSimLearner(Learner):
         return KnowSimClassifier(kernel, csr_array(weights[support].T)), biases
 
 
-class IndefiniteLearner(KnowSimLearner):
+class IndefiniteLearner(KnowSimLearner[IndefiniteSettings]):
+    """The same with Luss and d'Aspremont's SVM, which allows the kernel to be indefinite."""
+
     most_documents = 10_000
     matrices = 5.0
     most_in_folds = 750
 
-    def trainer(self, kernel: Array, settings: Any) -> svm.Trainer:
+    def trainer(self, kernel: Array, settings: IndefiniteSettings) -> svm.Trainer:
         spectrum = indefinite.prepared(kernel)
         self.unconverged = 0
 
         def train(signs: Array) -> svm.Machine:
-            problem = indefinite.Problem(spectrum, signs, settings.cost, settings.rho)
+            problem = indefinite.Problem(spectrum, signs, settings.cost or USUAL_COST, settings.rho)
             solution = indefinite.solve(problem, settings.solver)
             self.unconverged += not solution.converged
             return solution.coefficients, solution.bias
 
         return train
 
-    def finish(self, settings: Any) -> tuple[KnowSimClassifier, Array]:
+    def finish(self, settings: IndefiniteSettings) -> tuple[KnowSimClassifier, Array]:
         finished = super().finish(settings)
         if self.unconverged:
             warn(

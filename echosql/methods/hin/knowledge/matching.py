@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from echosql.corpus.tokens import Tokeniser, Tokens, Vocabulary, Words, word_keys
 from echosql.kernels import aliases as kernels
-from echosql.methods.hin.kb import KnowledgeBase
+from echosql.methods.hin.knowledge.base import KnowledgeBase
 from echosql.runtime import arrays
 from echosql.types import Array
 

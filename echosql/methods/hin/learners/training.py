@@ -5,32 +5,33 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from echosql.corpus import Corpus
 from echosql.corpus.tokens import word_keys
+from echosql.learning.svd import one_blas_thread
 from echosql.methods.hin import tables
-from echosql.methods.hin.hin_learner import HinLearner
-from echosql.methods.hin.kb import KnowledgeBase
-from echosql.methods.hin.kb_import import is_stop_word
-from echosql.methods.hin.kernel_learners import IndefiniteLearner, KnowSimLearner
-from echosql.methods.hin.learner import FOLDS, Learner, folds
-from echosql.methods.hin.link_learners import LinkNaiveBayesLearner, LinkSvmLearner
-from echosql.methods.hin.meta_paths import Network
+from echosql.methods.hin.knowledge.base import KnowledgeBase
+from echosql.methods.hin.knowledge.importing import is_stop_word
+from echosql.methods.hin.learners.hin import HinLearner
+from echosql.methods.hin.learners.kernel import IndefiniteLearner, KnowSimLearner
+from echosql.methods.hin.learners.learner import FOLDS, Learner, folds
+from echosql.methods.hin.learners.link import LinkNaiveBayesLearner, LinkSvmLearner
+from echosql.methods.hin.learners.trained import Trained, unranked
+from echosql.methods.hin.paths.meta_paths import Network
 from echosql.methods.hin.settings import (
     HinSettings,
     IndefiniteSettings,
     KnowSimSettings,
     LinkNaiveBayesSettings,
     LinkSvmSettings,
+    NetworkSettings,
 )
-from echosql.methods.hin.trained import Trained, unranked
 from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.types import Array, Ranking
 
-LEARNERS: dict[type, type[Learner]] = {
+LEARNERS: dict[type[NetworkSettings], type[Learner[Any]]] = {
     HinSettings: HinLearner,
     LinkNaiveBayesSettings: LinkNaiveBayesLearner,
     LinkSvmSettings: LinkSvmLearner,
@@ -69,16 +70,15 @@ class Grounded:
     def take(self, rows: Array) -> Grounded:
         return replace(self, counts=self.counts[rows], labels=self.labels[rows])
 
-    def train(self, settings: Any, runner: Runner) -> tuple[Trained, Any]:
+    def train[S: NetworkSettings](self, settings: S, runner: Runner) -> tuple[Trained, S]:
         """A machine for each class that has documents, and the settings as they were tuned."""
         classes = np.flatnonzero(tables.frequencies(self.labels)).astype(np.int32)
         classes = classes[np.argsort(self.label_order[classes])]
-        # BLAS rounds differently on different numbers of threads.
-        with threadpool_limits(1):
+        with one_blas_thread():
             kind, labels = LEARNERS[type(settings)], self.labels[:, classes]
             return kind(self.network, self.counts, labels, settings, runner).train(classes)
 
-    def held_out(self, settings: Any, width: int, runner: Runner) -> Ranking:
+    def held_out(self, settings: NetworkSettings, width: int, runner: Runner) -> Ranking:
         """Each document ranked by a model that was trained without its fold."""
         size, labels = self.counts.shape[0], self.labels
         strata = np.full(size, -1)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,8 +11,9 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import log_softmax
 
 from echosql.errors import LimitError
-from echosql.methods.hin.meta_paths import Network
-from echosql.methods.hin.trained import Classifier, Decision, Trained
+from echosql.methods.hin.learners.trained import Classifier, Decision, Trained
+from echosql.methods.hin.paths.meta_paths import Network
+from echosql.methods.hin.settings import NetworkSettings
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.types import Array
@@ -39,7 +40,7 @@ def folds(counts: csr_array, strata: Array, seed: int) -> Array:
     return (np.argsort(order) % FOLDS)[groups]
 
 
-class Learner(ABC):
+class Learner[S: NetworkSettings](ABC):
     """Does the work that needs no labels once, and then trains on any subset of the documents."""
 
     probabilistic: ClassVar[bool] = False
@@ -47,7 +48,7 @@ class Learner(ABC):
     most_in_folds: ClassVar[int] = 10**9
 
     def __init__(
-        self, network: Network, counts: csr_array, labels: csr_array, settings: Any, runner: Runner
+        self, network: Network, counts: csr_array, labels: csr_array, settings: S, runner: Runner
     ) -> None:
         """``counts`` is documents × nodes, and ``labels`` documents × classes."""
         labelled = np.flatnonzero(np.diff(labels.indptr))
@@ -65,7 +66,7 @@ class Learner(ABC):
         """Refuse a corpus that has this many documents to learn from, or more."""
 
     @classmethod
-    def memory(cls, size: Size, settings: Any) -> int:
+    def memory(cls, size: Size, settings: S) -> int:
         """Bytes of arrays at the peak of training, beside the knowledge base and the counts."""
         walks = 80 * size.entries + 400 * size.documents
         return walks + BYTES_A_WEIGHT * size.terms * size.classes
@@ -102,20 +103,20 @@ class Learner(ABC):
         """The values to try for each setting that the user may leave open, the usual one first."""
 
     @abstractmethod
-    def trial(self, settings: Any, rows: Array, others: Array) -> Array:
+    def trial(self, settings: S, rows: Array, others: Array) -> Array:
         """Train on some labelled documents, and give the decision values of others."""
 
     @abstractmethod
-    def finish(self, settings: Any) -> tuple[Classifier, Array]:
+    def finish(self, settings: S) -> tuple[Classifier, Array]:
         """Train on all the labelled documents. Returns the classifier and its biases."""
 
-    def train(self, classes: Array) -> tuple[Trained, Any]:
+    def train(self, classes: Array) -> tuple[Trained, S]:
         """The classifier for these class numbers, and the settings with none left open."""
         targets, most = self.targets, self.most_labels
         free = {
             name: values
             for name, values in self.candidates().items()
-            if getattr(self.settings, name) is None
+            if vars(self.settings)[name] is None
         }
         best = replace(self.settings, **{name: values[0] for name, values in free.items()})
         tuning = free and self.least_to_tune <= len(targets) and targets.size <= MOST_TO_TUNE
@@ -148,7 +149,7 @@ class Learner(ABC):
         return splits[: max(1, TUNING_WORK // work)]
 
     def _judge(
-        self, settings: Any, splits: list[tuple[Array, Array]], usual: Decision
+        self, settings: S, splits: list[tuple[Array, Array]], usual: Decision
     ) -> tuple[float, Decision]:
         """The held-out loss, and the rule of decision that suits the held-out documents."""
         decisions = np.concatenate([self.trial(settings, rows, others) for rows, others in splits])

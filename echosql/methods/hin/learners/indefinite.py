@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
 from multiprocessing.pool import ThreadPool
-from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -100,7 +99,7 @@ def _is_definite(matrix: Array) -> bool:
     return True
 
 
-def _interruptibly(decompose: Callable[[Array], Any], matrix: Array) -> Any:
+def _interruptibly[R](decompose: Callable[[Array], R], matrix: Array) -> R:
     with ThreadPool(1) as pool:  # Ctrl-C need not wait for LAPACK.
         return pool.apply(decompose, (matrix,))
 

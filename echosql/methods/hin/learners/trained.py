@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.methods.hin import tables
-from echosql.methods.hin.features import Features
-from echosql.methods.hin.knowsim import KnowSimClassifier
-from echosql.methods.hin.linear import LinearClassifier
+from echosql.methods.hin.learners.linear import LinearClassifier
+from echosql.methods.hin.paths.features import Features
+from echosql.methods.hin.paths.knowsim import KnowSimClassifier
 from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array, Ranking

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from multiprocessing.pool import ThreadPool
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,16 +15,25 @@ from echosql.methods.hin import tables
 from echosql.notices import progress
 from echosql.types import Array
 
-Machine = tuple[Array, float]
+type Machine = tuple[Array, float]
 """Weights and a bias."""
-Machines = tuple[Array, Array]
+type Machines = tuple[Array, Array]
 """A column of weights and a bias for each class."""
-Trainer = Callable[[Array], Machine]
+type Trainer = Callable[[Array], Machine]
 """From each document's sign, +1 for a member and -1 for any other, to a machine."""
 
 TOLERANCE = 0.05
 """The range of the projected gradients at which a linear SVM has converged."""
 MOST_PASSES = 300
+
+
+class SvmSettings(Protocol):
+    """What a linear SVM reads of a method's settings."""
+
+    @property
+    def cost(self) -> float | None: ...
+    @property
+    def seed(self) -> int: ...
 
 
 def _by_groups(
@@ -67,16 +76,18 @@ def linear_svms(
     targets: Array,
     shares: Array,
     bias_share: float,
-    settings: Any,
+    settings: SvmSettings,
     threads: int,
 ) -> Machines:
-    """Linear SVMs on some rows, with the kernel ``bias_share`` + Σ share · x x'.
+    """A linear SVM for each class, with the kernel ``bias_share`` + Σ share · x x'.
 
+    ``values`` is documents × features and ``targets`` documents × classes (bool); only ``rows``
+    are trained on. ``shares`` has a weight for each feature.
     The smaller ``bias_share`` is, the more documents it takes to move a bias from 0.
     """
     used = shares * tables.frequencies(values) > 0
     matrix = (values.indptr.astype(np.int64), values.indices, values.data)
-    problem = (matrix, shares, bias_share, 0.5 / settings.cost)
+    problem = (matrix, shares, bias_share, 0.5 / (settings.cost or 1))
 
     def train(given: Array) -> Machines:
         n_machines, random = given.shape[1], np.random.default_rng(settings.seed)
@@ -95,6 +106,8 @@ def linear_svms(
 
 
 def kernel_svm(kernel: Array, cost: float) -> Trainer:
+    """Trains SVMs on a documents × documents kernel. Each has a weight for each document."""
+
     def train(signs: Array) -> Machine:
         # The cache, of 200 MB a thread by default, would only repeat the kernel.
         machine = SVC(C=cost, kernel="precomputed", cache_size=10, random_state=0)

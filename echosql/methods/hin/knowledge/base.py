@@ -7,7 +7,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from echosql.methods.hin import tables
-from echosql.methods.hin.meta_paths import Network
+from echosql.methods.hin.paths.meta_paths import Network
 from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array

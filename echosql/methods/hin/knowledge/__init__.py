@@ -1,0 +1,1 @@
+"""Knowledge bases, and the parser that grounds text in them."""

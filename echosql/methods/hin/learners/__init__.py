@@ -1,0 +1,1 @@
+"""The classifiers on meta-paths, and how each is trained."""

@@ -1,0 +1,1 @@
+"""Meta-paths: how they are enumerated, selected, counted and compared."""
