@@ -1,0 +1,1 @@
+"""A person's decisions: the journal that makes them durable, and the overlay that applies them."""
