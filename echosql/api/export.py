@@ -8,6 +8,7 @@ from echosql import methods
 from echosql.api.classifier import Classifier
 from echosql.api.results import Summary
 from echosql.corpus import Corpus, blocks
+from echosql.errors import ModelError
 from echosql.notices import inform
 from echosql.runtime import arrays
 from echosql.store import file
@@ -17,11 +18,17 @@ KEPT = ("facts", "settings", "characters", "terms", "classes", "names", "hierarc
 """The corpus's tables, but for its documents."""
 
 
-def model(whole: Classifier, path: Path) -> Summary:
+def model(whole: Classifier, path: Path, overwrite: bool = False) -> Summary:
+    """Write at ``path`` a model that only predicts. It replaces an export, but no full model."""
     whole.need_documents("export")
     whole.require_memory("Exporting this model", whole.loaded_memory // 3)
     budget, method = whole.budget, whole.method
-    with file.creating(path, methods.family(whole.name), budget, [whole.path]) as store:
+    with file.creating(path, methods.family(whole.name), budget, [whole.path], whole.path) as store:
+        if not overwrite and (facts := file.facts_at(path)) and "exported" not in facts:
+            raise ModelError(
+                f"{path} is a full model, whose documents an export would discard. "
+                "Give another path, or --overwrite."
+            )
         store.execute("DELETE FROM stored_facts")
         store.copy_from(whole.store, *(f"stored_{table}" for table in KEPT))
         store.set_facts(exported=True)

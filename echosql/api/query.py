@@ -1,9 +1,8 @@
-"""The user's SQL, and the summary. Neither needs the kernels."""
+"""The user's SQL, and the summary. Only a query that calls ``classify`` loads the kernels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -11,7 +10,10 @@ import pyarrow as pa
 from echosql.api.results import Summary
 from echosql.errors import InputError
 from echosql.store import schema
-from echosql.store.steps import Store, explained, interruptible, is_file_fault
+from echosql.store.steps import Store, explained, identifiers, interruptible, is_file_fault
+
+lazy from echosql.api import udf
+lazy from echosql.api.predict import Predictor
 
 QUERIES = {"SELECT", "EXPLAIN", "MULTI", "PRAGMA", "CALL"}
 """DuckDB's kinds of statement that give rows. MULTI is a PIVOT."""
@@ -19,6 +21,7 @@ BATCH_ROWS = 65_536
 
 
 def info(store: Store, path: Path) -> Summary:
+    """The figures of ``echosql info``."""
     settings = store.select("FROM stored_settings").to_pylist()
     return Summary(
         path=str(path),
@@ -28,9 +31,25 @@ def info(store: Store, path: Path) -> Summary:
     )
 
 
-def batches(store: Store, query: str, arguments: Mapping[str, Any]) -> Iterator[pa.RecordBatch]:
-    """At least one batch. Each query has a connection to itself, and leaves nothing behind."""
+def batches(
+    store: Store,
+    query: str,
+    arguments: Mapping[str, object],
+    predictor: Callable[[], Predictor] | None = None,
+) -> Iterator[pa.RecordBatch]:
+    """The result of a user's query, in at least one batch. It can change nothing.
+
+    Each argument is a ``$parameter`` or a table. ``predictor`` gives what ``classify`` runs.
+    """
     schema.publish_once(store)
+    if predictor and "classify" in identifiers(query):
+        with udf.lent(store, predictor()):
+            yield from _batches(store, query, arguments)
+    else:
+        yield from _batches(store, query, arguments)
+
+
+def _batches(store: Store, query: str, arguments: Mapping[str, object]) -> Iterator[pa.RecordBatch]:
     with closing(store.cursor()) as cursor, explained():
         try:
             reader = interruptible(cursor, lambda: _start(cursor, query, arguments))
@@ -53,7 +72,7 @@ def batches(store: Store, query: str, arguments: Mapping[str, Any]) -> Iterator[
 
 
 def _start(
-    cursor: duckdb.DuckDBPyConnection, query: str, arguments: Mapping[str, Any]
+    cursor: duckdb.DuckDBPyConnection, query: str, arguments: Mapping[str, object]
 ) -> pa.RecordBatchReader:
     statements = cursor.extract_statements(query)
     if len(statements) != 1 or statements[0].type.name not in QUERIES:

@@ -32,10 +32,9 @@ def inherit(path: Path, original: Path) -> None:
 
 
 def restrict(path: Path, original: Path) -> None:
-    """Take from a file or folder each permission that would let more people in than another's."""
+    """Take from a file each permission that would let more people in than another's."""
     status = original.stat()
-    entering = (status.st_mode & 0o044) >> 2 if path.is_dir() else 0
-    path.chmod(path.stat().st_mode & (status.st_mode | entering | stat.S_IRWXU))
+    path.chmod(path.stat().st_mode & (status.st_mode | stat.S_IRWXU))
     if not status.st_mode & stat.S_IROTH:
         _join_group(path, status.st_gid)
 
@@ -54,8 +53,13 @@ def install(written: Path, target: Path) -> None:
     """Flush a closed file to the disk, and rename it to ``target``."""
     _flush(written, os.O_RDWR)
     written.replace(target)
-    with suppress(OSError):  # Not every system can flush a folder.
-        _flush(target.parent, os.O_RDONLY)
+    flush_folder(target.parent)
+
+
+def flush_folder(folder: Path) -> None:
+    """Make the names in a folder last through a power cut, on the systems that can."""
+    with suppress(OSError):
+        _flush(folder, os.O_RDONLY)
 
 
 def _flush(path: Path, mode: int) -> None:

@@ -17,7 +17,8 @@ from echosql.store.steps import Store, explained
 
 
 @contextmanager
-def _on_disk(path: Path) -> Iterator[None]:
+def on_disk(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write a model, or a file beside it, into a plain error."""
     try:
         yield
     except OSError as error:
@@ -50,7 +51,7 @@ def require_writable(path: Path) -> None:
             f"Cannot write {path}: DuckDB writes nothing under a folder with '?' in its name. "
             "Choose another folder."
         )
-    with _on_disk(path):
+    with on_disk(path):
         if atomic.is_read_only(path):
             raise ModelError(f"{path} is read-only, and stays. Make it writable, or use a copy.")
 
@@ -60,7 +61,7 @@ def locked(path: Path) -> Iterator[None]:
     """One writer of a model at a time. A thread that holds the lock may take it again."""
     require_writable(path)
     lock = _lock(path)
-    with _on_disk(path):
+    with on_disk(path):
         try:
             lock.acquire(timeout=0)
         except Timeout:
@@ -86,7 +87,7 @@ def _occupant(path: Path) -> Iterator[Store | None]:
 
     Any other file is refused, since only a model gives way to a model.
     """
-    with _on_disk(path):
+    with on_disk(path):
         vacant = not path.exists() or (path.is_file() and not path.stat().st_size)
     if vacant:
         yield None
@@ -133,13 +134,13 @@ def replacing(
     """
     with locked(path):
         folder = scratch_of(path)
-        with _on_disk(path):
+        with on_disk(path):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(mode=0o700)
         yield (written := folder / "model.duckdb")
         if old is not None:
             old.close()
-        with _on_disk(path):
+        with on_disk(path):
             with _occupant(path) as store:
                 if store and (added := catalogue.additions(store)):
                     catalogue.carry(added, path, written, budget)
@@ -198,7 +199,7 @@ def creating(
 ) -> Iterator[Store]:
     """An empty model that is put at ``path`` if the body ends well. Only a model gives way."""
     with locked(path):
-        with _on_disk(path):
+        with on_disk(path):
             if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
                 raise ModelError(
                     f"{path} is an input, and is never overwritten. Give another path."
@@ -228,7 +229,7 @@ def amending(old: Store, budget: Budget) -> Iterator[Store]:
     What is deleted from the copy may stay in its bytes. To be rid of something, use ``rebuilding``.
     """
     with replacing(old.path, budget, old) as scratch:
-        with _on_disk(old.path):
+        with on_disk(old.path):
             opening.copy(old.file, scratch)
         with closing(opening.writable(scratch, budget)) as store:
             tables = {

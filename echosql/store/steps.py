@@ -12,7 +12,6 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 import duckdb
@@ -113,7 +112,6 @@ def _reported(step: str, text: str) -> Iterator[None]:
         trace(f"{1000 * (time.perf_counter() - start):9.1f} ms  {name}")
 
 
-@lru_cache(maxsize=256)
 def identifiers(text: str) -> frozenset[str]:
     """The names that statements use, by DuckDB's tokeniser: none from comments or strings."""
     encoded, name = text.encode(), re.compile(rb'"?(\w*)')

@@ -58,7 +58,12 @@ def test_a_killed_writer_leaves_the_old_model_or_the_new_and_no_scratch(copy_of,
         die_at(*moment)
         COMMANDS[command](model)
 
-    for moment in ((Store, "execute", 1), (Store, "execute", 9), (os, "fsync"), (Path, "replace")):
+    for moment in (
+        (Store, "_perform", 1),
+        (Store, "_perform", 25),
+        (os, "fsync"),
+        (Path, "replace"),
+    ):
         assert status(forked(write, *moment)) == -signal.SIGKILL
         assert model.path.read_bytes() == before
         assert not alone(model)
