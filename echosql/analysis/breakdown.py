@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from echosql.analysis import measures
+from echosql.analysis import measures, thresholds
 from echosql.analysis.outcome import Outcome
+from echosql.errors import LimitError
+from echosql.runtime import arrays
 from echosql.taxonomy.hierarchy import Hierarchy
+from echosql.types import Array
 
 SIZE_BANDS = (0, 1, 2, 5, 10, 30, 100, 300, 1000, 10_000)
 CURVE_POINTS = 400
 BRANCHES = 20
+MOST_SEGMENTS = 1000
 
 
 def reliability(outcome: Outcome) -> pa.Table:
@@ -27,10 +31,11 @@ def reliability(outcome: Outcome) -> pa.Table:
 
 def coverage(outcome: Outcome) -> pa.Table:
     """Precision and the share of documents accepted, as the threshold falls."""
-    curve = measures.precision_by_threshold(outcome)
+    curve = thresholds.curve(outcome)
     levels = np.linspace(0, curve.coverage.max(initial=0), CURVE_POINTS + 1)[1:]
     points = np.unique(np.searchsorted(curve.coverage, levels)) if levels.any() else slice(0)
-    return pa.table({name: values[points] for name, values in curve._asdict().items()})
+    table = pa.table({name: values[points] for name, values in curve._asdict().items()})
+    return table.drop_columns("assured")
 
 
 def by_size(outcome: Outcome) -> pa.Table:
@@ -46,7 +51,7 @@ def by_size(outcome: Outcome) -> pa.Table:
 
 def by_branch(outcome: Outcome) -> pa.Table:
     """The same for the hierarchy's largest top branches. A class counts in each that it is in."""
-    classes, ancestry = outcome.classes, outcome.ancestry
+    classes, ancestry = outcome.classes, outcome.ancestry if len(outcome) else None
     if ancestry is None:
         return pa.table({})
     branches = _branches(classes.hierarchy)
@@ -70,13 +75,39 @@ def _grouped(outcome: Outcome, names: list[str], members: csr_array) -> pa.Table
     near = outcome.ranked[:, :5][outcome.hits[:, :5]]
     by_class = [*measures.counts(outcome, axis=0), np.bincount(near, None, len(outcome.classes))]
     correct, predicted, true, ranked = np.array(by_class) @ members
-    columns: dict[str, Any] = {
+    columns: dict[str, Array | pa.Array] = {
         "group": pa.array(names, pa.string()),
         "labels": true,
         **measures.rates(correct, predicted, true),
         "recall@5": measures.ratio(ranked, true),
     }
     return pa.table(columns).filter(true > 0)
+
+
+def segments(values: pa.Array) -> tuple[pa.Array, list[Array]]:
+    """The distinct values in order, and the places of the documents that have each.
+
+    A document with a list of values is in the segment of each. Those with none make a last
+    segment, whose value is null.
+    """
+    owners = np.arange(len(values))
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
+        listing = arrays.flat(pc.list_parent_indices(values), np.int64)
+        blank = np.setdiff1d(owners, listing)
+        owners, items = np.concatenate([listing, blank]), pc.list_flatten(values)
+        values = pa.concat_arrays([items, pa.nulls(len(blank), items.type)])
+    distinct = pc.unique(values)
+    if len(distinct) > MOST_SEGMENTS:
+        raise LimitError(
+            f"The column has {len(distinct):,} values, and there may be {MOST_SEGMENTS:,} segments "
+            "at most. Group the values first, such as dates by month."
+        )
+    distinct = distinct.take(pc.array_sort_indices(distinct))
+    numbers = arrays.flat(pc.index_in(values, distinct), np.int32)
+    parts = np.split(owners[numbers.argsort()], np.cumsum(np.bincount(numbers))[:-1])
+    return distinct, [np.unique(part) for part in parts]
 
 
 def class_scores(outcome: Outcome, number: int) -> pa.Table:

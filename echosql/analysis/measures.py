@@ -1,13 +1,12 @@
 """Measures of rankings, of predicted sets and of scores. Rates run from 0 to 1; 0/0 is 0."""
 
 from collections.abc import Iterable
-from decimal import ROUND_FLOOR, Context
 from numbers import Real
-from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from echosql.analysis.intervals import Rate
 from echosql.analysis.outcome import Outcome
 from echosql.errors import SettingError
 from echosql.types import Array
@@ -17,15 +16,15 @@ PROPENSITY = (0.55, 1.5)
 BINS = 10
 
 
-def ratio(part: Any, whole: Any) -> Array:
-    return np.divide(part, whole, out=np.zeros(np.broadcast(part, whole).shape), where=whole != 0)
+def ratio(part: Array | float, whole: Array | float) -> Array:
+    """``part / whole``, and 0 where the whole is 0."""
+    out = np.zeros(np.broadcast(part, whole).shape)
+    np.divide(part, whole, out=out, where=whole != 0)
+    return out
 
 
-def harmonic(precision: Any, recall: Any) -> Array:
-    return ratio(2 * precision * recall, precision + recall)
-
-
-def check_propensity(constants: Any) -> None:
+def check_propensity(constants: object) -> None:
+    """Refuse anything but a pair (A, B) that gives finite weights."""
     match constants:
         case (Real() as a, Real() as b) if 0 <= float(a) <= 10 and 1e-6 <= float(b) <= 1e6:
             return
@@ -38,7 +37,21 @@ def check_propensity(constants: Any) -> None:
 def inverse_propensities(sizes: Array, n_training: int, a: float, b: float) -> Array:
     """q = 1 + (ln N - 1)(B + 1)^A (N_l + B)^-A"""
     # Under three documents the formula would weigh rare labels least.
-    return 1 + (np.log(max(n_training, np.e)) - 1) * ((b + 1) / (sizes + b)) ** a
+    return np.asarray(1 + (np.log(max(n_training, np.e)) - 1) * ((b + 1) / (sizes + b)) ** a)
+
+
+def _by_document(outcome: Outcome, k: int) -> dict[str, Array]:
+    """Each document's P, R, F1 and nDCG at one cutoff."""
+    wanted, hits = np.diff(outcome.truth.indptr), outcome.hits[:, :k]
+    found = hits.sum(axis=1)
+    gains = 1 / np.log2(np.arange(max(wanted.max(), hits.shape[1])) + 2)
+    ideal = np.cumsum(gains)[np.minimum(wanted, k) - 1]
+    return {
+        f"p@{k}": found / k,
+        f"r@{k}": found / wanted,
+        f"f1@{k}": 2 * found / (wanted + float(k)),
+        f"ndcg@{k}": (hits * gains[: hits.shape[1]]).sum(axis=1) / ideal,
+    }
 
 
 def of_rankings(
@@ -46,24 +59,14 @@ def of_rankings(
 ) -> dict[str, float]:
     """P, R, F1, nDCG and PSP at each cutoff."""
     truth, classes = outcome.truth, outcome.classes
-    wanted = np.diff(truth.indptr)
     weights = inverse_propensities(classes.sizes, classes.n_training, *propensity)[truth.indices]
     heaviest_first = weights[np.lexsort((-weights, outcome.owners))]
     ideal_places = np.arange(truth.nnz) - truth.indptr[outcome.owners]
-    gains = 1 / np.log2(np.arange(max(wanted.max(), outcome.hits.shape[1])) + 2)
     measures: dict[str, float] = {}
     for k in cutoffs:
-        hits = outcome.hits[:, :k]
-        found = hits.sum(axis=1)
-        ideal = np.cumsum(gains)[np.minimum(wanted, k) - 1]
+        measures |= {name: each.mean() for name, each in _by_document(outcome, k).items()}
         within = (outcome.true_places >= 0) & (outcome.true_places < k)
-        measures |= {
-            f"p@{k}": found.mean() / k,
-            f"r@{k}": np.mean(found / wanted),
-            f"f1@{k}": np.mean(2 * found / (wanted + float(k))),
-            f"ndcg@{k}": np.mean((hits * gains[: hits.shape[1]]).sum(axis=1) / ideal),
-            f"psp@{k}": weights[within].sum() / heaviest_first[ideal_places < k].sum(),
-        }
+        measures[f"psp@{k}"] = weights[within].sum() / heaviest_first[ideal_places < k].sum()
     # Sums taken in two orders can put a perfect score a rounding error above 1.
     return {name: min(float(value), 1.0) for name, value in measures.items()}
 
@@ -75,7 +78,14 @@ def counts(outcome: Outcome, axis: int) -> tuple[Array, Array, Array]:
     return correct, predicted, true
 
 
-def rates(correct: Any, predicted: Any, true: Any) -> dict[str, Array]:
+def overlaps(outcome: Outcome) -> Array:
+    """Each document's labels that are both true and predicted, over those that are either."""
+    correct, predicted, true = counts(outcome, axis=1)
+    return ratio(correct, predicted + true - correct)
+
+
+def rates(correct: Array, predicted: Array, true: Array) -> dict[str, Array]:
+    """Precision, recall and F1 from counts of labels."""
     return {
         "precision": ratio(correct, predicted),
         "recall": ratio(correct, true),
@@ -83,7 +93,8 @@ def rates(correct: Any, predicted: Any, true: Any) -> dict[str, Array]:
     }
 
 
-def mean_rates(prefix: str, correct: Any, predicted: Any, true: Any) -> dict[str, float]:
+def mean_rates(prefix: str, correct: Array, predicted: Array, true: Array) -> dict[str, float]:
+    """The means of ``rates``, named ``PREFIX_precision`` and so on."""
     found = rates(correct, predicted, true)
     return {f"{prefix}_{name}": float(values.mean()) for name, values in found.items()}
 
@@ -93,13 +104,18 @@ def of_sets(outcome: Outcome) -> dict[str, float]:
     correct, predicted, true = counts(outcome, axis=1)
     by_class = np.array(counts(outcome, axis=0))
     macro = mean_rates("macro", *by_class[:, by_class.any(axis=0)])
-    return {
-        "accuracy": float(np.mean(correct / (predicted + true - correct))),
+    precision, recall = macro["macro_precision"], macro["macro_recall"]
+    found = {
+        "accuracy": float(overlaps(outcome).mean()),
         **mean_rates("example", correct, predicted, true),
         **mean_rates("micro", correct.sum(), predicted.sum(), true.sum()),
         **macro,
-        "lshtc_macro_f1": float(harmonic(macro["macro_precision"], macro["macro_recall"])),
+        "lshtc_macro_f1": float(ratio(2 * precision * recall, precision + recall)),
     }
+    if not outcome.has_class.all():
+        counted = by_class[:, outcome.classes.no_class]
+        found |= {"no_class_documents": int(counted[2]), **mean_rates("no_class", *counted)}
+    return found
 
 
 def reliability(probabilities: Array, right: Array) -> tuple[Array, Array, Array]:
@@ -110,66 +126,23 @@ def reliability(probabilities: Array, right: Array) -> tuple[Array, Array, Array
     return sizes, ratio(stated, sizes), ratio(observed, sizes)
 
 
-def calibration_error(probabilities: Array, right: Array) -> float:
-    sizes, stated, observed = reliability(probabilities, right)
-    return float(np.average(np.abs(stated - observed), weights=sizes))
+def of_probabilities(outcome: Outcome) -> dict[str, float]:
+    """The expected calibration error of the best label, where scores are probabilities."""
+    if outcome.scores is None or not outcome.probabilistic:
+        return {}
+    sizes, stated, observed = reliability(outcome.scores[:, 0], outcome.hits[:, 0])
+    return {"ece": float(np.average(np.abs(stated - observed), weights=sizes))}
 
 
-class Curve(NamedTuple):
-    """What each of the falling thresholds accepts."""
-
-    threshold: Array
-    coverage: Array
-    """The share of documents that have a label at or above it."""
-    precision_of_best: Array
-    """Where only a document's best label is accepted."""
-    precision_of_all: Array
-    """Where every label that reaches it is accepted."""
-
-
-def precision_by_threshold(outcome: Outcome) -> Curve:
-    """Down to the lowest best score, below which no further document is accepted."""
-    offered = outcome.ranked >= 0
-    if outcome.scores is None or not offered.any():
-        return Curve(*np.zeros((4, 0)))
-    scores, right = outcome.scores, outcome.hits
-    levels = np.sort(scores[offered])
-    best = np.sort(scores[offered[:, 0], 0])
-    thresholds = np.unique(levels[np.searchsorted(levels, best[0]) :])
-
-    def reaching(rising: Array) -> Array:
-        return (len(rising) - np.searchsorted(rising, thresholds))[::-1]
-
-    accepted = reaching(best)
-    return Curve(
-        thresholds[::-1],
-        accepted / len(outcome),
-        ratio(reaching(np.sort(scores[right[:, 0], 0])), accepted),
-        reaching(np.sort(scores[right])) / reaching(levels),
-    )
-
-
-def of_scores(outcome: Outcome) -> dict[str, float]:
-    """The calibration error of probabilities, and the thresholds for 90% and 95% precision."""
-    measures: dict[str, float] = {}
-    if outcome.scores is None:
-        return measures
-    if outcome.probabilistic:
-        measures["ece"] = calibration_error(outcome.scores[:, 0], outcome.hits[:, 0])
-    thresholds, shares, of_best, of_all = precision_by_threshold(outcome)
-    # The precision must hold whichever way a user applies the threshold.
-    precisions = np.minimum(of_best, of_all)
-    for percent in (90, 95):
-        reached = np.flatnonzero(precisions >= percent / 100)
-        if len(reached):
-            measures[f"threshold_{percent}"] = _shortest(thresholds[reached[-1]], outcome.scores)
-        measures[f"coverage_{percent}"] = float(shares[reached].max(initial=0))
-    return measures
-
-
-def _shortest(threshold: float, scores: Array) -> float:
-    """A threshold of as few digits as will accept the same scores."""
-    refused = scores.max(where=scores < threshold, initial=-np.inf)
-    exact = repr(float(threshold))
-    cuts = (float(Context(digits, ROUND_FLOOR).create_decimal(exact)) for digits in range(2, 18))
-    return next(cut for cut in cuts if cut > refused)
+def headlines(outcome: Outcome) -> dict[str, Rate]:
+    """The measures that get an interval, each with every document's part in it."""
+    found = {}
+    if (classed := outcome.has_class).any():
+        means = _by_document(outcome, 1) | _by_document(outcome, 5)
+        names = ("p@1", "r@5", "f1@5", "ndcg@5")
+        found = {name: Rate(means[name] * classed, classed) for name in names}
+    correct, predicted, true = counts(outcome, axis=1)
+    return found | {
+        "accuracy": Rate(overlaps(outcome), np.ones(len(outcome))),
+        "micro_f1": Rate(2 * correct, predicted + true),
+    }

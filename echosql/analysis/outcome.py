@@ -14,9 +14,9 @@ from echosql.errors import InputError
 from echosql.formats.cells import list_items
 from echosql.runtime import arrays
 from echosql.taxonomy.hierarchy import Hierarchy
-from echosql.types import Array, Ranking
+from echosql.types import NO_CLASS, Array, Ranking
 
-Lists = tuple[Array, ...]
+type Lists = tuple[Array, ...]
 """Each document's classes, as offsets and values."""
 
 
@@ -37,7 +37,13 @@ class Classes:
 
     @cached_property
     def spelled(self) -> list[str]:
-        return self.labels.to_pylist()
+        """The labels as Python strings."""
+        return list(self.labels.to_pylist())
+
+    @cached_property
+    def no_class(self) -> int:
+        """The number of the label for documents that belong to no class, or -1."""
+        return int(pc.index(self.labels, NO_CLASS).as_py())
 
     @cached_property
     def order(self) -> Array:
@@ -46,9 +52,12 @@ class Classes:
 
     def including(self, *columns: arrays.Column) -> Classes:
         """With any further labels in these lists, as classes without training documents."""
-        known = self.labels.cast(pa.large_string())
-        found = [pc.list_flatten(arrays.whole(lists)).cast(known.type) for lists in columns]
-        labels = pc.unique(pa.concat_arrays([known, *found]))
+        return self.with_labels(*(pc.list_flatten(arrays.whole(lists)) for lists in columns))
+
+    def with_labels(self, *more: pa.Array) -> Classes:
+        """As ``including``, for flat arrays of labels."""
+        parts = [part.cast(pa.large_string()) for part in (self.labels, *more)]
+        labels = pc.unique(pa.concat_arrays(parts))
         return replace(self, labels=labels, sizes=np.pad(self.sizes, (0, len(labels) - len(self))))
 
     def number(self, column: arrays.Column) -> Lists:
@@ -57,7 +66,13 @@ class Classes:
         places = pc.index_in(labels.cast(self.labels.type), self.labels)
         return offsets, arrays.flat(places, np.int32)
 
-    def columns(self, numbers: Array, label: str = "label", name: str = "name") -> dict:
+    def lists(self, sets: csr_array) -> pa.Array:
+        """The labels in each row of a matrix of documents by classes."""
+        return arrays.arrow_lists(sets.indptr, self.labels.take(arrays.arrow(sets.indices)))
+
+    def columns(
+        self, numbers: Array, label: str = "label", name: str = "name"
+    ) -> dict[str, pa.Array]:
         """Table columns with the labels of some classes and, if any have one, their names.
 
         The number -1 gives nulls.
@@ -95,7 +110,11 @@ class Outcome:
         probabilistic: bool = False,
         predicted: Lists | None = None,
     ) -> Outcome:
-        """``predicted`` is for sets that are not the leading classes of the ranking."""
+        """From a ranking and the true classes of every document, labelled or not.
+
+        ``predicted`` is for sets that are not the leading classes of the ranking. Where some
+        document belongs to no class, an empty prediction counts as predicting that.
+        """
         rows = np.flatnonzero(np.diff(truth[0]))
         if not len(rows):
             raise nothing_labelled(len(truth[0]) - 1)
@@ -106,12 +125,56 @@ class Outcome:
             chosen = (np.arange(ranked.shape[1]) < ranking.decided[:, None]) & (ranked >= 0)
             predicted = arrays.offsets_of(chosen.sum(axis=1)), ranked[chosen]
         true_sets, predicted_sets = (_sets(own, len(classes))[rows] for own in (truth, predicted))
+        if classes.no_class in true_sets.indices:
+            empty = np.diff(predicted_sets.indptr) == 0
+            none = arrays.offsets_of(empty), np.full(empty.sum(), classes.no_class)
+            predicted_sets += _sets(none, len(classes))
         if len(rows) < len(ranked):
             ranked, scores = ranked[rows], scores[rows]
         return Outcome(classes, ranked, scores, probabilistic, true_sets, predicted_sets, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def take(self, places: Array) -> Outcome:
+        """Some of the documents, in the order given."""
+        return replace(
+            self,
+            ranked=self.ranked[places],
+            scores=None if self.scores is None else self.scores[places],
+            truth=self.truth[places],
+            predicted=self.predicted[places],
+            rows=self.rows[places],
+        )
+
+    @cached_property
+    def has_class(self) -> Array:
+        """Whether each document belongs to some class."""
+        classed = self.truth.indices != self.classes.no_class
+        return np.logical_or.reduceat(classed, self.truth.indptr[:-1])
+
+    @cached_property
+    def _classed(self) -> Outcome:
+        part = self.take(np.flatnonzero(self.has_class))
+        part.predicted.data[part.predicted.indices == self.classes.no_class] = 0
+        part.predicted.eliminate_zeros()
+        return part
+
+    @property
+    def classed(self) -> Outcome:
+        """Only the documents that belong to some class, for the measures that need one."""
+        return self if self.has_class.all() else self._classed
+
+    def renumbered(self, classes: Classes) -> Outcome:
+        """With the numbers of other classes, which include these."""
+        places = pc.index_in(self.classes.labels.cast(classes.labels.type), classes.labels)
+        numbers = np.append(arrays.flat(places, np.int32), np.int32(-1))
+        truth, predicted = (
+            _sets((sets.indptr, numbers[sets.indices]), len(classes))
+            for sets in (self.truth, self.predicted)
+        )
+        ranked = numbers[self.ranked]
+        return replace(self, classes=classes, ranked=ranked, truth=truth, predicted=predicted)
 
     def merged(self, ids: pa.Array) -> Outcome:
         """Rows that share an id and an answer, as one document with the labels of them all.
@@ -129,14 +192,8 @@ class Outcome:
         kept = np.flatnonzero(into == everyone)
         joining = csr_array((np.ones(len(self), np.int32), (into, everyone)), (len(self),) * 2)
         truth = joining[kept] @ self.truth
-        return replace(
-            self,
-            ranked=self.ranked[kept],
-            scores=None if self.scores is None else self.scores[kept],
-            truth=_sets((truth.indptr, truth.indices), len(self.classes)),
-            predicted=self.predicted[kept],
-            rows=self.rows[kept],
-        )
+        joined = _sets((truth.indptr, truth.indices), len(self.classes))
+        return replace(self.take(kept), truth=joined)
 
     @cached_property
     def hits(self) -> Array:
@@ -179,6 +236,7 @@ class Outcome:
 
 
 def nothing_labelled(n_rows: int) -> InputError:
+    """The error for an input in which no row has a label."""
     return InputError(
         f"No labelled row was read, of {n_rows:,} rows in all, so there is nothing to measure. "
         "Check that the input has labels, and name their column with --label-column."
@@ -186,6 +244,7 @@ def nothing_labelled(n_rows: int) -> InputError:
 
 
 def _sets(lists: Lists, n_classes: int) -> csr_array:
+    """Lists of classes as a 0/1 matrix of documents by classes."""
     offsets, values = lists
     shape = (len(offsets) - 1, n_classes)
     matrix = csr_array((np.ones(len(values), np.int32), values, offsets), shape, copy=True)

@@ -1,78 +1,133 @@
-"""Sets what a model said beside the true labels: ``evaluate`` and ``audit``."""
+"""``evaluate`` and ``audit``, and the assessment that ``report`` shares with them."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from echosql.analysis import audit as auditing
+from echosql.analysis import breakdown, measures, thresholds
 from echosql.analysis import evaluate as evaluating
-from echosql.analysis import foreign, measures
-from echosql.analysis.outcome import Classes, Outcome, nothing_labelled
-from echosql.api import inputs
+from echosql.analysis.compare import Comparison
+from echosql.analysis.outcome import Outcome
+from echosql.analysis.repeats import QUORUM
+from echosql.api import inputs, outcomes
 from echosql.api.classifier import Classifier
+from echosql.api.keywords import Reading
+from echosql.api.outcomes import WIDTH, Measured
 from echosql.api.results import Summary
-from echosql.corpus import labelling
-from echosql.errors import SettingError
+from echosql.errors import InputError, SettingError
 from echosql.formats.options import ReadOptions
 from echosql.formats.predictions import read_predictions
 from echosql.formats.taxonomy import read_taxonomy
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
 from echosql.taxonomy.hierarchy import Hierarchy
-from echosql.types import Documents, DocumentStream, Ranking
+from echosql.types import DocumentStream
 
-WIDTH = 10
-"""Classes ranked for each document, unless k is more."""
-BYTES_A_RANK, USUAL_RANKS = 55, 24
-"""What measuring takes for each class ranked, of which a method may give more than it is asked."""
-KNOWN = ["id", "labels"]
-
-_held_out: WeakKeyDictionary[Classifier, tuple[int, Ranking]] = WeakKeyDictionary()
+EXCERPT = 1000
+"""The characters of each document that ``audit`` shows."""
 
 
-def evaluate(
-    classifier: Classifier,
-    source: Any = None,
-    k: int = 5,
-    *,
-    predictions: Any = None,
-    per_class: bool = False,
-    hierarchy: Any = None,
-    propensity: tuple[float, float] = measures.PROPENSITY,
-    **reading: Any,
-) -> Summary | pa.Table:
-    """Every measure that applies, or a row for each class."""
-    k = inputs.check_k(k)
-    measures.check_propensity(propensity)
-    stream = open_stream(source, predictions, reading)
-    outcome = outcome_of(classifier, stream, k, predictions, hierarchy, reading)
+class Question(NamedTuple):
+    """What to measure. ``Model.evaluate`` says what each part means."""
+
+    source: object
+    reading: Reading
+    k: int = 5
+    predictions: object = None
+    hierarchy: object = None
+    against: Classifier | None = None
+    by: str | None = None
+    propensity: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A model's answers beside the truth, and perhaps another model's for the same documents."""
+
+    question: Question
+    measured: Measured
+    other: Outcome | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.measured.outcome
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return None if self.other is None else Comparison(self.outcome, self.other)
+
+    def measures(self) -> dict[str, float]:
+        """Every measure that applies, as one flat object."""
+        return self._measures(self.outcome, self.comparison) | self.measured.repeats
+
+    def segments(self) -> pa.Table:
+        """A row for each value of the column ``by``: ``segment``, and its documents' measures."""
+        assert self.measured.segments is not None
+        values = self.measured.segments.take(arrays.arrow(self.outcome.rows))
+        distinct, parts = breakdown.segments(values)
+        rows = [
+            self._measures(self.outcome.take(part), self.comparison and self.comparison.take(part))
+            for part in parts
+        ]
+        names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+        return pa.table({"segment": distinct} | {it: [row.get(it) for row in rows] for it in names})
+
+    def _measures(self, outcome: Outcome, comparison: Comparison | None) -> dict[str, float]:
+        propensity = self.question.propensity or measures.PROPENSITY
+        found = evaluating.summary(outcome, int(self.question.k), propensity)
+        return found | (comparison.measures() if comparison else {})
+
+
+def evaluate(classifier: Classifier, question: Question, per_class: bool) -> Summary | pa.Table:
+    """Every measure that applies; or a row for each class, or for each segment."""
+    if per_class and question.by is not None:
+        raise SettingError("The measures come for each class or for each segment. Choose one.")
+    assessment = assess(classifier, question, open_stream(classifier, question))
+    outcome, comparison = assessment.outcome, assessment.comparison
+    if question.by is not None:
+        return assessment.segments()
     if per_class:
-        return evaluating.per_class(outcome)
-    return Summary(evaluating.summary(outcome, k, propensity))
+        return comparison.classes() if comparison else evaluating.per_class(outcome)
+    found = Summary(assessment.measures())
+    if outcome.scores is not None and "threshold_90" not in found:
+        warn(thresholds.why_none(outcome, 90))
+    elif outcome.scores is not None and "threshold_95" not in found:
+        inform(thresholds.why_none(outcome, 95))
+    if comparison:
+        found["changed_classes"] = comparison.changed_classes().to_pylist()
+        changed = comparison.changed_documents(assessment.measured.ids)
+        found["changed_documents"] = changed.to_pylist()
+    return found
 
 
 def audit(classifier: Classifier, *, confusions: bool = False) -> pa.Table:
     """Training labels that are probably wrong or missing, or the classes most confused."""
-    outcome = _on_training(classifier, _classes(classifier), WIDTH, "audit")
+    repeats = outcomes.held_out(classifier, WIDTH, "audit", raw=True)
     if confusions:
-        return auditing.confusions(outcome)
-    return auditing.suspects(outcome, classifier.corpus.ids)
+        return auditing.confusions(repeats.outcome.take(np.flatnonzero(repeats.others < QUORUM)))
+    found = auditing.suspects(repeats.outcome, classifier.corpus.ids, repeats)
+    return found.append_column("text", classifier.excerpts(found["id"], EXCERPT))
 
 
-def open_stream(source: Any, predictions: Any, reading: Mapping[str, Any]) -> DocumentStream | None:
+def open_stream(classifier: Classifier, question: Question) -> DocumentStream | None:
     """The documents to measure on; None stands for the model's own."""
-    if source is not None or reading.get("query"):
+    reading = question.reading.copy()
+    if question.source is not None or reading.get("query"):
+        if question.by is not None:
+            reading["keep_column"] = question.by
         # Beside predictions, as in corrections, ids and labels need no text.
-        return inputs.documents(source, "evaluate" if predictions is None else "learn", **reading)
-    if predictions is not None:
+        textless = question.predictions is not None and question.against is None
+        return classifier.read(question.source, "learn" if textless else "evaluate", reading)
+    if question.predictions is not None:
         raise SettingError(
             "Predictions are measured against the true labels of their documents. "
             "Give those documents as the input."
         )
+    inputs.read_options(reading)
     for name, value in reading.items():
         if value and name != "encoding":
             raise SettingError(
@@ -82,101 +137,72 @@ def open_stream(source: Any, predictions: Any, reading: Mapping[str, Any]) -> Do
     return None
 
 
-def outcome_of(
-    classifier: Classifier,
-    stream: DocumentStream | None,
-    k: int,
-    predictions: Any,
-    hierarchy: Any,
-    reading: Mapping[str, Any],
-) -> Outcome:
-    """What the model, or the table of ``predictions``, said of the labelled documents."""
-    width, encoding = max(k, WIDTH), reading.get("encoding")
+def assess(classifier: Classifier, question: Question, stream: DocumentStream | None) -> Assessment:
+    """What the model, or the table of predictions, and any other model said of the documents."""
+    if question.propensity is not None:
+        measures.check_propensity(question.propensity)
     edges = classifier.corpus.taxonomy.edges
-    if hierarchy is not None:
-        edges = read_taxonomy(hierarchy, None, "", encoding).edges
-    classes = _classes(classifier)
-    if stream is None:
-        outcome = _on_training(classifier, classes, width, "evaluate without an input")
-    elif predictions is None:
-        outcome = _on_input(classifier, stream, classes, width)
-    else:
-        options = ReadOptions(encoding=encoding, label_separator=reading.get("label_separator"))
-        table = read_predictions(predictions, options)
-        outcome = _on_predictions(classifier, stream, table, classes, width)
+    if question.hierarchy is not None:
+        edges = read_taxonomy(question.hierarchy, None, "", question.reading.get("encoding")).edges
+    own, *others = _measured(classifier, question, stream)
     # Folders and path labels imply edges, which are known only once all are read.
     tree = Hierarchy([*edges, *(stream.edges if stream else ())])
-    return replace(outcome, classes=replace(outcome.classes, hierarchy=tree))
+    outcome = replace(own.outcome, classes=replace(own.outcome.classes, hierarchy=tree))
+    if not others:
+        return Assessment(question, replace(own, outcome=outcome))
+    other = others[0].outcome
+    if stream is None:
+        other = _by_own_rows(classifier, question.against or classifier, other)
+    elif not own.ids.equals(others[0].ids):
+        raise InputError(
+            "The models read different columns, so the input is read twice, and it changed. "
+            "Give a file, not a pipe."
+        )
+    shared, here, there = np.intersect1d(outcome.rows, other.rows, return_indices=True)
+    if not len(shared):
+        raise InputError("The models share no labelled document. Give documents to measure on.")
+    classes = outcome.classes.with_labels(other.classes.labels)
+    outcome, other = outcome.take(here).renumbered(classes), other.take(there).renumbered(classes)
+    # Both are judged by the same labels, where the models hold different ones.
+    return Assessment(question, replace(own, outcome=outcome), replace(other, truth=outcome.truth))
 
 
-def _classes(classifier: Classifier) -> Classes:
-    corpus = classifier.corpus
-    return Classes(corpus.labels, corpus.class_sizes, classifier.n_labelled, names=classifier.names)
+def _measured(
+    classifier: Classifier, question: Question, stream: DocumentStream | None
+) -> list[Measured]:
+    """The model's, and then the other's if there is one."""
+    against, by, reading = question.against, question.by, question.reading
+    models = [classifier, against] if against else [classifier]
+    width = max(WIDTH, *(model.width(question.k) for model in models))
+    if stream is None:
+        found = [outcomes.forecast(classifier, width, by)]
+        if against:
+            outcome = outcomes.held_out(against, width, "evaluate without an input").outcome
+            found.append(Measured(outcome, against.corpus.ids))
+        return found
+    if question.predictions is not None:
+        options = ReadOptions(
+            encoding=reading.get("encoding"), label_separator=reading.get("label_separator")
+        )
+        table = read_predictions(question.predictions, options)
+        width = max(WIDTH, inputs.check_k(question.k))
+        found = [outcomes.on_predictions(classifier, stream, table, width, by)]
+    elif against and against.reading == classifier.reading:
+        return outcomes.on_input(models, stream, width, by)
+    else:
+        found = outcomes.on_input([classifier], stream, width, by)
+    if against:
+        again = against.read(question.source, "evaluate", reading)
+        found += outcomes.on_input([against], again, width)
+    return found
 
 
-def _memory(n_documents: int, width: int) -> int:
-    return BYTES_A_RANK * max(width, USUAL_RANKS) * n_documents
-
-
-def _on_training(classifier: Classifier, classes: Classes, width: int, command: str) -> Outcome:
-    classifier.need_documents(command)
-    rankings = _memory(classifier.corpus.size.documents, width)
-    classifier.require_memory("Scoring the training documents", rankings)
-    method, kept = classifier.method, _held_out.get(classifier)
-    if kept is None or kept[0] != width:
-        inform("Scoring each training document by parts of the model that never saw it.")
-        kept = _held_out[classifier] = width, method.held_out(width, classifier.runner)
-    return Outcome.of(kept[1], classifier.corpus.labelled, classes, method.probabilistic)
-
-
-def _on_input(
-    classifier: Classifier, stream: DocumentStream, classes: Classes, width: int
-) -> Outcome:
-    batches, rankings, seen = [], [], 0
-    for batch, ranking in classifier.rank(stream, width):
-        n = max(seen := seen + len(batch), stream.total or 0)
-        job = f"Measuring {'' if stream.total else 'the first '}{n:,} documents"
-        classifier.budget.require(classifier.loaded_memory + _memory(n, width), job)
-        batches.append(batch.select(KNOWN))
-        rankings.append(ranking)
-    ids, truth = _ids_and_labels(classifier, batches)
-    ranking, known = Ranking.join(rankings), classes.including(truth)
-    rankings.clear()
-    outcome = Outcome.of(ranking, known.number(truth), known, classifier.method.probabilistic)
-    return _tidied(outcome, ids, len(classes))
-
-
-def _on_predictions(
-    classifier: Classifier, stream: DocumentStream, table: pa.Table, classes: Classes, width: int
-) -> Outcome:
-    ids, truth = _ids_and_labels(classifier, [batch.select(KNOWN) for batch in stream])
-    outcome = foreign.outcome_of(foreign.aligned(table, ids), truth, classes, width)
-    return _tidied(outcome, ids, len(classes))
-
-
-def _ids_and_labels(classifier: Classifier, batches: list[Documents]) -> tuple[pa.Array, pa.Array]:
-    """A retired class stands for its replacement, as it does in training."""
-    if not batches:
-        raise nothing_labelled(0)
-    ids = pa.concat_arrays([batch["id"].cast(pa.large_string()) for batch in batches])
-    labels = pa.concat_arrays([batch["labels"] for batch in batches])
-    return ids, labelling.map_lists(labels, labelling.successors(classifier.corpus.taxonomy))
-
-
-def _tidied(rows: Outcome, ids: pa.Array, n_known: int) -> Outcome:
-    """With rows of one document joined, and a notice of each thing that the user should check."""
-    outcome = rows.merged(ids)
-    if len(ids) > len(rows):
-        warn(f"Rows without a label, left out: {len(ids) - len(rows):,}.")
-    if len(rows) > len(outcome):
-        warn(f"Rows that only add labels to another with their id: {len(rows) - len(outcome):,}.")
-    for kind, sets in {"True": outcome.truth, "Predicted": outcome.predicted}.items():
-        unknown = sets.indices[sets.indices >= n_known]
-        if len(unknown):
-            labels = outcome.classes.labels.take(arrays.arrow(np.unique(unknown)))
-            # A few are usual. So many mean that the labels are spelled or split another way.
-            (warn if 2 * len(unknown) > sets.nnz else inform)(
-                f"{kind} labels that are not among the model's classes, and still count: "
-                f"{len(unknown):,} of {sets.nnz:,} ({labelling.examples(labels)})."
-            )
-    return outcome
+def _by_own_rows(classifier: Classifier, against: Classifier, other: Outcome) -> Outcome:
+    """The other model's outcome for the documents that both hold, under the same id and words."""
+    ids = against.corpus.ids.take(arrays.arrow(other.rows))
+    places = pc.index_in(ids, classifier.corpus.ids)
+    shared = np.flatnonzero(arrays.flat(places.is_valid(), bool))
+    rows = arrays.flat(places.drop_null(), np.int64)
+    words = [model.excerpts(ids.take(arrays.arrow(shared)), 100) for model in (classifier, against)]
+    same = arrays.flat(pc.equal(*words), bool)
+    return replace(other.take(shared[same]), rows=rows[same])

@@ -18,8 +18,8 @@ class BackOff:
     They add up where a document has one label. Otherwise they count as independent chances.
     """
 
-    WIDTH = 32
-    """The best classes that count, whatever k is."""
+    WIDTH, FLOOR = 32, 0.001
+    """Whatever k is, the best 32 classes count, and every other with at least that probability."""
 
     def __init__(self, classifier: Classifier, least: float) -> None:
         corpus = classifier.corpus
@@ -38,7 +38,7 @@ class BackOff:
         self._exclusive = corpus.class_sizes.sum() == classifier.n_labelled
         self._hierarchy = Hierarchy(corpus.taxonomy.edges)
         inner = arrays.strings(list(self._hierarchy)).cast(pa.string())
-        self.nodes = pc.unique(pa.concat_arrays([corpus.labels, inner]))
+        self.nodes = pc.unique(pa.concat_arrays([classifier.labels, inner]))
         """The classes, by number, and then the hierarchy's other labels."""
         self._labels = self.nodes.to_pylist()
         self._numbers = {label: number for number, label in enumerate(self._labels)}
@@ -51,17 +51,18 @@ class BackOff:
             self._lineages[class_id] = np.array([self._numbers[label] for label in above])
         return self._lineages[class_id]
 
-    def decide(self, ranking: Ranking) -> tuple[tuple[Array, Array], Array]:
-        """Each document's number of labels and the labels, and the probability of its first."""
+    def decide(self, ranking: Ranking) -> Ranking:
+        """The classes that are sure enough or, in the first place, the deepest node that is."""
         classes, scores = ranking.classes.copy(), ranking.scores.copy()
         sure = (classes >= 0) & (scores >= self._least)
         sure &= np.arange(classes.shape[1]) < np.maximum(ranking.decided, 1)[:, None]
         unsure = np.flatnonzero(~sure[:, 0])
-        best = (unsure, slice(self.WIDTH))
-        rows, nodes, probabilities = self._deepest(classes[best], scores[best])
+        counted = (np.arange(classes.shape[1]) < self.WIDTH) | (scores[unsure] >= self.FLOOR)
+        best = np.where(counted, classes[unsure], -1)
+        rows, nodes, probabilities = self._deepest(best, scores[unsure])
         rows = unsure[rows]
         classes[rows, 0], scores[rows, 0], sure[rows, 0] = nodes, probabilities, True
-        return (sure.sum(axis=1), classes[sure]), scores[:, 0]
+        return Ranking(classes, scores, sure.sum(axis=1))
 
     def _deepest(self, classes: Array, scores: Array) -> tuple[Array, Array, Array]:
         """The rows in which a node is sure enough, the deepest such node, and its probability."""

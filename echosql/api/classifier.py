@@ -2,31 +2,43 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from echosql import methods
+from echosql.api import inputs, rankings
+from echosql.api.keywords import Reading
 from echosql.corpus import Corpus
-from echosql.errors import ModelError, SettingError
+from echosql.corrections.overlay import Overlay
+from echosql.errors import LimitError, ModelError, SettingError
+from echosql.formats.options import Purpose, listed
 from echosql.methods.protocol import Method
-from echosql.notices import progress
+from echosql.notices import progress, warn
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget
 from echosql.settings import resolve
 from echosql.store.steps import Store
-from echosql.types import Documents, DocumentStream, Ranking
+from echosql.types import NO_CLASS, Block, Documents, DocumentStream, Ranking
+
+MOST_RANKED = 1000
+"""The greatest k."""
 
 
-def make_method(name: str, corpus: Corpus, values: Mapping[str, Any]) -> Method:
+def make_method(name: str, corpus: Corpus, values: Mapping[str, object]) -> Method:
     """A method with these settings, neither fitted nor loaded."""
     kind = methods.find(name)
     return kind(corpus, resolve(kind.settings_type, values, name))
 
 
-def record_settings(method: Method, given: Mapping[str, Any], before: Mapping[str, Any]) -> None:
+def record_settings(
+    method: Method, given: Mapping[str, object], before: Mapping[str, object]
+) -> None:
     """Store the settings after a fit. A value that was not given, and has changed, was tuned."""
     values = asdict(method.settings)
     sources = [
@@ -54,6 +66,8 @@ class Classifier:
             raise ModelError(f"{path} uses a method that this echosql lacks. Upgrade echosql.")
         self._loaded: Method | None = None
         self._loading: dict[int, threading.Lock] = {}
+        self._no_class: tuple[pa.Array | None, int] = None, -1
+        self._noticed: dict[str, object] = {}
 
     def settings(self, *sources: str) -> dict[str, str | None]:
         """The stored settings: all, or those from some sources."""
@@ -83,7 +97,7 @@ class Classifier:
         self.budget.require(self.loaded_memory, "This model")
         method.load(self.runner)
         for part in ("tokeniser", "vocabulary", "has_text", "shown_names"):
-            getattr(corpus, part)
+            getattr(corpus, part)  # Read now, so that scoring runs no query.
         return method
 
     @cached_property
@@ -104,6 +118,7 @@ class Classifier:
 
     @cached_property
     def n_labelled(self) -> int:
+        """The labelled documents that the model was trained on."""
         return self.store.count("labelled_documents")
 
     @cached_property
@@ -118,10 +133,123 @@ class Classifier:
                 "training documents. Use the model that it was exported from."
             )
 
-    def score(self, batch: Documents, k: int) -> Ranking:
-        """The ranking of some documents, on the calling thread."""
-        method = self.method
-        return method.score(self.corpus.block(batch, method.annotate), k)
+    @cached_property
+    def overlay(self) -> Overlay:
+        """The corrections that count at once. The papers' methods stay as they are defined."""
+        return Overlay(self.corpus)
+
+    @property
+    def labels(self) -> pa.Array:
+        """The label of each class that a ranking may hold."""
+        return self.overlay.labels
+
+    @property
+    def no_class(self) -> int:
+        """The number of the class that stands for none, or -1."""
+        labels, number = self._no_class
+        if labels is not self.labels:  # A server's copy takes new overlays.
+            none = arrays.strings([NO_CLASS]).cast(self.labels.type)[0]
+            _, number = self._no_class = self.labels, pc.index(self.labels, none).as_py()
+        return number
+
+    def names_of(self, labels: pa.Array, language: str | None = None) -> pa.Array:
+        """The name shown for each label, or null."""
+        return self.corpus.names_of(labels)
+
+    @cached_property
+    def reading(self) -> dict[str, str | list[str]]:
+        """The columns that the model was trained on, and its separators, as reading options."""
+        return {}
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """The names of the fields that the model takes as evidence."""
+        return listed(self.reading.get("field_column"))
+
+    @cached_property
+    def novelty(self) -> float:
+        """The share of a new document's terms that training is expected to lack (Good-Turing)."""
+        frequencies = self.corpus.term_documents
+        return float(np.count_nonzero(frequencies == 1) / max(frequencies.sum(), 1))
+
+    def excerpts(self, ids: arrays.Column, most: int) -> pa.Array:
+        """The first so many characters of some stored documents.
+
+        One that is stored without its text shows its terms instead.
+        """
+        corpus = self.corpus
+        rows = arrays.flat(pc.index_in(ids, corpus.ids), np.int64)
+        if not len(rows):
+            return arrays.strings([])
+        block = corpus.take(rows)
+        terms = corpus.terms.take(arrays.arrow(block.terms)).cast(pa.large_string())
+        texts = pc.binary_join(arrays.arrow_lists(block.offsets, terms), arrays.strings([" "])[0])
+        return pc.utf8_slice_codeunits(texts, 0, most)
+
+    def width(self, k: object) -> int:
+        """How many classes to rank, for the k that a user gave."""
+        width = max(min(inputs.check_k(k), len(self.labels)), 1)
+        if width > MOST_RANKED:
+            raise LimitError(
+                f"A ranking holds at most {MOST_RANKED:,} classes, and k is {k}. "
+                "Give a smaller k, or a threshold."
+            )
+        return width
+
+    def read(self, source: object, purpose: Purpose, reading: Reading) -> DocumentStream:
+        """Documents in the columns that the model was trained on, unless others are named."""
+        return inputs.documents(source, purpose, **reading)
+
+    def block(self, batch: Documents) -> Block:
+        """New documents in the model's terms."""
+        self._notice_missing(batch.schema.names if len(batch) else None)
+        return self.corpus.block(batch, self.method.annotate)
+
+    def block_of(self, text: bytes) -> Block:
+        """As ``block``, for one text in UTF-8, at the least cost."""
+        self._notice_missing(())
+        return self.corpus.block_of(text, self.method.annotate)
+
+    @cached_property
+    def _besides_text(self) -> dict[str, list[str]]:
+        """The batches' columns that the model takes as evidence, with the input's behind each."""
+        columns = {"fields": self.fields, "vector": listed(self.reading.get("vector_column"))}
+        return {column: names for column, names in columns.items() if names}
+
+    def _notice_missing(self, columns: Container[str] | None) -> None:
+        """Say once, of all threads, that documents come without their fields or vectors."""
+        if columns is None or not self._besides_text or self._noticed:
+            return
+        missing = [
+            n for it, names in self._besides_text.items() if it not in columns for n in names
+        ]
+        if missing and self._noticed.setdefault("missing", missing) is missing:
+            warn(
+                f"The model also reads {', '.join(map(repr, missing))}, which these documents "
+                "lack. They count as missing, which may cost accuracy."
+            )
+
+    def score(self, block: Block, k: int) -> Ranking:
+        """The best k classes of new documents, with "no class" ranked like any other."""
+        return self.overlay.apply(block, self.method.score(block, k))
+
+    def rank(
+        self, block: Block, k: int, threshold: float | None = None, floor: float | None = None
+    ) -> Ranking:
+        """What users are told: at least the best k classes, and none that stands for no class.
+
+        With a ``threshold``, every class that reaches it is decided on, in place of the method's
+        choice. Every class that reaches the ``floor``, by default that threshold, is ranked.
+        """
+        no_class, floor = self.no_class, threshold if floor is None else floor
+        k += no_class >= 0
+        if floor is None:
+            ranking = self.score(block, k)
+        else:
+            ranking = rankings.down_to(self.score, block, k, floor, len(self.labels))
+        if threshold is not None:
+            ranking = rankings.deciding_from(ranking, threshold)
+        return ranking if no_class < 0 else rankings.without(ranking, no_class)
 
     def map[R](
         self, function: Callable[[Documents], R], stream: DocumentStream, size: int = 512
@@ -132,7 +260,3 @@ class Classifier:
             for n, result in self.runner.map(lambda part: (len(part), function(part)), parts):
                 advance(n)
                 yield result
-
-    def rank(self, stream: DocumentStream, k: int) -> Iterator[tuple[Documents, Ranking]]:
-        """Each few documents with their ranking."""
-        return self.map(lambda batch: (batch, self.score(batch, k)), stream)

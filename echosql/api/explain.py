@@ -7,87 +7,138 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from echosql.api import inputs
 from echosql.api.classifier import Classifier
-from echosql.corpus import Corpus
+from echosql.corpus import Corpus, blocks
 from echosql.corpus.labelling import examples
 from echosql.corpus.tokens import Tokeniser
 from echosql.display import explanation as display
+from echosql.display.explanation import Span
 from echosql.errors import InputError
 from echosql.formats.cells import compose, spelled
-from echosql.formats.source import text_batch
+from echosql.formats.documents import text_batch
 from echosql.runtime import arrays
-from echosql.types import Documents
+from echosql.types import Documents, DocumentStream, Evidence
 
 MOST_UNKNOWN = 50
+CORRECTED_WIDTH = 64
+"""The classes ranked where a correction has changed the method's ranking."""
+EXCERPT = 300
+"""The characters shown of each similar training document."""
 
 
 class Explanation(dict[str, Any]):
     """Plain JSON values. It prints as text, and in a notebook shows the document highlighted."""
 
+    figures = False
+    """Whether the method's figures are shown beside the sentences."""
+
     def __str__(self) -> str:
-        return display.as_text(self)
+        return display.as_text(self, self.figures)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display.as_html(self, self.figures)
 
 
-def explain(classifier: Classifier, document: Any, labels: Any, k: int) -> Explanation:
+def explain(
+    classifier: Classifier, document: object, labels: object, k: int, *, quote: bool = False
+) -> Explanation:
+    """The evidence for the best k classes or, given ``labels``, for those and the best.
+
+    With ``quote``, the similar training documents come with their text and labels.
+    """
     corpus, method = classifier.corpus, classifier.method
-    k, batch = min(inputs.check_k(k), len(corpus.labels)), _one(document)
-    asked = _numbers(corpus, labels)
-    block = corpus.block(batch, method.annotate)
-    ranking = method.score(block, k)
+    k, batch = classifier.width(k), _one(classifier, document)
+    asked = _numbers(classifier, labels)
+    block = classifier.block(batch)
+    correction = classifier.overlay.reason(block, method.score(block, k))
+    ranking = classifier.rank(block, max(k, CORRECTED_WIDTH) if correction else k)
     ranked = [number for number in ranking.classes[0].tolist() if number >= 0]
     predicted = ranked[: ranking.decided[0]]
     chosen = list(dict.fromkeys([*ranked[: 1 if asked else k], *asked]))
     text = (batch["text"][0].as_py() or "") if corpus.has_text else None
     tokens = _tokens(corpus.tokeniser, text or "")
+    # A class that only a correction has is not the method's.
+    known = [
+        number for number in (*chosen, classifier.no_class) if 0 <= number < len(corpus.labels)
+    ]
+    explained = method.explain(block, list(dict.fromkeys(known))) if chosen and known else []
+    found = {evidence.class_id: evidence for evidence in explained}
+    # Users' ranks do not count the class that stands for none.
+    passed = found[classifier.no_class].rank if classifier.no_class in found else None
+
+    def entry(number: int) -> dict[str, object]:
+        evidence = found.get(number, Evidence(number, 0.0, None))
+        label, rank, score = classifier.labels.slice(number, 1), evidence.rank, evidence.score
+        if number in ranked:
+            rank, score = ranked.index(number) + 1, float(ranking.scores[0, ranked.index(number)])
+        elif correction:
+            rank, score = None, 0.0
+        elif rank and passed:
+            rank -= rank > passed
+        tables = dict(evidence.tables)
+        if quote and tables.get("similar_documents"):
+            tables["similar_documents"] = _quoted(classifier, tables["similar_documents"])
+        return {
+            "label": label[0].as_py(),
+            "name": classifier.names_of(label)[0].as_py(),
+            "rank": rank,
+            "score": score,
+            "predicted": number in predicted,
+            "reasons": evidence.reasons,
+            "facts": evidence.facts,
+            "tables": tables,
+            "highlights": evidence.highlights,
+            "spans": _spans(tokens, evidence.highlights),
+        }
+
     return Explanation(
         text=text,
         method=classifier.name,
         probabilistic=method.probabilistic,
-        predicted=[corpus.labels[number].as_py() for number in predicted],
+        predicted=[classifier.labels[number].as_py() for number in predicted],
+        correction=correction,
         unknown_terms=arrays.arrow_strings(*block.unknown)[:MOST_UNKNOWN].to_pylist(),
-        classes=[
-            {
-                "label": corpus.labels[evidence.class_id].as_py(),
-                "name": corpus.shown_names[evidence.class_id].as_py(),
-                "rank": evidence.rank,
-                "score": evidence.score,
-                "predicted": evidence.class_id in predicted,
-                "facts": evidence.facts,
-                "tables": evidence.tables,
-                "highlights": evidence.highlights,
-                "spans": _spans(tokens, evidence.highlights),
-            }
-            for evidence in (method.explain(block, chosen) if chosen else ())
-        ],
+        classes=list(map(entry, chosen)),
     )
 
 
-def _one(document: Any) -> Documents:
+def _quoted(classifier: Classifier, rows: list[dict[str, object]]) -> list[dict[str, object]]:
+    """Rows that name stored documents by ``id``, with each one's ``labels`` and ``text``."""
+    corpus = classifier.corpus
+    ids = arrays.strings([str(row["id"]) for row in rows]).cast(corpus.ids.type)
+    numbers = arrays.flat(pc.index_in(ids, corpus.ids), np.int64)
+    offsets, classes = blocks.take_lists(numbers, *corpus.labelled)
+    labels = arrays.arrow_lists(offsets, corpus.labels.take(arrays.arrow(classes))).to_pylist()
+    texts = classifier.excerpts(ids, EXCERPT).to_pylist()
+    return [row | {"labels": labels[at], "text": texts[at]} for at, row in enumerate(rows)]
+
+
+def _one(classifier: Classifier, document: object) -> Documents:
+    if isinstance(document, pa.RecordBatch) and document.schema.names[:2] == ["id", "labels"]:
+        document = DocumentStream(iter([document]))
     if document is None or isinstance(document, str):
         return text_batch([document])
     source = (texts, None) if (texts := inputs.texts(document)) else document
-    batches = list(islice(filter(len, inputs.documents(source, "predict")), 2))
+    batches = list(islice(filter(len, classifier.read(source, "predict", {})), 2))
     if sum(map(len, batches)) != 1:
         raise InputError("Explaining takes one document: a string, or one row of features.")
     return batches[0]
 
 
-def _numbers(corpus: Corpus, labels: Any) -> list[int]:
+def _numbers(classifier: Classifier, labels: object) -> list[int]:
     """The classes with these labels or, failing that, with these names."""
     if labels is None:
         return []
-    several = isinstance(labels, Iterable) and not isinstance(labels, str)
-    known = {label: number for number, label in enumerate(corpus.labels.to_pylist())}
+    several = labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    known = {label: number for number, label in enumerate(classifier.labels.to_pylist())}
     numbers = []
-    for label in labels if several else [labels]:
+    for label in several:
         label = compose(spelled(label) or "").strip()
         if label not in known:
-            label = _named(corpus, label, known)
+            label = _named(classifier.corpus, label, known)
         numbers.append(known[label])
     return numbers
 
@@ -113,9 +164,9 @@ def _tokens(tokeniser: Tokeniser, text: str) -> list[tuple[int, int, str]]:
     return sorted(zip(starts, ends, terms, strict=True))
 
 
-def _spans(tokens: list[tuple[int, int, str]], shares: Mapping[str, float]) -> list[list]:
+def _spans(tokens: list[tuple[int, int, str]], shares: Mapping[str, float]) -> list[Span]:
     """Start, end and share. The overlapping tokens of an unspaced script make one span."""
-    spans: list[list] = []
+    spans: list[Span] = []
     for start, end, term in tokens:
         if term not in shares:
             continue

@@ -2,49 +2,49 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self, Unpack
 
 import duckdb
 import pyarrow as pa
 
 from echosql import methods
+from echosql.api import pending, upgrade
 from echosql.api import query as queries
+from echosql.api.keywords import PathLike, Reading
 from echosql.api.results import Summary, show_tables_in_notebooks
-from echosql.errors import ModelError
+from echosql.errors import ModelError, SettingError
 from echosql.runtime.budget import Budget
 from echosql.store import opening
 from echosql.store.steps import Store
-
-if TYPE_CHECKING:
-    from echosql.api.classifier import Classifier
-    from echosql.api.explain import Explanation
-    from echosql.api.predict import Predictor
-
-PathLike = str | os.PathLike[str]
+lazy from echosql.api import assess, build, change, explain, export, report, tables, udf
+lazy from echosql.api.classifier import Classifier
+lazy from echosql.api.explain import Explanation
+lazy from echosql.api.predict import Predictor, Request
+lazy from echosql.display.report import Report
+lazy from echosql.store import file
 
 
 def train(
-    source: Any,
-    path: PathLike,
+    source: object = None,
+    path: PathLike | None = None,
     *,
     method: str = methods.DEFAULT,
-    hierarchy: Any = None,
-    names: Any = None,
-    settings: Mapping[str, Any] | None = None,
+    hierarchy: object = None,
+    names: object = None,
+    settings: Mapping[str, object] | None = None,
     threads: int | None = None,
     memory_limit: str | int | None = None,
-    **options: Any,
+    **options: object,
 ) -> Model:
-    """Train a model on labelled documents, and write it to ``path``.
+    """Train a model, and write it to ``path``.
 
     ``source`` is one path or several, a table or data frame, a DuckDB relation, or a pair
-    ``(texts, labels)``. Other keywords are reading options, such as ``text_column``, or settings
-    of the method, such as ``seed``.
+    ``(texts, labels)``. With ``names``, it may be unlabelled or left out. Other keywords are
+    reading options, such as ``text_column``, or settings of the method, such as ``seed``.
     """
-    from echosql.api import build
-
+    if path is None:
+        raise SettingError("The model needs a file to be written to. Give its path.")
     budget, target = Budget.of(threads, memory_limit), opening.locate(path)
     build.train(source, target, method, hierarchy, names, {**(settings or {}), **options}, budget)
     return Model(target, budget)
@@ -53,32 +53,41 @@ def train(
 def load(
     path: PathLike, *, threads: int | None = None, memory_limit: str | int | None = None
 ) -> Model:
-    """Open a model. None of the SQL stored in it is run, and no other file is read."""
+    """Open a model. None of the SQL stored in it is run."""
     model = Model(opening.locate(path), Budget.of(threads, memory_limit))
     if model.path.name and os.path.lexists(opening.lock_of(model.path)):
-        import_module("echosql.store.file").sweep(model.path)
+        file.sweep(model.path)
     model._version()
     return model
-
-
-def _command(module: str) -> Any:
-    return import_module(f"echosql.api.{module}")
 
 
 class _Version:
     """One file as it was when opened, and all that has been read from it."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.classifier: Classifier | None = None
-        self.predictor: tuple[tuple, Predictor] | None = None
+    def __init__(self, store: Store, path: Path, budget: Budget) -> None:
+        self.store, self._path, self._budget = store, path, budget
+        self._classifier: Classifier | None = None
+        self._predictor: Predictor | None = None
+
+    def classifier(self) -> Classifier:
+        with self.store.turn:
+            if self._classifier is None:
+                self._classifier = Classifier(self.store, self._path, self._budget)
+            return self._classifier
+
+    def predictor(self, request: Request) -> Predictor:
+        """The last one is kept, since programs ask the same of one text after another."""
+        last = self._predictor
+        if last is None or last.request != request:
+            last = self._predictor = Predictor(self.classifier(), request)
+        return last
 
 
 class Model:
     """A trained model, made by ``train`` or ``load``. Safe across threads and forks.
 
     Once open, it keeps that version of the file even if another process replaces it. Its own
-    ``learn``, ``relabel`` and ``forget`` change the latest version, which it then becomes.
+    changes, such as ``learn``, apply to the latest version, which it then becomes.
     """
 
     def __init__(self, path: Path, budget: Budget) -> None:
@@ -95,71 +104,77 @@ class Model:
         version = self._opened
         if version is None:
             self._need_open()
-            store = opening.reading(self.path, self.budget)
-            version = self._opened = _Version(store)
+            store = pending.reading(self.path, self.budget)
+            version = self._opened = _Version(store, self.path, self.budget)
         return version
 
-    def _classifier(self, version: _Version) -> Classifier:
-        from echosql.api.classifier import Classifier
+    def _changing(self) -> tuple[Path, Budget]:
+        """What every change takes. Calls under way on other threads finish on their version."""
+        self._need_open()
+        self._opened = None
+        return self.path, self.budget
 
-        with version.store.turn:
-            if version.classifier is None:
-                version.classifier = Classifier(version.store, self.path, self.budget)
-            return version.classifier
+    def _changed(self, done: Summary) -> Summary:
+        self._opened = None  # Another thread may have opened the old file again meanwhile.
+        return done
 
     @property
     def classifier(self) -> Classifier:
         """The corpus and the method of the open version."""
-        return self._classifier(self._version())
-
-    def _predictor(self, *asked: Any) -> Predictor:
-        version = self._version()
-        last = version.predictor
-        if last is None or last[0] != asked:
-            from echosql.api.predict import Predictor, Request
-
-            last = version.predictor = asked, Predictor(self._classifier(version), Request(*asked))
-        return last[1]
+        return self._version().classifier()
 
     def predict(
         self,
-        source: Any,
+        source: object,
         k: int = 5,
         *,
         threshold: float | None = None,
         long: bool = False,
         back_off: float | None = None,
-        **reading: Any,
+        language: str | None = None,
+        **reading: Unpack[Reading],
     ) -> pa.Table:
         """A row for each document, in order: id, predicted, ranking, scores and names.
 
         ``source`` is a list of texts, or anything that ``train`` reads; a lone string is a path.
         ``threshold`` predicts every label with at least that score. ``long`` gives a row for each
         suggestion, to be reviewed and learned. ``back_off`` predicts the deepest node of the
-        hierarchy with at least that probability. ``keep_column`` copies columns of the input.
+        hierarchy with at least that probability. ``language`` is that of the names shown.
+        ``keep_column`` copies columns of the input.
         """
-        return self._predictor(k, threshold, long, back_off).table(source, **reading)
+        request = Request(k, threshold, long, back_off, language)
+        return self._version().predictor(request).table(source, **reading)
 
     def predict_batches(
         self,
-        source: Any,
+        source: object,
         k: int = 5,
         *,
         threshold: float | None = None,
         long: bool = False,
         back_off: float | None = None,
-        **reading: Any,
+        language: str | None = None,
+        **reading: Unpack[Reading],
     ) -> Iterator[pa.RecordBatch]:
         """As ``predict``, in batches and in flat memory. There is always at least one."""
-        return self._predictor(k, threshold, long, back_off).batches(source, **reading)
+        request = Request(k, threshold, long, back_off, language)
+        return self._version().predictor(request).batches(source, **reading)
 
     def explain(
-        self, text: Any, label: str | Sequence[str] | None = None, k: int = 3
+        self,
+        text: object,
+        label: str | Sequence[str] | None = None,
+        k: int = 3,
+        *,
+        figures: bool = False,
     ) -> Explanation:
-        """Why the best k classes won or, given labels, how those fared beside the best."""
-        from echosql.api.explain import explain
+        """Why the best k classes won or, given labels or names, how those fared beside the best.
 
-        return explain(self.classifier, text, label, k)
+        The result holds the method's figures, and shows them if ``figures`` is true.
+        """
+        found = explain.explain(self.classifier, text, label, k, quote=True)
+        found.figures = figures
+        return found
 
     def register(
         self,
@@ -169,75 +184,113 @@ class Model:
         threshold: float | None = None,
     ) -> None:
         """Add ``classify(text)`` to a DuckDB connection. It gives ``predict``'s row as a struct."""
-        from echosql.api.udf import register
-
-        register(connection, name, self._predictor(k, threshold, False, None))
+        udf.register(connection, name, self._version().predictor(Request(k, threshold)))
 
     def learn(
         self,
-        source: Any = None,
+        source: object = None,
         *,
-        hierarchy: Any = None,
-        names: Any = None,
+        hierarchy: object = None,
+        names: object = None,
         refresh: bool = False,
-        **reading: Any,
+        **reading: Unpack[Reading],
     ) -> Summary:
         """Add documents, or correct those whose ids are known. ``refresh`` fits afresh."""
-        return self._change("learn", source, hierarchy, names, refresh, **reading)
+        done = change.learn(*self._changing(), source, hierarchy, names, refresh, **reading)
+        return self._changed(done)
 
-    def relabel(self, mapping: Any, *, encoding: str | None = None) -> Summary:
+    def relabel(self, mapping: object, *, encoding: str | None = None) -> Summary:
         """Rename, merge and retire classes, by a file or by ``{old: new}``; None retires."""
-        return self._change("relabel", mapping, encoding)
+        return self._changed(change.relabel(*self._changing(), mapping, encoding))
 
-    def forget(self, ids: str | int | Iterable[Any]) -> Summary:
+    def forget(self, ids: str | int | Iterable[object]) -> Summary:
         """Remove documents, and every trace of them, from the file."""
-        return self._change("forget", ids)
+        return self._changed(change.forget(*self._changing(), ids))
 
-    def _change(self, command: str, *arguments: Any, **options: Any) -> Summary:
-        self._need_open()
-        change = getattr(_command("change"), command)
-        done = change(self.path, self.budget, *arguments, **options)
-        self._opened = None  # Calls under way on other threads finish on the version they have.
-        return done
+    def upgrade(self) -> Summary:
+        """Rewrite the file in the current format, unless it has that already."""
+        return self._changed(upgrade.upgrade(*self._changing()))
 
-    def export(self, path: PathLike, *, parquet: bool = False) -> Summary:
-        """Write a smaller model for prediction only, or the public tables to a folder."""
+    def export(self, path: PathLike, *, parquet: bool = False, overwrite: bool = False) -> Summary:
+        """Write a smaller model for prediction only, or the public tables to a folder.
+
+        A full model at ``path`` is replaced only with ``overwrite``.
+        """
         if parquet:
-            return _command("tables").write(self._version().store, opening.locate(path))
-        return _command("export").model(self.classifier, opening.locate(path))
+            return tables.write(self._version().store, opening.locate(path), overwrite)
+        return export.model(self.classifier, opening.locate(path), overwrite)
 
-    def evaluate(self, source: Any = None, k: int = 5, **options: Any) -> Any:
+    def evaluate(
+        self,
+        source: object = None,
+        k: int = 5,
+        *,
+        per_class: bool = False,
+        against: Model | PathLike | None = None,
+        by: str | None = None,
+        predictions: object = None,
+        hierarchy: object = None,
+        propensity: tuple[float, float] | None = None,
+        **reading: Unpack[Reading],
+    ) -> Summary | pa.Table:
         """The measures on labelled documents or, with none, on the training set held out.
 
-        ``per_class=True`` gives a table of classes instead. ``predictions`` is another tool's
-        output, to be measured in place of the model's. ``hierarchy`` replaces the model's for the
-        measures, and ``propensity`` is the pair (A, B) of PSP@k.
+        ``per_class`` gives a table of classes instead, and ``by`` one of the segments that a
+        column's values make. ``against`` compares another model on the same documents.
+        ``predictions`` is another tool's output, to be measured in place of the model's.
+        ``hierarchy`` replaces the model's for the measures, and ``propensity`` is the pair (A, B)
+        of PSP@k.
         """
-        return _command("assess").evaluate(self.classifier, source, k, **options)
+        other = self._other(against)
+        question = assess.Question(
+            source, reading, k, predictions, hierarchy, other, by, propensity
+        )
+        return assess.evaluate(self.classifier, question, per_class)
 
     def audit(self, *, confusions: bool = False) -> pa.Table:
         """Training labels that are probably wrong or missing, or the classes most confused."""
-        return _command("assess").audit(self.classifier, confusions=confusions)
+        return assess.audit(self.classifier, confusions=confusions)
 
-    def report(self, source: Any = None, path: PathLike | None = None, **options: Any) -> Any:
+    def report(
+        self,
+        source: object = None,
+        path: PathLike | None = None,
+        *,
+        label: str | Sequence[str] | None = None,
+        against: Model | PathLike | None = None,
+        by: str | None = None,
+        predictions: object = None,
+        hierarchy: object = None,
+        **reading: Unpack[Reading],
+    ) -> Report:
         """One self-contained page, written to ``path`` if given. ``.charts`` are its figures.
 
-        ``label`` chooses the classes whose score distributions are drawn. ``predictions`` and
-        ``hierarchy`` are as for ``evaluate``.
+        ``label`` chooses the classes whose score distributions are drawn. The other keywords are
+        as for ``evaluate``.
         """
-        return _command("report").report(self.classifier, source, path, **options)
+        other = self._other(against)
+        question = assess.Question(source, reading, 5, predictions, hierarchy, other, by)
+        return report.report(self.classifier, question, path, label)
+
+    def _other(self, model: Model | PathLike | None) -> Classifier | None:
+        if isinstance(model, str | os.PathLike):
+            model = Model(opening.locate(model), self.budget)
+        return None if model is None else model.classifier
 
     def info(self) -> Summary:
         """The method, the size of the corpus, the settings, and how much is stale."""
         return queries.info(self._version().store, self.path)
 
-    def sql(self, query: str, /, **arguments: Any) -> pa.Table:
+    def sql(self, query: str, /, **arguments: object) -> pa.Table:
         """The result of one read-only query. A keyword is a ``$parameter``, or a table to join."""
         return pa.Table.from_batches(self.sql_batches(query, **arguments))
 
-    def sql_batches(self, query: str, /, **arguments: Any) -> Iterator[pa.RecordBatch]:
+    def sql_batches(self, query: str, /, **arguments: object) -> Iterator[pa.RecordBatch]:
         """As ``sql``, in batches. There is always at least one."""
-        return queries.batches(self._version().store, query, arguments)
+        version = self._version()
+        return queries.batches(
+            version.store, query, arguments, lambda: version.predictor(Request())
+        )
 
     def close(self) -> None:
         """Let go of the file and of the memory."""
@@ -251,7 +304,7 @@ class Model:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple:
+    def __reduce__(self) -> tuple[type[Model], tuple[Path, Budget]]:
         """A pickle holds the path alone, so that other processes can open the same file."""
         return Model, (self.path, self.budget)
 

@@ -1,16 +1,17 @@
 """Gathers the report's measures and charts."""
 
-from collections.abc import Sequence
-from os import PathLike
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
-from echosql.analysis import audit, breakdown, evaluate
+from echosql.analysis import audit, breakdown, evaluate, thresholds
 from echosql.analysis.outcome import Outcome
 from echosql.api import assess
+from echosql.api.assess import Assessment, Question
 from echosql.api.classifier import Classifier
+from echosql.api.keywords import Names, PathLike
 from echosql.corpus.labelling import examples
 from echosql.display import charts
 from echosql.display.report import Report
@@ -25,32 +26,28 @@ MOST_DRAWN = 20
 
 
 def report(
-    classifier: Classifier,
-    source: Any = None,
-    path: str | PathLike[str] | None = None,
-    *,
-    label: str | Sequence[str] | None = None,
-    predictions: Any = None,
-    hierarchy: Any = None,
-    **reading: Any,
+    classifier: Classifier, question: Question, path: PathLike | None = None, label: Names = None
 ) -> Report:
     """The page and its charts, on some documents or on the model's own. Written, given a path."""
-    if isinstance(source, str | PathLike) and Path(source).suffix.lower() in PAGES:
+    source, against = question.source, question.against
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in PAGES:
         raise SettingError(f"{source} is a page, not documents. Give it as the output path.")
     chosen = _chosen(classifier, listed(label))
-    stream = assess.open_stream(source, predictions, reading)
-    read = [classifier.path, *(stream.paths if stream else ())]
-    read += [Path(file) for file in (predictions, hierarchy) if isinstance(file, str | PathLike)]
+    stream = assess.open_stream(classifier, question)
+    given = classifier.path, against and against.path, question.predictions, question.hierarchy
+    read = [Path(file) for file in given if isinstance(file, str | os.PathLike)]
+    read += stream.paths if stream else ()
     if path is not None:
         _check_page(Path(path), read)
-    outcome = assess.outcome_of(classifier, stream, 5, predictions, hierarchy, reading)
-    measures, per_class = evaluate.summary(outcome), evaluate.per_class(outcome)
-    drawn = _charts(outcome, measures)
+    assessment = assess.assess(classifier, question, stream)
+    outcome, measures = assessment.outcome, assessment.measures()
+    per_class = evaluate.per_class(outcome)
+    drawn = _comparisons(assessment, measures) | _charts(outcome, measures)
     chosen = chosen or breakdown.telling_classes(per_class)
     if chosen and outcome.scores is not None:
-        stored = None if predictions is not None else classifier
+        stored = classifier if question.predictions is None else None
         drawn["distributions"] = _distributions(outcome, chosen, stored)
-    subject = _subject(classifier, len(outcome), stream is None, predictions is not None)
+    subject = _subject(classifier, assessment, measures, held_out=stream is None)
     made = Report(classifier.path.name, subject, measures, drawn, per_class)
     if path is not None:
         with replacing(path, read) as file:
@@ -76,16 +73,42 @@ def _chosen(classifier: Classifier, labels: Sequence[str]) -> list[str]:
     return chosen
 
 
-def _subject(classifier: Classifier, documents: int, held_out: bool, foreign: bool) -> str:
-    if foreign:
-        return f"Predictions from a table, for {documents:,} labelled documents."
-    model = f"The {classifier.name} method with {len(classifier.corpus.labels):,} classes"
-    if held_out:
-        return f"{model}, on {documents:,} training documents, each held out when it was scored."
-    return f"{model}, on {documents:,} labelled documents."
+def _subject(
+    classifier: Classifier, assessment: Assessment, measures: Mapping[str, float], held_out: bool
+) -> str:
+    """A few sentences on what was measured."""
+    question, outcome = assessment.question, assessment.outcome
+    what = f"The {classifier.name} method with {len(classifier.labels):,} classes"
+    if question.predictions is not None:
+        what = "Predictions from a table"
+    kind = "training documents, each held out when it was scored" if held_out else None
+    sentences = [f"{what}, on {len(outcome):,} {kind or 'labelled documents'}."]
+    if "repeats" in measures:
+        sentences.append(f"Another {measures['repeats']:,} repeat one of them.")
+    if question.against:
+        sentences.append(
+            f"Compared with {question.against.path.name}, {measures['documents_changed']:,} get "
+            f"other labels: {measures['documents_better']:,} better ones, and "
+            f"{measures['documents_worse']:,} worse."
+        )
+    if outcome.scores is not None and "threshold_90" not in measures:
+        sentences.append(thresholds.why_none(outcome, 90))
+    return " ".join(sentences)
 
 
-def _charts(outcome: Outcome, measures: dict[str, float]) -> dict[str, charts.Chart]:
+def _comparisons(assessment: Assessment, measures: Mapping[str, float]) -> dict[str, charts.Chart]:
+    """The charts of another model and of the segments, where they were asked for."""
+    drawn = {}
+    if comparison := assessment.comparison:
+        drawn["against"] = charts.differences(measures)
+        if len(classes := comparison.changed_classes()):
+            drawn["changed_classes"] = charts.changed_classes(classes)
+    if (column := assessment.question.by) is not None:
+        drawn["segments"] = charts.segments(assessment.segments(), column)
+    return drawn
+
+
+def _charts(outcome: Outcome, measures: Mapping[str, float]) -> dict[str, charts.Chart]:
     """Those for which there is something to draw."""
     drawn = {}
     if outcome.probabilistic:
@@ -93,7 +116,7 @@ def _charts(outcome: Outcome, measures: dict[str, float]) -> dict[str, charts.Ch
     if len(table := breakdown.coverage(outcome)):
         drawn["coverage"] = charts.coverage(table, measures)
     drawn["by_size"] = charts.groups(breakdown.by_size(outcome), "number of training documents")
-    if len(table := breakdown.by_branch(outcome)):
+    if len(table := breakdown.by_branch(outcome.classed)):
         drawn["by_branch"] = charts.groups(table, "branch")
     if len(table := audit.confusions(outcome, CONFUSIONS)):
         drawn["confusions"] = charts.confusions(table)

@@ -6,6 +6,7 @@ import signal
 import sys
 
 from echosql.cli.signals import stop_promptly
+lazy from echosql.cli.app import run
 
 
 def main() -> None:
@@ -13,10 +14,9 @@ def main() -> None:
     # Importing numba makes objects that live to the end, and searching them for cycles is slow.
     gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # So far there is nothing to clear up.
-    from echosql.cli.app import run
-
+    command_line = run  # The first use of the name imports the commands.
     stop_promptly()
-    status = run(sys.argv[1:])
+    status = command_line(sys.argv[1:])
     if status:  # Python would try again to flush to a closed pipe or a full disk, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     gc.freeze()

@@ -1,7 +1,6 @@
 """Puts the commands together, and turns every ending into a status and at most one message."""
 
 import logging
-import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -16,14 +15,14 @@ from echosql.cli.options import with_groups
 from echosql.cli.signals import INTERRUPTED, interrupted
 from echosql.cli.terminal import say
 from echosql.errors import EchoError
-from echosql.notices import logger
+from echosql.notices import debugging, logger
 
 FAILED, MISUSED, PIPE_CLOSED = 1, 2, 141
 
 COMMANDS = (
     *(demo.demo, building.train, using.predict, assessing.evaluate, using.explain),
     *(building.learn, building.relabel, building.forget, assessing.audit, assessing.report),
-    *(building.export, using.sql, using.info),
+    *(building.export, building.upgrade, using.sql, using.info),
 )
 
 
@@ -70,7 +69,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         _invoke(list(arguments) or ["--help"])
     except (Exception, KeyboardInterrupt) as error:
-        if os.environ.get("ECHOSQL_DEBUG"):
+        if debugging():
             traceback.print_exc()
         status, message = _ending(error)
         with suppress(OSError):

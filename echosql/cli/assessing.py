@@ -1,9 +1,10 @@
 """The commands that set a model's answers beside the true labels."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, TypedDict
 
 from typer import Option
+lazy import pyarrow as pa
 
 import echosql
 from echosql.cli import output
@@ -20,6 +21,10 @@ from echosql.cli.options import (
 
 
 class Measuring(TypedDict, total=False):
+    against: Annotated[
+        Path | None, file_flag("Compare with this one, on the same documents.", metavar="MODEL")
+    ]
+    by: Annotated[str | None, flag("Measure each segment that this column makes.", "COLUMN")]
     predictions: Annotated[Path | None, file_flag("Score these, from any tool, not the model's.")]
     hierarchy: Annotated[Path | None, file_flag("For the measures only, in place of the model's.")]
 
@@ -43,21 +48,23 @@ def evaluate(
     reading: Reading,
     resources: Resources,
 ) -> None:
-    """Measure a model, on an input or by leave-one-out."""
-    read = [model, *(inputs or ()), measuring.get("predictions"), measuring.get("hierarchy")]
+    """Measure a model, on an input or on its own documents held out."""
+    files = map(measuring.get, ("predictions", "hierarchy", "against"))
+    read = [file for file in (model, *(inputs or ()), *files) if isinstance(file, Path)]
     output.check(writing, *read, query=reading.get("query"))
     with echosql.load(model, **resources) as loaded:
-        result: Any = loaded.evaluate(
+        result = loaded.evaluate(
             inputs or None, k, per_class=per_class, **measuring, **weighting, **reading
         )
-    if per_class:
-        output.rows(result, writing, force_json=as_json)
-    elif writing:
-        import pyarrow as pa
-
-        output.rows(pa.Table.from_pylist([result]), writing)
-    else:
+    if not isinstance(result, dict):
+        if (column := measuring.get("by")) and output.on_terminal(writing) and not as_json:
+            output.segments(result, column)
+        else:
+            output.rows(result, writing, force_json=as_json)
+    elif not output.is_written(writing):
         output.measures(result, as_json)
+    else:
+        output.rows(pa.Table.from_pylist(result.get("changed_documents", [result])), writing)
 
 
 def audit(
@@ -76,7 +83,7 @@ def audit(
         if confusions or as_json or not output.on_terminal(writing):
             output.rows(loaded.audit(confusions=confusions), writing, force_json=as_json)
             return
-        output.excerpt(loaded.audit(), "Labels that are probably wrong or missing")
+        output.suspects(loaded.audit())
         output.excerpt(loaded.audit(confusions=True), "Classes that are taken for others")
 
 

@@ -1,7 +1,7 @@
 """The commands that write a model."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -23,6 +23,10 @@ from echosql.cli.options import (
 )
 from echosql.errors import SettingError
 from echosql.notices import inform
+lazy from echosql.api.upgrade import upgrade as upgrade_file
+lazy from echosql.formats.taxonomy import read_ids
+lazy from echosql.runtime.budget import Budget
+lazy from echosql.store.opening import locate
 
 
 def train(
@@ -53,7 +57,7 @@ def train(
         output.receipt(trained.info())
 
 
-def _settings(given: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
+def _settings(given: dict[str, object], assignments: list[str]) -> dict[str, object]:
     if given.pop("no_calibration", False):
         given["calibration"] = False
     for assignment in assignments:
@@ -110,11 +114,15 @@ def forget(
     resources: Resources,
 ) -> None:
     """Remove documents and every trace of them."""
-    from echosql.formats.taxonomy import read_ids
-
     wanted = [*(ids or []), *(read_ids(id_file, encoding) if id_file else [])]
     with echosql.load(model, **resources) as loaded:
         output.receipt(loaded.forget(wanted))
+
+
+def upgrade(model: ModelFile, *, resources: Resources) -> None:
+    """Rewrite a model in the current format."""
+    # Loading it first would migrate it twice.
+    output.receipt(upgrade_file(locate(model), Budget.of(**resources)))
 
 
 def export(
@@ -123,9 +131,10 @@ def export(
     parquet: Annotated[
         bool, Option("--parquet", help="Write the public tables to a folder instead.")
     ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace even a full model.")] = False,
     *,
     resources: Resources,
 ) -> None:
     """Write a smaller model, for prediction only."""
     with echosql.load(model, **resources) as loaded:
-        output.summary(loaded.export(target, parquet=parquet))
+        output.summary(loaded.export(target, parquet=parquet, overwrite=overwrite))

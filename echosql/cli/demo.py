@@ -11,7 +11,7 @@ from typer import Option
 
 import echosql
 from echosql import methods
-from echosql.cli import output
+from echosql.cli import output, terminal
 from echosql.cli.options import Resources, file_flag
 from echosql.cli.terminal import say
 from echosql.display.figures import spelled
@@ -62,14 +62,9 @@ def demo(
     ) as trained:
         say(f"Trained in {time.perf_counter() - start:.1f} s. Now on definitions it has not seen:")
         figures = trained.evaluate(corpus / "held_out.parquet")
-        if output.on_terminal():
-            shown = [name for name in HEADLINES if name in figures]
-            output.summary({HEADLINES[name]: spelled(name, figures[name]) for name in shown})
-            output.suggestions(trained.predict(SENTENCES, k=3, long=True))
-        else:
-            output.as_json(figures)
-            for text, row in zip(SENTENCES, trained.predict(SENTENCES).to_pylist(), strict=True):
-                output.as_json(row | {"text": text})
+        shown = [name for name in HEADLINES if name in figures]
+        terminal.table(["", ""], [(HEADLINES[it], spelled(it, figures[it])) for it in shown])
+        output.suggestions(trained.predict(SENTENCES, k=3, long=True))
     say(NEXT.format(model=shlex.quote(str(model))))
 
 

@@ -3,7 +3,11 @@
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from echosql.display.cells import cell, harmless, is_numeric
 
@@ -27,16 +31,12 @@ class Screen:
     """Takes the bytes of a text format in place of a file."""
 
     def write(self, data: bytes) -> None:
+        """Show the bytes, with their control codes spelled out."""
         write(harmless(bytes(data).decode().lstrip("\ufeff")), end="")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Numbers stand to the right. A header of empty names is left out."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     rows = list(rows)
     drawn = Table(box=box.SIMPLE_HEAD, show_header=any(header), show_edge=False, pad_edge=False)
     cells = [[Text(cell(value)) for value in row] for row in rows]
@@ -47,8 +47,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "")
         # Only long text is wrapped. A table that is still too wide runs on, and loses no column.
         whole = numeric or widest <= NARROWEST
         needed += max(len(name), widest if whole else NARROWEST) + len("   ")
-        side: Any = "right" if numeric else "left"
-        drawn.add_column(Text(name), justify=side, overflow="fold", no_wrap=whole)
+        drawn.add_column(
+            Text(name), justify="right" if numeric else "left", overflow="fold", no_wrap=whole
+        )
     for row in cells:
         drawn.add_row(*row)
     console = Console(highlight=False)

@@ -25,6 +25,7 @@ def predict(
     long: Annotated[
         bool, Option("--long", help="A row for each suggestion, to review and then learn.")
     ] = False,
+    language: Annotated[str | None, flag("Of the class names shown, such as en.", "CODE")] = None,
     keep_column: Annotated[
         list[str] | None, flag("Copy this column of the input. May be repeated.", "NAME")
     ] = None,
@@ -45,6 +46,7 @@ def predict(
             threshold=threshold,
             long=long or drawn,
             back_off=back_off,
+            language=language,
             keep_column=keep_column,
             **reading,
         )
@@ -61,13 +63,14 @@ def explain(
         list[str] | None, flag("A class to explain beside the best. May be repeated.", "LABEL")
     ] = None,
     k: Annotated[int, Option("-k", help="How many of the best classes.", metavar="N")] = 3,
+    figures: Annotated[bool, Option("--figures", help="Show the method's figures too.")] = False,
     as_json: AsJson = False,
     *,
     resources: Resources,
 ) -> None:
     """Show why a class won, or why it did not."""
     with echosql.load(model, **resources) as loaded:
-        explanation = loaded.explain(text, label or None, k)
+        explanation = loaded.explain(text, label or None, k, figures=figures)
     if as_json or not output.on_terminal():
         output.as_json(explanation)
     else:

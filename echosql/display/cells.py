@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 # Control codes, the marks that reorder or break a line, and bytes of file names that are not text.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -10,14 +9,16 @@ CELL_CHARACTERS = 300
 
 
 def harmless(text: str) -> str:
+    """With each control code but the tab and the line break spelled as an escape."""
     return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def is_numeric(column: Iterable[Any]) -> bool:
+def is_numeric(column: Iterable[object]) -> bool:
+    """Whether a column holds nothing but numbers and blanks."""
     return all(type(value) in (int, float, type(None)) for value in column)
 
 
-def cell(value: Any, width: int = CELL_CHARACTERS) -> str:
+def cell(value: object, width: int = CELL_CHARACTERS) -> str:
     """Any value, on one line."""
     if isinstance(value, bool):
         return "yes" if value else "no"

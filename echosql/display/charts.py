@@ -12,12 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from echosql.display.figures import spelled
+from echosql.display.figures import HEADLINES, spelled
 from echosql.types import Array
 
 BLUE, ORANGE, PALE, GREY = "#1f5fa8", "#d9730d", "#b9d2ee", "#6b7280"
 WIDE = 10.0
 DOTS = 300
+MOST_SEGMENTS, MOST_CHANGED = 60, 10
 
 
 class Chart(Figure):
@@ -127,6 +128,64 @@ def confusions(table: pa.Table) -> Chart:
     axes.set_xlabel("Documents, and their share of the true class")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.margins(x=0.1)
+    return chart
+
+
+def differences(measures: Mapping[str, float]) -> Chart:
+    """Each headline measure less the other model's, in points, with its interval."""
+    names = [name for name in HEADLINES if f"{name}_difference" in measures]
+    headings = [f"{it}: {measures[f'{it}_other']:.1%} → {measures[it]:.1%}" for it in names]
+    chart, axes = _rows(headings, 0.32)
+    for place, name in enumerate(names):
+        low, middle, high = (
+            100 * measures[f"{name}_difference{end}"] for end in ("_low", "", "_high")
+        )
+        colour = BLUE if low > 0 else ORANGE if high < 0 else GREY
+        axes.plot([low, high], [place, place], color=colour, linewidth=2)
+        axes.plot(middle, place, "o", color=colour)
+    axes.axvline(0, color="black", linewidth=1)
+    axes.set_xlabel("Points gained on the other model")
+    return chart
+
+
+def changed_classes(table: pa.Table) -> Chart:
+    """The classes at both ends of a table that runs from the greatest gain to the greatest loss."""
+    rows = table.to_pylist()
+    del rows[MOST_CHANGED:-MOST_CHANGED]
+    names = [
+        f"{shortened(it.get('name') or it['label'], 40)}  ({it['documents']:,})" for it in rows
+    ]
+    chart, axes = _rows(names, 0.28)
+    points = [100 * row["f1_difference"] for row in rows]
+    axes.barh(range(len(rows)), points, 0.7, color=[BLUE if it > 0 else ORANGE for it in points])
+    axes.axvline(0, color="black", linewidth=1)
+    axes.set_xlabel("Points of F1 gained on the other model, with the documents in brackets")
+    return chart
+
+
+def segments(table: pa.Table, column: str) -> Chart:
+    """P@1 with its interval, for the largest segments in their order, and any other model's."""
+    largest = np.argsort(-table["documents"].to_numpy(), kind="stable")[:MOST_SEGMENTS]
+    name = "p@1" if "p@1" in table.column_names else "accuracy"
+    rows = [row for row in table.take(np.sort(largest)).to_pylist() if row[name] is not None]
+    values = ["(blank)" if row["segment"] is None else str(row["segment"]) for row in rows]
+    headings = [
+        f"{shortened(it, 40)}  ({row['documents']:,})" for it, row in zip(values, rows, strict=True)
+    ]
+    chart, axes = _rows(headings, 0.28)
+    places = range(len(rows))
+    low, middle, high = ([row[name + end] for row in rows] for end in ("_low", "", "_high"))
+    axes.hlines(places, low, high, PALE, linewidth=6, label="95% interval")
+    axes.plot(middle, places, "o", color=BLUE, label=name, clip_on=False)
+    if f"{name}_other" in table.column_names:
+        others = [row[f"{name}_other"] for row in rows]
+        axes.plot(others, places, "D", color=ORANGE, mec="white", label="The other model")
+    shown = f"the {len(rows)} largest of {len(table):,}, " * (len(table) > MOST_SEGMENTS)
+    title = f"By {shortened(column, 40)}, {shown}with the documents in brackets"
+    axes.set_xlabel(title, parse_math=False, usetex=False)
+    axes.set_xlim(0, 1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    chart.legend(frameon=False, loc="outside upper right", ncols=3)
     return chart
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
 
 import pyarrow as pa
 
@@ -13,13 +12,15 @@ LITERAL = 'class="tex2jax_ignore mathjax_ignore"'
 """Keeps a notebook from typesetting what stands between two dollar signs."""
 
 
-def grid(header: Sequence[str], rows: Iterable[Sequence[Any]], width: int = CELL_CHARACTERS) -> str:
+def grid(
+    header: Sequence[str], rows: Iterable[Sequence[object]], width: int = CELL_CHARACTERS
+) -> str:
     """Numbers stand to the right. The header may be empty."""
     rows = list(rows)
     columns = list(zip(*rows, strict=True)) or [()] * len(header)
     sides = ["right" if is_numeric(column) else "left" for column in columns]
 
-    def line(tag: str, values: Sequence[Any], rule: str = "") -> str:
+    def line(tag: str, values: Sequence[object], rule: str = "") -> str:
         cells = (
             f'<{tag} style="text-align: {side}; padding: 0.15em 0.6em{rule}">'
             f"{escape(cell(value, width))}</{tag}>"

@@ -12,7 +12,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from echosql.display.charts import Chart, shortened
-from echosql.display.figures import spelled
+from echosql.display.figures import interval, spelled
 
 CONTENT_BYTES = 4_900_000
 """What the charts and the table of classes may take of the page's 5 MB."""
@@ -30,6 +30,7 @@ class Report:
     per_class: pa.Table
 
     def html(self) -> str:
+        """The whole page."""
         drawn = {name: Markup(chart.svg()) for name, chart in self.charts.items()}
         rows = _class_rows(self.per_class, CONTENT_BYTES - len("".join(drawn.values()).encode()))
         script = _asset("report.js")
@@ -38,6 +39,7 @@ class Report:
             title=shortened(self.title, 200),
             subject=self.subject,
             measures={name: spelled(name, value) for name, value in self.measures.items()},
+            intervals={name: interval(name, self.measures) for name in self.measures},
             charts=drawn,
             named="name" in self.per_class.column_names,
             rows=Markup(",").join(rows),

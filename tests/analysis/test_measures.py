@@ -5,10 +5,11 @@ from statistics import mean
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from echosql.analysis import hierarchical
+from echosql.analysis import hierarchical, measures, thresholds
 from echosql.analysis.evaluate import per_class, summary
 from echosql.errors import InputError
 from tests.analysis.cases import outcome
@@ -87,7 +88,7 @@ def test_set_measures_match_scikit_learn(case):
     assert found["lshtc_macro_f1"] == pytest.approx(2 / (1 / expected[0] + 1 / expected[1]))
     table = per_class(outcome(**case)).sort_by("label")
     assert table["label"].to_pylist() == list(encoder.classes_)
-    expected = metrics.precision_recall_fscore_support(*pair, zero_division=0)
+    expected = metrics.precision_recall_fscore_support(*pair, average=None, zero_division=0)
     for name, values in zip(("precision", "recall", "f1", "documents"), expected, strict=True):
         assert table[name].to_pylist() == pytest.approx(values)
 
@@ -160,31 +161,86 @@ def test_calibration_error():
     assert found["ece"] == pytest.approx((2 * 0.45 + 2 * 0.25) / 5)
 
 
-def test_thresholds_are_the_lowest_that_reach_the_precision():
+def test_thresholds_are_the_lowest_that_assure_the_precision():
     draw = np.random.default_rng(1)
-    scores = -np.sort(-draw.random((400, 2)).round(2))
-    right = draw.random((400, 2)) < scores
+    scores = -np.sort(-draw.random((2000, 2)).round(2))
+    right = draw.random((2000, 2)) < scores
     truth = [[*np.array(["a", "b"])[row], "z"] for row in right]
-    found = summary(outcome(truth, [["a", "b"]] * 400, scores=scores.tolist()))
+    found = summary(outcome(truth, [["a", "b"]] * 2000, scores=scores.tolist()))
+
+    def assured(marks):
+        return binomtest(int(marks.sum()), len(marks)).proportion_ci(method="wilson").low
+
+    lower_ends = {
+        t: min(assured(right[scores >= t]), assured(right[scores[:, 0] >= t, 0]))
+        for t in np.unique(scores[scores > 0.7])
+    }
     for percent in (90, 95):
-        lowest = min(
-            t
-            for t in np.unique(scores)
-            if min(right[scores >= t].mean(), right[scores[:, 0] >= t, 0].mean()) >= percent / 100
-        )
+        lowest = min(t for t, low in lower_ends.items() if low >= percent / 100)
         assert found[f"threshold_{percent}"] == lowest
         assert found[f"coverage_{percent}"] == np.mean(scores[:, 0] >= lowest)
 
 
+def test_a_threshold_from_250_documents_holds_in_nine_runs_of_ten():
+    """Scores are uniform from 0.5 to 1 and mean what they say, so 0.8 is the least that holds."""
+    draw, given = np.random.default_rng(0), []
+    for _ in range(100):
+        scores = draw.uniform(0.5, 1, 250)
+        truth = [["a" if right else "b"] for right in draw.random(250) < scores]
+        found = thresholds.of_scores(outcome(truth, [["a"]] * 250, scores=scores[:, None].tolist()))
+        given += [found["threshold_90"]] if "threshold_90" in found else []
+    assert len(given) >= 30
+    assert np.mean(np.array(given) >= 0.8) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "reason"),
+    [(34, 0, "at least 35 documents"), (37, 3, "too few to be sure"), (50, 50, "falls short")],
+)
+def test_a_missing_threshold_has_its_reason(right, wrong, reason):
+    n = right + wrong
+    found = outcome([["a"]] * right + [["b"]] * wrong, [["a"]] * n, scores=[[0.5]] * n)
+    assert "threshold_90" not in summary(found)
+    assert reason in thresholds.why_none(found, 90)
+
+
 def test_a_threshold_has_no_more_digits_than_it_needs():
-    found = summary(outcome([["a"], ["b"]], [["a"], ["a"]], scores=[[0.87654321], [0.8761]]))
+    scores = [[0.87654321]] * 35 + [[0.8761]] * 35
+    found = summary(outcome([["a"]] * 35 + [["b"]] * 35, [["a"]] * 70, scores=scores))
     assert found["threshold_90"] == 0.8765
 
 
 def test_a_threshold_does_not_part_equal_scores():
-    found = summary(outcome([["a"], ["b"]], [["a"], ["a"]], scores=[[0.5], [0.5]]))
+    found = summary(outcome([["a"]] * 50 + [["b"]] * 50, [["a"]] * 100, scores=[[0.5]] * 100))
     assert "threshold_90" not in found
     assert found["coverage_90"] == 0
+
+
+@pytest.mark.parametrize("right", [0, 7, 20])
+def test_the_interval_of_a_share_is_wilsons(right):
+    found = summary(outcome([["a"]] * right + [["b"]] * (20 - right), [["a"]] * 20))
+    expected = binomtest(right, 20).proportion_ci(method="wilson")
+    assert (found["p@1_low"], found["p@1_high"]) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["ndcg@5", "micro_f1"])
+def test_intervals_agree_with_the_bootstrap(case, name):
+    whole, draw = outcome(**case), np.random.default_rng(0)
+    parts, wholes = measures.headlines(whole)[name]
+    rows = draw.integers(60, size=(4000, 60))
+    expected = np.quantile(parts[rows].sum(axis=1) / wholes[rows].sum(axis=1), [0.025, 0.975])
+    found = summary(whole)
+    assert parts.sum() / wholes.sum() == pytest.approx(found[name])
+    assert [found[f"{name}_low"], found[f"{name}_high"]] == pytest.approx(expected, abs=0.012)
+
+
+def test_an_empty_prediction_is_right_for_a_document_of_no_class():
+    truth, ranking = [["(none)"], ["(none)"], ["a"], ["a"]], [["a"]] * 4
+    found = summary(outcome(truth, ranking, predicted=[[], ["a"], ["a"], []], edges=[("r", "a")]))
+    assert (found["p@1"], found["accuracy"], found["hierarchical_precision"]) == (1, 0.5, 1)
+    assert (found["no_class_documents"], found["no_class_recall"]) == (2, 0.5)
+    only = summary(outcome(truth[:2], ranking[:2], predicted=[[], []], edges=[("r", "a")]))
+    assert (only["accuracy"], "p@1" in only) == (1, False)
 
 
 @pytest.mark.parametrize("sizes", [{}, {"a": 1}, {"a": 1, "b": 1}])

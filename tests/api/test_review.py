@@ -13,16 +13,17 @@ def test_the_long_form_holds_the_wide_one(trained, unseen):
     model = trained()
     source = unseen[:10].to_pylist() + [{"id": "empty", "text": ""}]
     sheet = model.predict(source, k=3, long=True)
-    assert sheet.column_names == ["id", "rank", "label", "name", "score", "accepted", "text"]
+    marks = ["suggested", "accepted"]
+    assert sheet.column_names == ["id", "rank", "label", "name", "score", *marks, "text"]
     expected = [
-        (row["id"], rank, label, name, score, label in row["predicted"])
+        (row["id"], rank, label, name, score, label in row["predicted"], None)
         for row in model.predict(source, k=3).to_pylist()
         for rank, (label, name, score) in enumerate(
             zip(row["ranking"], row["names"], row["scores"], strict=True), 1
         )
     ]
     found = [tuple(row.values())[:-1] for row in sheet.to_pylist()]
-    assert found == [*expected, ("empty", None, None, None, None, False)]
+    assert found == [*expected, ("empty", None, None, None, None, False, None)]
 
 
 def test_a_sheet_edited_in_a_spreadsheet_is_learned(copy_of, unseen, tmp_path):
@@ -52,7 +53,9 @@ def test_a_sheet_edited_in_a_spreadsheet_is_learned(copy_of, unseen, tmp_path):
 def test_a_sheet_of_texts_without_ids_is_learned(copy_of, unseen):
     model = copy_of("classic")
     sheet = model.predict(unseen["text"].to_pylist()[:4], long=True)
-    assert model.learn(sheet.to_pandas())["added"] == 4
+    marked = sheet.to_pandas()
+    marked["accepted"] = marked["suggested"]
+    assert model.learn(marked)["added"] == 4
 
 
 @pytest.mark.parametrize("least", [0.3, 0.8, 0.95])
@@ -75,11 +78,11 @@ def test_backing_off_gives_the_deepest_node_that_is_sure_enough(trained, unseen,
     )
 
 
-def test_a_node_backed_off_to_is_the_accepted_row_of_the_sheet(trained, unseen):
+def test_a_node_backed_off_to_is_the_suggested_row_of_the_sheet(trained, unseen):
     model = trained()
     wide = model.predict(unseen, back_off=0.9).to_pylist()
     sheet = model.predict(unseen, back_off=0.9, long=True)
-    accepted = sheet.filter(sheet["accepted"]).select(["id", "label", "score"])
+    accepted = sheet.filter(sheet["suggested"]).select(["id", "label", "score"])
     expected = [
         {"id": row["id"], "label": label, "score": row["confidence"]}
         for row in wide

@@ -93,13 +93,18 @@ def test_the_review_loop(cli, copy_of, unseen):
     with Path("sheet.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert [row["id"] for row in rows[::2]] == ["'007", "'=1+1", "é"]
-    rows[0]["accepted"], rows[1]["accepted"], rows[2]["label"] = "FALSE", "x", "brand new"
+    assert [(row["suggested"], row["accepted"]) for row in rows[:2]] == [
+        ("true", ""),
+        ("false", ""),
+    ]
+    rows[0]["accepted"], rows[1]["accepted"] = "FALSE", "x"
+    rows[2] |= {"label": "brand new", "accepted": "yes"}
     with Path("sheet.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=";").writerows([rows[0].keys(), *map(dict.values, rows)])
     (done,) = cli("learn", path, "sheet.csv").rows
-    assert (done["added"], done["replaced"], done["new_classes"]) == (3, 0, 1)
+    assert (done["added"], done["replaced"], done["new_classes"]) == (2, 0, 1)
     stored = cli("sql", path, "FROM document_labels WHERE id NOT LIKE 'doc%'").rows
-    expected = dict(zip(ids, [rows[1]["label"], "brand new", rows[4]["label"]], strict=True))
+    expected = {"007": rows[1]["label"], "=1+1": "brand new"}
     assert {row["id"]: row["label"] for row in stored} == expected
     assert cli("learn", path, "--refresh").rows[0]["stale_documents"] == 0
 
@@ -178,10 +183,9 @@ def test_demo(cli, monkeypatch, tmp_path):
     monkeypatch.setattr(demo, "data", lambda name: corpus)
     Path("wordnet.duckdb").write_text("the user's")
     ended = cli("demo")
-    assert ended.rows[0]["documents"] == 400
-    assert [row["text"] for row in ended.rows[1:]] == demo.SENTENCES
+    assert all(words in ended.out for words in ("400", "P@1", *demo.SENTENCES))
+    assert not set(ended.out) & set("{\x1b")
     assert Path("wordnet.duckdb").read_text() == "the user's"
     assert cli("info", "wordnet-2.duckdb").rows[0]["hierarchy_edges"] == 0
     suggested = [shlex.split(line) for line in ended.err.splitlines() if "  echosql" in line]
     assert [cli(*line[1:]).status for line in suggested[:3]] == [0, 0, 0]
-    assert "P@1" in cli("demo", terminal=True).out

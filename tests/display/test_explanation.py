@@ -12,7 +12,11 @@ def explanation(word="tea", text="green tea", spans=((6, 9, 1.0),)):
     entry = {"label": word, "name": word, "rank": 1, "score": 0.5, "predicted": True}
     rows = [{"term": word, word: word, "contribution": 0.25}] * 12
     entry |= {"facts": {word: word, "nb": 3}, "tables": {word: rows, "empty": []}, "spans": spans}
-    return {"text": text, "probabilistic": True, "unknown_terms": [word], "classes": [entry]}
+    entry |= {"reasons": [f"Its name is {word}."], "highlights": {word: 1.0}}
+    similar = {"id": word, "similarity": 0.5, "labels": [word], "text": f"black {word}"}
+    entry["tables"]["similar_documents"] = [similar]
+    found = {"text": text, "probabilistic": True, "predicted": [word], "correction": None}
+    return found | {"unknown_terms": [word], "classes": [entry]}
 
 
 class Page(HTMLParser):
@@ -30,9 +34,29 @@ class Page(HTMLParser):
             self.marked.append(data)
 
 
-def test_text_sums_the_rows_that_it_leaves_out():
-    lines = as_text(explanation()).splitlines()
-    assert lines[0] == "1. tea (tea): probability 0.5000, predicted"
+def test_text_leads_with_words_and_leaves_the_figures_out():
+    assert as_text(explanation()).splitlines() == [
+        "green [tea]",
+        "",
+        "1. tea (tea): probability 50.0%, predicted",
+        "   Deciding words: tea (100%).",
+        "   Its name is tea.",
+        "   Most similar training documents:",
+        "     tea (similarity 0.50, labelled tea)",
+        "       black tea",
+        "",
+        "Words that training never saw: tea",
+    ]
+
+
+def test_a_long_text_is_shown_around_its_most_deciding_word():
+    text = "so " * 1000 + "tea" + " so" * 1000
+    first = as_text(explanation(text=text, spans=[(3000, 3003, 1.0)])).split("\n\n")[0]
+    assert "[tea]" in first and first[0] == first[-1] == "…" and len(first) < 420
+
+
+def test_figures_sum_the_rows_that_they_leave_out():
+    lines = as_text(explanation(), figures=True).splitlines()
     assert ["(4", "more)", "1.0000"] in [line.split() for line in lines]
     assert "Empty" not in "".join(lines)
 
@@ -45,9 +69,9 @@ def test_users_text_stays_text():
     assert page.tags == clean.tags
     assert (page.marked, clean.marked) == (["<script>"], ["tea"])
     assert NASTY in page.text
-    text = as_text(explanation(NASTY))
+    text = as_text(explanation(NASTY), figures=True)
     assert "\x1b" not in text
-    assert text.count("\n") == as_text(explanation()).count("\n")
+    assert text.count("\n") == as_text(explanation(), figures=True).count("\n")
 
 
 def test_numbers_stand_to_the_right_and_small_ones_are_short():
