@@ -61,11 +61,6 @@ class Repeats:
         documents, classes = lacked.coords
         return documents, classes, lacked.data
 
-    @property
-    def firsts(self) -> Array:
-        """The first document of each group, in order."""
-        return np.sort(np.unique(self.groups, return_index=True)[1])
-
     def measures(self) -> dict[str, float]:
         """The number of repeats, and how often a copy has a label that most other copies have."""
         repeated = self.others > 0
@@ -74,6 +69,6 @@ class Repeats:
         usual = 2 * self.agreeing > self.others[self.outcome.owners]
         agrees = np.logical_or.reduceat(usual, self.outcome.truth.indptr[:-1])
         return {
-            "repeats": len(self.groups) - len(self.firsts),
+            "repeats": len(self.groups) - len(np.unique(self.groups)),
             "repeat_agreement": float(agrees[repeated].mean()),
         }

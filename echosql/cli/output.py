@@ -69,14 +69,16 @@ def excerpt(table: pa.Table, title: str) -> None:
 
 
 def suspects(table: pa.Table) -> None:
-    """Draw the head of ``audit``'s list, with each class by its name."""
-    lines = [
-        [row["id"], row["problem"], row.get("name") or row["label"]]
-        + [row.get("suggested_name") or row["suggested"], row["confidence"], cell(row["text"], 120)]
-        for row in table[:EXCERPT_ROWS].to_pylist()
-    ]
-    header = ["id", "problem", "label", "suggested", "confidence", "text"]
-    terminal.table(header, lines, f"Labels that are probably wrong or missing: {len(table):,}")
+    """Draw the head of ``audit``'s list: what is in doubt, and under it the document."""
+    terminal.write(f"Labels that are probably wrong or missing: {len(table):,}\n")
+    for row in table[:EXCERPT_ROWS].to_pylist():
+        label = row.get("name") or row["label"]
+        suggested = row.get("suggested_name") or row["suggested"]
+        doubt = f"has {label}, probably wrong" if label else f"probably lacks {suggested}"
+        doubt += f"; suggested: {suggested}" if label and suggested else ""
+        terminal.write(f"{cell(row['id'])} {cell(doubt)} (confidence {row['confidence']:.2f})")
+        terminal.write(f"    {cell(row['text'], TEXT_SHOWN)}")
+    terminal.write("")
     _say_if_more(len(table) > EXCERPT_ROWS)
 
 
