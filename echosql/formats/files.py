@@ -18,9 +18,10 @@ from typing import Any, TypeIs
 
 import pyarrow as pa
 
-from echosql.errors import InputError, LimitError, SettingError
+from echosql.errors import InputError, LimitError, ModelError, SettingError
 from echosql.formats.options import MAX_DOCUMENT_BYTES
 from echosql.formats.tally import quoted
+lazy from echosql.store import opening
 
 STANDARD_INPUT = Path("-")
 CHUNK_CHARACTERS = 2 << 20
@@ -38,9 +39,11 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
     return Path(re.sub(r"\.(gz|bz2|xz)$", "", Path(path).name.lower())).suffix
 
 
-def is_duckdb(magic: bytes) -> bool:
-    """A checksum, the mark, and a version number that no text file would hold."""
-    return magic[8:12] == b"DUCK" and b"\0" in magic[12:20]
+def is_database(path: Path) -> bool:
+    """Whether a file is DuckDB's. Ask before any ``open``, whose closing would drop its lock."""
+    with suppress(ModelError):  # The reader will say why it cannot be read.
+        return path != STANDARD_INPUT and opening.is_database(path)
+    return False
 
 
 def expand(pattern: str | os.PathLike[str]) -> list[Path]:
@@ -69,8 +72,8 @@ def files_read(inputs: Iterable[Any], query: str | None = None) -> list[Path]:
 class Source:
     """An open input. Its start can be looked at, and then the whole of it read once."""
 
-    def __init__(self, path: Path, stream: Any, encoding: str | None) -> None:
-        self.path = path
+    def __init__(self, path: Path, stream: Any, encoding: str | None, database: bool) -> None:
+        self.path, self.is_database = path, database
         self.name = _name(path)
         self.suffix = suffix_of(path)
         start = stream.peek(10)
@@ -78,7 +81,6 @@ class Source:
         self._compressed = unpack is not None
         self.stream: Any = unpack(stream) if unpack else stream
         self.magic: bytes = self.stream.peek(20)[:20]
-        self.is_database = is_duckdb(self.magic)
         self._encoding = checked_encoding(encoding)
 
     def seekable(self) -> Any:
@@ -154,10 +156,10 @@ def _name(path: Path) -> str:
 def opened(path: Path, encoding: str | None = None) -> Iterator[Source]:
     """Open an input. Whatever a library finds wrong with it comes out as an InputError."""
     with explained(_name(path)), ExitStack() as stack:
-        piped = path == STANDARD_INPUT
-        file = sys.stdin.fileno() if piped else path
+        piped, database = path == STANDARD_INPUT, is_database(path)
+        file = sys.stdin.fileno() if piped else os.devnull if database else path
         stream = stack.enter_context(open(file, "rb", closefd=not piped))  # noqa: PTH123
-        yield Source(path, stream, encoding)
+        yield Source(path, stream, encoding, database)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from echosql.errors import InputError, SettingError
 from echosql.formats.cells import byte_lengths, compose, text_column
 from echosql.formats.documents.clean import Cleaner, no_labels, refuse_long
 from echosql.formats.documents.columns import known_keys
-from echosql.formats.files import STANDARD_INPUT, files_read
+from echosql.formats.files import STANDARD_INPUT, files_read, opened
 from echosql.formats.options import DEFAULTS, Purpose, ReadOptions
 from echosql.formats.readers import memory
 from echosql.formats.readers.opening import find_inputs, open_table
@@ -56,8 +56,8 @@ def _count(item: Any) -> int | None:
     if not isinstance(item, Path):
         return memory.length(item)
     if item.suffix == ".parquet" and item.is_file():
-        with suppress(Exception), item.open("rb") as file:  # The reader will say what is wrong.
-            return pq.read_metadata(file).num_rows
+        with suppress(Exception), opened(item) as file:  # The reader will say what is wrong.
+            return pq.read_metadata(file.stream).num_rows
     return None
 
 

@@ -89,7 +89,7 @@ def open_table(data: object, request: Request) -> Iterator[Table]:
 
 def file_table(source: Source, request: Request) -> Table:
     """Starts the reader of the format that was given, or else of the one detected."""
-    kind = request.options.kind or detect(source, request)
+    kind = "duckdb" if source.is_database else request.options.kind or detect(source, request)
     if request.options.query and kind not in ("duckdb", "xlsx"):
         raise SettingError(
             f"--query is for a DuckDB database or a workbook, and {source.name} is {kind}. To "

@@ -1,5 +1,13 @@
 """Writes results as they come, to a file that appears whole or not at all."""
 
-from echosql.formats.write.results import check_output, output_format, replacing, write_batches
+from echosql.formats.write.results import check_output, output_format, write_batches
 
-__all__ = ["check_output", "output_format", "replacing", "write_batches"]
+__all__ = ["check_output", "output_format", "write_batches"]
+
+
+def replacing(path, inputs=()):  # type: ignore[no-untyped-def]
+    """Moved to ``store.atomic.writing``."""
+    from echosql.store import atomic
+
+    check_output(path, inputs)
+    return atomic.writing(path)

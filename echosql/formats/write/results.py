@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from echosql.errors import EchoError, InputError, SettingError
+from echosql.errors import InputError, SettingError
 from echosql.formats import spreadsheet
 from echosql.formats.cells import (
     TEXT,
@@ -26,11 +25,12 @@ from echosql.formats.cells import (
     plain,
     text_column,
 )
-from echosql.formats.files import is_duckdb
+from echosql.formats.files import is_database
 from echosql.formats.tally import quoted
 from echosql.formats.write import jsontext
 from echosql.notices import warn
 from echosql.runtime.arrays import arrow, arrow_lists, flat, utf8
+from echosql.store import atomic
 
 type PathLike = str | os.PathLike[str]
 type Batches = Iterator[pa.RecordBatch]
@@ -62,53 +62,8 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
             raise SettingError(
                 f"{path} is an input, and is never overwritten. Choose another name."
             )
-    with suppress(OSError), target.open("rb") as file:
-        if is_duckdb(file.read(20)):
-            raise SettingError(f"{path} is a model or database. Write to another name.")
-
-
-@contextmanager
-def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Any]:
-    """A binary file that takes the place of ``path`` once it is whole."""
-    check_output(path, inputs)
-    target = Path(path)
-    try:
-        if target.exists() and not target.is_file():  # A pipe or a device cannot be replaced.
-            with target.open("wb") as device:
-                yield device
-        else:
-            yield from _beside(target.resolve())
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise EchoError(
-            f"Cannot write {path}: {error.strerror or error}. Make room, or write elsewhere."
-        ) from error
-
-
-def _beside(target: Path) -> Iterator[Any]:
-    # One name for each target, so that the next run clears what a killed one left.
-    scratch = target.with_name(f".{target.name}.part")
-    scratch.unlink(missing_ok=True)
-    file = scratch.open("xb")
-    mine = os.fstat(file.fileno())
-
-    def still_mine() -> bool:
-        return scratch.exists() and os.path.samestat(scratch.stat(), mine)
-
-    try:
-        with file:
-            if target.exists():
-                scratch.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if not still_mine():
-            raise EchoError(f"Another run is writing {target}. Give each run its own output.")
-        scratch.replace(target)
-    finally:
-        if still_mine():
-            scratch.unlink()
+    if is_database(target):
+        raise SettingError(f"{path} is a model or database. Write to another name.")
 
 
 def output_format(path: PathLike | None, format: str | None = None) -> str:
@@ -146,7 +101,8 @@ def write_batches(
         writer(counted(batches), stream or sys.stdout.buffer)
         sys.stdout.buffer.flush()
     else:
-        with replacing(path, inputs) as file:
+        check_output(path, inputs)
+        with atomic.writing(path) as file:
             writer(counted(batches), file)
     return rows
 
