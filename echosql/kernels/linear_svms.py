@@ -18,7 +18,7 @@ def descend(
     matrix: tuple[Array, Array, Array],
     shares: Array,
     bias_share: float,
-    ridge: float,
+    ridges: Array,
     order: Array,
     signs: Array,
     alphas: Array,
@@ -30,6 +30,7 @@ def descend(
 
     The kernel is Σ share · x x', and the last row of ``weights`` holds the biases. ``bounds``
     receives each lane's least and greatest projected gradient. A lane of zero signs stays at 0.
+    ``ridges`` is 1 / 2C for each document.
     """
     offsets, columns, values = matrix
     last, bias = len(order) - 1, len(weights) - 1
@@ -42,6 +43,7 @@ def descend(
             prefetch(columns, ahead)
             prefetch(values, ahead)
         row = order[place]
+        ridge = ridges[row]
         start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         for chain in range(CHAINS):
             for lane in range(LANES):

@@ -26,6 +26,8 @@ class Method(ABC):
     uses_unlabelled: ClassVar[bool] = False
     probabilistic: ClassVar[bool] = False
     """Whether the scores are probabilities."""
+    typical_score: float | None = None
+    """Once loaded: the mean probability of the best class for held-out training documents."""
 
     def __init__(self, corpus: Corpus, settings: Any) -> None:
         self.corpus = corpus

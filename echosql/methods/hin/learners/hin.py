@@ -18,7 +18,6 @@ from echosql.learning.unlabelled import (
     usual_axes,
 )
 from echosql.methods.hin import tables
-from echosql.methods.hin.learners import svm
 from echosql.methods.hin.learners.learner import BYTES_A_WEIGHT, Learner
 from echosql.methods.hin.learners.linear import CORPUS_PATH, LinearClassifier
 from echosql.methods.hin.paths.features import Features, Form, idf
@@ -113,8 +112,7 @@ class HinLearner(Learner[HinSettings]):
         corpus = (settings.corpus or 0) if path else 0
         direct = (1 - corpus) * self._shares(settings)[self.features.path_ids]
         shares = np.pad(direct, (0, values.shape[1] - len(direct)), constant_values=corpus)
-        bias, threads = CENTRED_BIAS**2 if path else 1.0, self.runner.threads
-        return svm.linear_svms(values, rows, self.targets, shares, bias, settings, threads)
+        return self.linear_svms(values, rows, settings.cost, shares, CENTRED_BIAS**2 if path else 1)
 
     def trial(self, settings: HinSettings, rows: Array, others: Array) -> Array:
         weights, biases = self._machines(settings, rows)

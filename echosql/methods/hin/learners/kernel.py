@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.errors import LimitError
+from echosql.learning.svm import Machines
 from echosql.methods.hin import tables
 from echosql.methods.hin.learners import indefinite, svm
 from echosql.methods.hin.learners.learner import Learner
@@ -96,7 +97,7 @@ class KnowSimLearner[S: KnowSimSettings](Learner[S]):
     def trainer(self, kernel: Array, settings: S) -> svm.Trainer:
         return svm.kernel_svm(kernel, settings.cost or USUAL_COST)
 
-    def _machines(self, kernel: Array, targets: Array, settings: S) -> svm.Machines:
+    def _machines(self, kernel: Array, targets: Array, settings: S) -> Machines:
         train = self.trainer(kernel, settings)
         return svm.one_against_rest(train, targets, len(kernel), self.runner.threads)
 

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
+from functools import cache, partial
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,6 +12,10 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import log_softmax
 
 from echosql.errors import LimitError
+from echosql.learning.search import Values, climb
+from echosql.learning.svm import Machines, linear_svms
+from echosql.learning.thresholds import best_f1
+from echosql.methods.hin import tables
 from echosql.methods.hin.learners.trained import Classifier, Decision, Trained
 from echosql.methods.hin.paths.meta_paths import Network
 from echosql.methods.hin.settings import NetworkSettings
@@ -98,6 +103,14 @@ class Learner[S: NetworkSettings](ABC):
         )
         return vstack(parts, format="csr")
 
+    def linear_svms(
+        self, values: csr_array, rows: Array, cost: float | None, shares: Array, bias_share: float
+    ) -> Machines:
+        """Linear SVMs on some ``rows`` of the labelled documents' features, ``values``."""
+        costs = np.bincount(rows, minlength=len(self.targets)) * (cost or 1.0)
+        problem = (tables.parts(values), len(shares), self.targets, costs, bias_share)
+        return linear_svms(*problem, self.settings.seed, self.runner, shares=shares)
+
     @abstractmethod
     def candidates(self) -> dict[str, tuple[float, ...]]:
         """The values to try for each setting that the user may leave open, the usual one first."""
@@ -118,20 +131,22 @@ class Learner[S: NetworkSettings](ABC):
             for name, values in self.candidates().items()
             if vars(self.settings)[name] is None
         }
-        best = replace(self.settings, **{name: values[0] for name, values in free.items()})
+        best = frozendict({name: values[0] for name, values in free.items()})
         tuning = free and self.least_to_tune <= len(targets) and targets.size <= MOST_TO_TUNE
         decision = Decision(USUAL_SLOPE * self.probabilistic, 0.0, 0.5 * self.probabilistic, most)
         if (tuning or self.probabilistic or most > 1) and (splits := self._splits()):
-            loss, fitted = self._judge(best, splits, decision)
-            for name, values in free.items() if tuning else ():
-                for value in values[1:]:
-                    settings = replace(best, **{name: value})
-                    found = self._judge(settings, splits, decision)
-                    if found[0] < loss:
-                        best, (loss, fitted) = settings, found
-            decision = fitted
-        classifier, biases = self.finish(best)
-        return Trained(classifier, classes, biases, decision), best
+            judge = cache(partial(self._judge, splits, decision))
+            if tuning:
+                ladders = {name: sorted(values) for name, values in free.items()}
+                best = climb(lambda values: -judge(values)[0], best, ladders)
+            decision = judge(best)[1]
+        settings = self._with(best)
+        classifier, biases = self.finish(settings)
+        return Trained(classifier, classes, biases, decision), settings
+
+    def _with(self, values: Values) -> S:
+        changes: dict[str, Any] = dict(values)
+        return replace(self.settings, **changes)
 
     def _splits(self) -> list[tuple[Array, Array]]:
         """Rows to train on and rows to judge by. A row is no test if its classes were unseen."""
@@ -149,17 +164,21 @@ class Learner[S: NetworkSettings](ABC):
         return splits[: max(1, TUNING_WORK // work)]
 
     def _judge(
-        self, settings: S, splits: list[tuple[Array, Array]], usual: Decision
+        self, splits: list[tuple[Array, Array]], usual: Decision, values: Values
     ) -> tuple[float, Decision]:
         """The held-out loss, and the rule of decision that suits the held-out documents."""
+        settings = self._with(values)
         decisions = np.concatenate([self.trial(settings, rows, others) for rows, others in splits])
         truth = self.targets[np.concatenate([others for _, others in splits])]
         loss, decision = 1 - truth[np.arange(len(truth)), decisions.argmax(axis=1)].mean(), usual
         if self.probabilistic:
             loss, decision = calibrate(decisions, truth, usual)
         if decision.most > 1:
-            threshold = best_threshold(decision.scores(decisions), truth, decision.threshold)
-            decision = replace(decision, threshold=threshold)
+            scores = decision.scores(decisions)
+            # Thresholds lie midway between the highest scores, or just above them all.
+            highest = np.unique(np.sort(scores, axis=None)[-3 * truth.sum() :])
+            levels = np.r_[(highest[1:] + highest[:-1]) / 2, np.nextafter(highest[-1], np.inf)]
+            decision = replace(decision, threshold=best_f1(scores, truth, truth.sum(), levels))
         return loss, decision
 
 
@@ -176,16 +195,3 @@ def calibrate(decisions: Array, truth: Array, usual: Decision) -> tuple[float, D
 
     found = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-5, 5), (-20, 20)])
     return found.fun, replace(usual, slope=usual.slope * np.exp(found.x[0]), intercept=found.x[1])
-
-
-def best_threshold(scores: Array, truth: Array, usual: float) -> float:
-    """The threshold of greatest micro-F1, given that each document keeps its best class."""
-    top = np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
-    order = np.argsort(-scores[~top], kind="stable")
-    ranked, right = scores[~top][order], truth[~top][order]
-    hits = truth[top].sum() + np.cumsum(right)
-    f1 = hits / (len(scores) + np.arange(1, len(hits) + 1) + truth.sum())
-    cut = f1.argmax()
-    if f1[cut] <= truth[top].sum() / (len(scores) + truth.sum()):
-        return max(usual, np.nextafter(ranked[0], np.inf))
-    return ranked[cut : cut + 2].mean()

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.naive_bayes import MultinomialNB
 
+from echosql.learning.svm import Machines
 from echosql.methods.hin import tables
 from echosql.methods.hin.learners import svm
 from echosql.methods.hin.learners.learner import Learner
@@ -63,7 +64,7 @@ class LinkLearner[S: LinkSettings](Learner[S]):
         return np.where(self.is_link, (settings.link_weight or 0) * self.link_scales, 1)
 
     @abstractmethod
-    def machines(self, settings: S, rows: Array) -> svm.Machines:
+    def machines(self, settings: S, rows: Array) -> Machines:
         """Weights on ``self.values``, and biases."""
 
     def trial(self, settings: S, rows: Array, others: Array) -> Array:
@@ -85,9 +86,8 @@ class LinkSvmLearner(LinkLearner[LinkSvmSettings]):
         costs = (1.0, 0.3, 3.0) if self.features.form.unit else (0.03, 0.003, 0.3)
         return {"cost": costs} | super().candidates()
 
-    def machines(self, settings: LinkSvmSettings, rows: Array) -> svm.Machines:
-        shares, threads = self.scales(settings) ** 2, self.runner.threads
-        return svm.linear_svms(self.values, rows, self.targets, shares, 1.0, settings, threads)
+    def machines(self, settings: LinkSvmSettings, rows: Array) -> Machines:
+        return self.linear_svms(self.values, rows, settings.cost, self.scales(settings) ** 2, 1)
 
 
 class LinkNaiveBayesLearner(LinkLearner[LinkNaiveBayesSettings]):
@@ -96,12 +96,12 @@ class LinkNaiveBayesLearner(LinkLearner[LinkNaiveBayesSettings]):
     def candidates(self) -> dict[str, tuple[float, ...]]:
         return {"smoothing": (0.01, 0.1, 1.0)} | super().candidates()
 
-    def machines(self, settings: LinkNaiveBayesSettings, rows: Array) -> svm.Machines:
+    def machines(self, settings: LinkNaiveBayesSettings, rows: Array) -> Machines:
         values = tables.scale_columns(self.values[rows], self.link_scales)
         parts = [(values[:, part], part) for part in (~self.is_link, self.is_link) if part.any()]
         scales = self.scales(settings)
 
-        def fit(classes: Array, n_classes: int) -> svm.Machines:
+        def fit(classes: Array, n_classes: int) -> Machines:
             """Log probabilities less their mean over the classes, which changes no ranking."""
             weights = np.zeros((len(scales), n_classes))
             for block, part in parts:
