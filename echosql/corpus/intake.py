@@ -1,11 +1,11 @@
-"""Counts a stream of documents, and holds them until they are stored."""
+"""Counts a stream of documents, and stores them in an empty model."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,58 +14,36 @@ import pyarrow.compute as pc
 from echosql.corpus import blocks
 from echosql.corpus.reader import Annotate, Corpus
 from echosql.corpus.tokens import Tokeniser, Vocabulary, word_keys
-from echosql.formats.cells import TEXT, truths
+from echosql.errors import InputError
+from echosql.formats.cells import TEXT
 from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
-from echosql.types import Array, Block, Documents
+from echosql.store.steps import Store, columns_of
+from echosql.types import Array, Block, Documents, Taxonomy
 
 LABELS = pa.large_list(TEXT)
 HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
-MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
-MARKS = np.dtype([(name, bool) for name in ("no_id", "reviewed", "learned", "picked", "random")])
-"""What is known of where a document came from. ``stored_documents`` keeps the last three."""
-CORRECTIONS = pa.schema(
-    {
-        "id": TEXT,
-        "time": pa.timestamp("us"),
-        "old_labels": LABELS,
-        "new_labels": LABELS,
-        "confidence": pa.float32(),
-        "new_score": pa.float32(),
-        "was": TEXT,
-    }
-)
-"""The columns of ``stored_corrections``."""
-
-
-def no_corrections() -> pa.Table:
-    return pa.Table.from_batches([], CORRECTIONS)
+_characters: dict[str, pa.ChunkedArray] = {}
 
 
 @dataclass(frozen=True)
 class Intake:
-    """Counted documents that stand apart from any model: with their labels and terms spelled."""
+    """Counted documents, with their own numbering of terms and no classes yet."""
 
     block: Block
-    """With text, fields and vectors, but without classes."""
     terms: pa.Array
-    """The spellings of the block's terms, among which some may be unused."""
+    """In order of first appearance, so the same for any batch size."""
     ids: pa.Array
     labels: pa.Array
-    """``LABELS``"""
-    marks: Array
-    """``MARKS``"""
     has_text: bool | None
     """None where the rows have neither text nor features, as corrections may."""
     rows_read: int = 0
     """Rows that the model has ever read, these included."""
     skipped: int = 0
     """Unlabelled rows that were left out."""
-    corrections: pa.Table = field(default_factory=no_corrections)
-    """Oldest first. Those whose ids are not among the documents are never stored."""
 
     def __len__(self) -> int:
         return len(self.block)
@@ -79,59 +57,17 @@ class Intake:
     def size(self) -> Size:
         return _grown(Size(0, 0, 0), self.block, self.labels, len(self.terms))
 
-    @property
-    def fingerprints(self) -> Array:
-        """uint64: a hash of each document's terms with their counts, in whatever order."""
-        values = word_keys(arrays.utf8(self.terms))[self.block.terms]
-        values = (values ^ self.block.counts.view(np.uint32)) * MULTIPLIER
-        return _sums(values ^ (values >> np.uint64(29)), self.block.offsets)
-
     def select(self, rows: Array) -> Intake:
-        """Only these documents, in this order."""
-        chosen = arrays.arrow(rows)
+        """As if only these documents had been read, in this order."""
+        block, chosen = blocks.take(self.block, rows), arrays.arrow(rows)
+        encoded = arrays.arrow(block.terms).dictionary_encode()
         return replace(
             self,
-            block=blocks.take(self.block, rows),
+            block=replace(block, terms=arrays.flat(encoded.indices, np.int32)),
+            terms=self.terms.take(encoded.dictionary),
             ids=self.ids.take(chosen),
             labels=self.labels.take(chosen),
-            marks=self.marks[rows],
         )
-
-    def followed_by(self, other: Intake) -> Intake:
-        """These documents, then the others, whose terms must begin with these. The rest is theirs."""
-        n_terms = len(self.block.terms) + len(other.block.terms)
-        return replace(
-            other,
-            block=blocks.join([self.block, other.block], n_terms),
-            ids=pa.concat_arrays([self.ids, other.ids]),
-            labels=pa.concat_arrays([self.labels, other.labels]),
-            marks=np.concatenate([self.marks, other.marks]),
-        )
-
-
-def recall(corpus: Corpus, rows: Array | None = None) -> Intake:
-    """All the stored documents, or some, as if they had just been read. With every correction."""
-    block = corpus.documents if rows is None else corpus.take(rows)
-    labels = corpus.labels.cast(TEXT).take(arrays.arrow(block.classes))
-    columns = [corpus.ids, corpus.column("learned"), corpus.random]
-    ids, learned, random = (it if rows is None else it.take(arrays.arrow(rows)) for it in columns)
-    return Intake(
-        replace(block, **corpus.contents(rows)),
-        corpus.terms.cast(TEXT),
-        ids.cast(TEXT),
-        arrays.arrow_lists(block.class_offsets, labels),
-        _marks(len(block), learned=learned, picked=random.is_valid(), random=random),
-        corpus.has_text,
-        corpus.store.count("rows_read"),
-        corrections=corpus.corrections.select(CORRECTIONS.names).cast(CORRECTIONS),
-    )
-
-
-def _marks(n: int, **columns: pa.Array) -> Array:
-    marks = np.zeros(n, MARKS)
-    for name, column in columns.items():
-        marks[name] = truths(column)
-    return marks
 
 
 class _Counted(NamedTuple):
@@ -143,31 +79,28 @@ class _Counted(NamedTuple):
     has_text: bool | None
     ids: pa.Array
     labels: pa.Array
-    marks: Array
     block: Block
     keys: Array
-    """The hashes of the block's words."""
+    hashes: pa.Array | None
+    """Where some documents have no id."""
 
 
 def _count_batch(
     tokeniser: Tokeniser, annotate: Annotate, unlabelled: bool, batch: Documents
 ) -> _Counted:
-    names, n_rows, rows = batch.schema.names, len(batch), np.arange(len(batch))
+    has_text: bool | None = "text" in batch.schema.names
+    if not (has_text or "indices" in batch.schema.names):
+        has_text, batch = None, batch.append_column("text", pa.nulls(len(batch), TEXT))
+    n_rows, rows = len(batch), np.arange(len(batch))
     labelled = np.diff(arrays.list_offsets(batch.column("labels"))) > 0
     if not (unlabelled or labelled.all()):
         batch, rows = batch.filter(arrays.arrow(labelled)), rows[labelled]
     block, keys = tokeniser.count(batch)
-    block = replace(block, tokens=None, **blocks.contents(batch))
-    if len(batch) and "indices" not in names:
-        texts = tokeniser.composed(blocks.column_of(block, "texts"))
-        block = replace(block, annotations=annotate(texts))
+    if len(batch) and "text" in batch.schema.names:
+        block = replace(block, annotations=annotate(batch.column("text")))
     ids, labels = batch.column("id").cast(TEXT), batch.column("labels").cast(LABELS)
-    given = {name: batch.column(name) for name in ("reviewed", "random") if name in names}
-    if "random" in given:
-        given["picked"] = given["random"].is_valid()
-    marks = _marks(len(batch), no_id=ids.is_null(), **given)
-    has_text = "text" in names if "text" in names or "indices" in names else None
-    return _Counted(n_rows, rows, has_text, ids, labels, marks, block, keys)
+    hashes = _hashes(block, keys) if ids.null_count else None
+    return _Counted(n_rows, rows, has_text, ids, labels, block, keys, hashes)
 
 
 def count(
@@ -187,47 +120,40 @@ def count(
     Unless ``unlabelled``, rows without a label are counted and left out. ``admit`` may refuse the
     number of documents so far, and ``memory`` gives the bytes that fitting them would take.
     """
-    skipped, has_text, contents = 0, None, 0
+    skipped, has_text = 0, None
     work = partial(_count_batch, tokeniser, annotate, unlabelled)
     empty = pa.RecordBatch.from_arrays([pa.nulls(0, TEXT), pa.nulls(0, LABELS)], ["id", "labels"])
+    counted = chain(runner.read(work, batches), [work(empty)])
 
     budget, size = Budget.of_runner(runner), Size(0, 0, 0)
     vocabulary, classes = Vocabulary(1 << 18), Vocabulary()
     parts: deque[Block] = deque()
-    terms, ids, labels, marks = [], [], [], []
+    terms, ids, labels = [], [], []
     with progress("Reading documents", total) as advance:
-        for batch in chain(runner.read(work, batches), [work(empty)]):
-            block, first_row = batch.block, rows_read + 1
-            has_text = has_text if batch.has_text is None else batch.has_text
-            rows_read, skipped = rows_read + batch.n_rows, skipped + batch.n_rows - len(block)
-            advance(batch.n_rows)
+        for n_rows, rows, is_text, some_ids, some_labels, block, keys, hashes in counted:
+            if hashes is not None:
+                some_ids = pc.coalesce(some_ids, _made_up_ids(rows_read + 1 + rows, hashes))
+            has_text = has_text if is_text is None else is_text
+            rows_read, skipped = rows_read + n_rows, skipped + n_rows - len(rows)
+            advance(n_rows)
             known = vocabulary.size
-            numbers = vocabulary.add(batch.keys)
-            classes.add(word_keys(arrays.utf8(batch.labels.flatten())))
-            size = replace(_grown(size, block, batch.labels, vocabulary.size), classes=classes.size)
+            numbers = vocabulary.add(keys)
+            classes.add(word_keys(arrays.utf8(some_labels.flatten())))
+            size = replace(_grown(size, block, some_labels, vocabulary.size), classes=classes.size)
             size.check()
             admit(size.documents, runner)
-            contents += blocks.content_bytes(block)
-            if not budget.allows(peak(size, contents, memory)):
+            if not budget.allows(memory(size)):
                 continue  # Read on without keeping, to say how much the whole would need.
-            terms.append(arrays.arrow_strings(*block.unknown).filter(arrays.arrow(numbers >= known)))
+            new = arrays.arrow(numbers >= known)
+            terms.append(arrays.arrow_strings(*block.unknown).filter(new))
             kept = {"terms": numbers[block.terms], "counts": block.counts.copy()}
             parts.append(replace(block, **kept, unknown=Block.unknown))
-            ids.append(_with_made_up_ids(batch, first_row))
-            labels.append(batch.labels)
-            marks.append(batch.marks)
-    budget.require(peak(size, contents, memory), f"Training on {size.documents:,} such documents")
+            ids.append(some_ids)
+            labels.append(some_labels)
+    budget.require(memory(size), f"Training on {size.documents:,} such documents")
+    joined = [pa.concat_arrays(columns) for columns in (terms, ids, labels)]
     block = blocks.join((parts.popleft() for _ in range(len(parts))), size.entries)
-    columns = (pa.concat_arrays(column) for column in (terms, ids, labels))
-    return Intake(block, *columns, np.concatenate(marks), has_text, rows_read, skipped)
-
-
-def peak(size: Size, contents: int, fitting: Callable[[Size], int]) -> int:
-    """Bytes needed to store and then fit documents whose text, fields and vectors take so many.
-
-    Those are let go before the fitting, so the two needs do not add up.
-    """
-    return max(fitting(size), 2 * contents + 16 * size.entries + 200 * size.documents)
+    return Intake(block, joined[0], joined[1], joined[2], has_text, rows_read, skipped)
 
 
 def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:
@@ -235,40 +161,121 @@ def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:
     return Size(size.documents + len(block), n_terms, size.entries + len(block.terms), links=links)
 
 
-def _sums(values: Array, offsets: Array) -> Array:
-    """The sum of each list of hashes, modulo 2**64."""
-    sums = np.zeros(len(values) + 1, np.uint64)
-    np.cumsum(values, out=sums[1:])
-    return np.diff(sums[offsets])
-
-
-def _with_made_up_ids(batch: _Counted, first_row: int) -> pa.Array:
-    """``auto-ROW-HASH`` where there is no id. No row number is used twice in a model's life.
-
-    The hash, of the terms, keeps an id from naming another document in a model trained again.
-    """
-    if not batch.ids.null_count:
-        return batch.ids
-    hashes = _sums(batch.keys[batch.block.terms], batch.block.offsets)
+def _hashes(block: Block, keys: Array) -> pa.Array:
+    """Eight hexadecimal digits of each document's terms."""
+    sums = np.zeros(len(block.terms) + 1, np.uint64)
+    np.cumsum(keys[block.terms], out=sums[1:])
+    hashes = np.diff(sums[block.offsets])
     digits = HEX_DIGITS[(hashes[:, None] >> np.arange(32, 64, 4, dtype=np.uint64)) & np.uint64(15)]
-    spelled = arrays.arrow_strings(8 * np.arange(len(hashes) + 1), digits.ravel())
+    return arrays.arrow_strings(8 * np.arange(len(block) + 1), digits.ravel())
+
+
+def _made_up_ids(rows: Array, hashes: pa.Array) -> pa.Array:
+    """``auto-ROW-HASH``. No row number is used twice in a model's life, and the hash of the terms
+    keeps an id from naming another document in a model that was trained again."""
     prefix, dash = arrays.strings(["auto", "-"])
-    rows = arrays.arrow(first_row + batch.rows).cast(TEXT)
-    return pc.coalesce(batch.ids, pc.binary_join_element_wise(prefix, rows, spelled, dash))
+    return pc.binary_join_element_wise(prefix, arrays.arrow(rows).cast(TEXT), hashes, dash)
 
 
-def label_column(lists: Sequence[Iterable[str]]) -> pa.Array:
-    """Python collections of labels as ``LABELS``, each sorted."""
-    ordered = [sorted(labels) for labels in lists]
-    offsets = arrays.offsets_of(np.fromiter(map(len, ordered), np.int64, len(ordered)))
-    return arrays.arrow_lists(offsets, arrays.strings([*labels for labels in ordered]))
+def label_lists(owners: Array, labels: pa.Array, n: int) -> pa.Array:
+    """The labels of n documents, without repeats, from each label and the document that has it."""
+    encoded = labels.dictionary_encode()
+    keys = np.unique((owners.astype(np.int64) << 32) | arrays.flat(encoded.indices, np.int32))
+    offsets = arrays.offsets_of(np.bincount(keys >> 32, minlength=n))
+    return arrays.arrow_lists(offsets, encoded.dictionary.take(arrays.arrow(keys & 0xFFFFFFFF)))
 
 
-def places(values: pa.Array, among: pa.Array) -> Array:
-    """int32: where each value stands among others, which are distinct; -1 if it does not."""
-    # Hashing the few and scanning the many is quicker than the reverse.
-    distinct = values.cast(among.type).dictionary_encode()
-    found = pc.index_in(among, distinct.dictionary)
-    result = np.full(len(distinct.dictionary), -1, np.int32)
-    result[arrays.flat(found.drop_null(), np.int32)] = np.flatnonzero(truths(found.is_valid()))
-    return result[arrays.flat(distinct.indices, np.int32)]
+def number_classes(block: Block, labels: pa.Array, known: pa.Array) -> Block:
+    """The block with each document's labels as ascending positions in ``known``."""
+    offsets = arrays.list_offsets(labels)
+    classes = arrays.flat(pc.index_in(labels.flatten(), known), np.int32)
+    keys = np.sort((arrays.rows_of(offsets).astype(np.int64) << 32) | classes)
+    return replace(block, class_offsets=offsets, classes=keys.astype(np.int32))
+
+
+def document_columns(block: Block, numbers: Array, ids: pa.Array) -> dict[str, Any]:
+    """The rows of ``stored_documents``."""
+    return {
+        "document_id": numbers,
+        "id": ids,
+        "length": block.lengths,
+        "head": block.heads,
+        "terms": arrays.arrow_lists(block.offsets, block.terms),
+        "counts": arrays.arrow_lists(block.offsets, block.counts),
+        "classes": arrays.arrow_lists(block.class_offsets, block.classes),
+        **({} if block.annotations is None else {"annotations": block.annotations}),
+    }
+
+
+def store_characters(into: Store) -> None:
+    """Give a new model its table of letters, which is found once in a process."""
+    if not _characters:
+        _characters.update(columns_of(into.query("corpus/characters")))
+    into.insert("stored_characters", **_characters)
+
+
+def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
+    """Write documents, terms, classes, names and hierarchy into an empty model.
+
+    The corpus keeps what was written, so that fitting need neither wait for it nor read it back.
+    """
+    if not intake.labelled.any():
+        raise InputError(
+            "No labelled document is left, and a model needs at least one. Nothing was changed."
+        )
+    if not len(intake.terms):
+        raise InputError(
+            "No document has a word or a feature, so there is nothing to learn from. "
+            "Check the input, and name the column of text with --text-column."
+        )
+    named, names, parents, children, retired, replacements = (
+        arrays.strings([pair[side] or "" for pair in pairs])
+        for pairs in (taxonomy.names, taxonomy.edges, taxonomy.retired)
+        for side in (0, 1)
+    )
+    labels = pc.unique(pa.concat_arrays([intake.labels.flatten(), named])).sort()
+    corpus.size = replace(intake.size, classes=len(labels))
+    corpus.size.check()
+    corpus.store.make_room(corpus.size.in_duckdb)
+    block = number_classes(intake.block, intake.labels, labels)
+    corpus.documents, corpus.ids = block, intake.ids.cast(pa.string())
+    corpus.terms, corpus.labels = intake.terms.cast(pa.string()), labels.cast(pa.string())
+    corpus.term_documents = blocks.frequencies(block.terms, len(intake.terms)).astype(np.int32)
+    corpus.class_sizes = blocks.frequencies(block.classes, len(labels)).astype(np.int32)
+
+    into = corpus.store
+    into.insert_later(
+        "stored_documents", **document_columns(block, np.arange(len(block)), intake.ids)
+    )
+    into.insert_later(
+        "stored_terms",
+        term_id=np.arange(len(intake.terms)),
+        term=intake.terms,
+        n_documents=corpus.term_documents,
+    )
+    into.insert(
+        "stored_classes",
+        class_id=np.arange(len(labels)),
+        label=labels,
+        n_documents=corpus.class_sizes,
+    )
+    into.insert("stored_names", position=np.arange(len(names)), label=named, name=names)
+    into.insert(
+        "stored_hierarchy",
+        position=np.arange(len(parents)),
+        parent=parents,
+        child=children,
+        implied=np.array([child in taxonomy.implied for _, child in taxonomy.edges], bool),
+    )
+    into.execute(
+        "INSERT INTO stored_retired SELECT label, nullif(replacement, '') FROM retired",
+        retired=pa.Table.from_arrays([retired, replacements], ["label", "replacement"]),
+    )
+    into.set_facts(
+        input="text" if intake.has_text else "features",
+        documents=len(block),
+        entries=len(block.terms),
+        links=block.n_links,
+        labelled_documents=int(intake.labelled.sum()),
+        rows_read=intake.rows_read,
+    )
