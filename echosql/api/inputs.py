@@ -9,26 +9,38 @@ from typing import Any
 
 from echosql.errors import SettingError
 from echosql.formats.cells import is_na, spelled
-from echosql.formats.documents.stream import read_documents
-from echosql.formats.options import Purpose, ReadOptions
+from echosql.formats.documents import read_documents
+from echosql.formats.options import Purpose, ReadOptions, Remembered
 from echosql.types import DocumentStream
 
-READING = tuple(field.name for field in fields(ReadOptions))
+READING = tuple(field.name for field in fields(ReadOptions) if field.name != "remembered")
+"""The keywords that every call which reads documents takes."""
 
 
-def read_options(reading: Mapping[str, Any]) -> ReadOptions:
-    """From keywords, which must all be the readers'."""
+def read_options(reading: Mapping[str, Any], remembered: Remembered | None = None) -> ReadOptions:
+    """Options from keywords, which must all be in ``READING``, and from a model's memory."""
     for name in reading.keys() - READING:
         raise SettingError(f"There is no option '{name}'. Reading takes: {', '.join(READING)}.")
-    return ReadOptions(**reading)
+    return ReadOptions(**reading, remembered=frozendict(remembered or {}))
 
 
-def documents(source: Any, purpose: Purpose = "evaluate", **reading: Any) -> DocumentStream:
-    """A stream from anything that the readers take, or the stream itself."""
-    options = read_options(reading)
+def documents(
+    source: object,
+    purpose: Purpose = "evaluate",
+    *,
+    remembered: Remembered | None = None,
+    unlabelled: bool = False,
+    **reading: Any,
+) -> DocumentStream:
+    """A stream from anything that the readers take, or the stream itself.
+
+    ``remembered`` is the model's ``corpus.reading``. ``unlabelled`` lets ``train`` take inputs of
+    which none has a label column.
+    """
+    options = read_options(reading, remembered)
     if isinstance(source, DocumentStream):
         return source
-    return read_documents(source, options, purpose=purpose)
+    return read_documents(source, options, purpose=purpose, unlabelled=unlabelled)
 
 
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

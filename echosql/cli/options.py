@@ -49,14 +49,24 @@ class Reading(TypedDict, total=False):
     text_column: Annotated[
         list[str] | None, flag("Holds the text. Repeat it to join columns by newlines.", "NAME")
     ]
-    label_column: Annotated[str | None, flag("Holds the labels.", "NAME")]
+    label_column: Annotated[
+        list[str] | None,
+        flag("Holds the labels. Repeat it for a column a class, or a column a level.", "NAME"),
+    ]
     id_column: Annotated[str | None, flag("Holds the ids; 'none' to read no ids.", "NAME")]
+    field_column: Annotated[
+        list[str] | None,
+        flag("Holds categories, lists, numbers or dates to use as evidence. May repeat.", "NAME"),
+    ]
+    vector_column: Annotated[str | None, flag("Holds your own embeddings.", "NAME")]
+    weight_column: Annotated[str | None, flag("Holds how much each document counts.", "NAME")]
     label_separator: Annotated[
         str | None, flag("Stands between the labels in a cell; 'none' if nothing does.", "TEXT")
     ]
     path_separator: Annotated[
         str | None, flag("Labels are paths, with this between their levels.", "TEXT")
     ]
+    label_prefix: Annotated[str | None, flag("Starts a label in a fastText file.", "TEXT")]
     encoding: Encoding
     query: Annotated[
         str | None, flag("A table or query of a DuckDB database, or a workbook's sheet.", "SQL")
@@ -65,10 +75,13 @@ class Reading(TypedDict, total=False):
 
 class Writing(TypedDict, total=False):
     output: Annotated[
-        Path | None, file_flag("Write .parquet, .csv, .tsv or .jsonl.", "-o", "--output")
+        Path | None, file_flag("Write .parquet, .csv, .tsv, .jsonl or .xlsx.", "-o", "--output")
     ]
     output_format: Annotated[
-        str | None, flag("parquet, csv, tsv, jsonl or lshtc, whatever the extension.", "NAME")
+        str | None, flag("parquet, csv, tsv, jsonl, xlsx or lshtc, whatever the extension.", "NAME")
+    ]
+    overwrite: Annotated[
+        bool | None, Option("--overwrite", help="Replace a review sheet that has been filled in.")
     ]
 
 

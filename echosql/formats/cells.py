@@ -21,6 +21,9 @@ from echosql.types import Array
 
 TEXT = pa.large_string()
 
+type Lists = tuple[Array, pa.Array]
+"""A column of lists, as offsets from 0 and the items."""
+
 # The complement of ranges in which no character changes, or joins its neighbour, under NFC.
 MAY_COMPOSE = (
     r"[^\x00-\x{2ff}\x{388}-\x{482}\x{620}-\x{64a}\x{1e00}-\x{1eff}\x{2002}-\x{20cf}"
@@ -41,7 +44,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return "list" in str(kind).partition("<")[0]
 
 
 def text_column(values: Sequence[str | None]) -> pa.Array:
@@ -71,9 +74,12 @@ def value_column(values: Sequence[Any]) -> pa.Array:
     if any(issubclass(kind, list | tuple | set | frozenset | np.ndarray) for kind in kinds):
         rows = [value if type(value) is list else _items(value) for value in values]
         items = list(chain.from_iterable(rows))
-        if set(map(type, items)) != {str}:
-            items = list(map(spelled, items))
-        return arrow_lists(offsets_of(np.fromiter(map(len, rows), np.int64)), text_column(items))
+        offsets, kinds = offsets_of(np.fromiter(map(len, rows), np.int64)), set(map(type, items))
+        if kinds and kinds <= {float, np.float32, np.float64}:
+            return arrow_lists(offsets, np.array(items))
+        return arrow_lists(
+            offsets, text_column(items if kinds == {str} else [*map(spelled, items)])
+        )
     return text_column([spelled(value) for value in values])
 
 
@@ -105,10 +111,28 @@ def spelled(value: Any) -> str | None:
     return None if is_na(value) else str(value)
 
 
+def simplified(column: pa.Array) -> pa.Array:
+    """A column without dictionaries and views, which Polars writes and few functions take."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return simplified(column.dictionary).take(column.indices)
+    if kind in (pa.string_view(), pa.binary_view()):
+        return column.cast(TEXT if is_text(kind) else pa.large_binary())
+    if not re.search(r"_view\b|dictionary<", str(kind)):
+        return column
+    if pa.types.is_struct(kind):
+        inner = list(map(simplified, column.flatten()))
+        return pa.StructArray.from_arrays(inner, kind.names, mask=column.is_null())
+    if is_list(kind):
+        offsets, items = list_items(column)
+        return pa.LargeListArray.from_arrays(
+            arrow(offsets), simplified(items), mask=column.is_null()
+        )
+    return column
+
+
 def as_text(column: pa.Array, what: str) -> pa.Array:
     """Single values of any type as valid text: 3.0 is "3", and NaN is null."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
     if pa.types.is_floating(column.type):
         text = null_where(column, truths(pc.is_nan(column))).cast(TEXT)
         # Arrow gives an exponent to whole numbers of eleven digits.
@@ -145,6 +169,11 @@ def null_if_empty(column: pa.Array) -> pa.Array:
 def truths(column: pa.Array) -> Array:
     """A boolean column as a mask, in which null is false."""
     return flat(pc.and_kleene(column, column.is_valid()), bool)
+
+
+def missing(column: pa.Array) -> Array:
+    """Which values are null."""
+    return flat(column.is_null(), bool)
 
 
 def matching(column: pa.Array, pattern: str) -> Array:
@@ -195,7 +224,12 @@ def joined(*parts: pa.Array | str, separator: str = "", nulls: str = "emit_null"
     return pc.binary_join_element_wise(*columns, constant(separator), null_handling=nulls)
 
 
-def list_items(column: pa.Array) -> tuple[Array, pa.Array]:
+def as_lists(column: pa.Array) -> Lists:
+    """A column's lists; a single value is a list of one."""
+    return list_items(column) if is_list(column.type) else (np.arange(len(column) + 1), column)
+
+
+def list_items(column: pa.Array) -> Lists:
     """Lists as offsets from 0 and items. A null list is empty."""
     sizes = pc.list_value_length(column)
     if sizes.null_count:

@@ -6,7 +6,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError
-from echosql.formats.cells import as_text, is_list, list_items, null_if_empty, value_column
+from echosql.formats.cells import (
+    as_text,
+    is_list,
+    list_items,
+    null_if_empty,
+    simplified,
+    value_column,
+)
+from echosql.formats.documents import forms
 from echosql.formats.documents.columns import find, missing
 from echosql.formats.documents.labels import Labels
 from echosql.formats.files import expand, is_path, opened
@@ -42,7 +50,9 @@ def read_predictions(source: Any, options: ReadOptions = DEFAULTS) -> pa.Table:
     labels = Labels(ReadOptions(label_separator=" " if submission else options.label_separator))
     columns = {role: whole(table[column]) for role, column in found.items() if column}
     for role in columns.keys() & {"predicted", "ranking"}:
-        columns[role] = labels.clean(columns[role], role, "the predictions")
+        offsets, items = labels.parse(simplified(columns[role]), role, "the predictions")
+        items = forms.whole(items) if forms.are_whole(items) else items
+        columns[role] = labels.clean((offsets, items), "the predictions")
     if "scores" in columns:
         columns["scores"] = _scores(columns["scores"])
     return pa.Table.from_arrays(list(columns.values()), list(columns))

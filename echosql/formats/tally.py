@@ -16,20 +16,26 @@ def quoted(value: object, width: int = 60) -> str:
 
 
 class Tally:
+    """Counts the oddities of one stream, with a few examples of each kind."""
+
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
+        self._advice: dict[str, str] = {}
         self._said: set[str] = set()
 
-    def add(self, kind: str, count: int, examples: Iterable[str] = ()) -> None:
+    def add(self, kind: str, count: int, examples: Iterable[str] = (), advice: str = "") -> None:
+        """``kind`` starts the notice, and ``advice`` is a sentence to end it."""
         if count:
+            self._advice[kind] = advice
             self._counts[kind] += count
             known = self._examples.setdefault(kind, [])
             known.extend(islice(examples, EXAMPLES - len(known)))
 
     def absorb(self, other: Tally) -> None:
+        """Adds another's counts to these."""
         for kind, count in other._counts.items():
-            self.add(kind, count, other._examples[kind])
+            self.add(kind, count, other._examples[kind], other._advice[kind])
 
     def inform(self, name: str, choice: str) -> None:
         """Say how an input is read, unless an earlier one was read the same way."""
@@ -38,8 +44,9 @@ class Tally:
             inform(f"Reading {name} {choice}.")
 
     def report(self) -> None:
+        """Gives one notice for each kind."""
         for kind, count in self._counts.items():
             examples = self._examples[kind]
             more = "; …" if count > len(examples) else ""
             shown = f" ({'; '.join(examples)}{more})" if examples else ""
-            warn(f"{kind}: {count:,}{shown}.")
+            warn(f"{kind}: {count:,}{shown}. {self._advice[kind]}".rstrip())

@@ -6,7 +6,7 @@ import pytest
 
 from echosql.errors import InputError, LimitError, SettingError
 from echosql.formats import files
-from echosql.formats.documents import clean
+from echosql.formats.documents import rows
 
 EXPECTED = [("1", ["café"], "one, two"), ("2", ["b"], "three")]
 
@@ -137,7 +137,7 @@ def test_oddities_get_one_counted_notice_each(file, read, caplog):
 def test_limits(file, read, monkeypatch):
     with pytest.raises(LimitError, match="4,096 bytes"):
         read(file("a.csv", f"text,label\na,{'b' * 4097}\n"))
-    monkeypatch.setattr(clean, "MAX_DOCUMENT_BYTES", 100)
+    monkeypatch.setattr(rows, "MAX_DOCUMENT_BYTES", 100)
     with pytest.raises(LimitError, match="Document 2 of .* has 101 bytes"):
         read(file("a.csv", f"text,label\n{'a' * 100},b\n{'a' * 101},b\n"))
     monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 100)

@@ -15,12 +15,14 @@ def test_sorted_marked_and_added_rows(file, read, caplog):
         "'007;;new;;;1.0;",
         ";;also;;;yes;three",
         "3;1;a;A;0,5;;undecided",
+        "4;1;a;A;0,5;no;rejected",
     ]
     assert read(file("a.csv", HEADER + "\n".join(rows)), "learn") == [
         ("007", ["b, c", "new"], "one two"),
         ("2", ["1.10", "also"], "three"),
     ]
-    assert "no accepted label, left out: 1 ('3')" in caplog.text
+    assert "no mark, not learned: 1 ('3')" in caplog.text
+    assert "no accepted label, left out: 1 ('4')" in caplog.text
 
 
 def test_without_ids_or_without_text(file, read):

@@ -56,7 +56,6 @@ SAVINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n\n") + "\n \n",
-    "decomposed": lambda text: text.replace("è", "e\u0300"),
 }
 
 
@@ -68,6 +67,11 @@ def test_text_formats_however_saved(file, read, saving):
     for name, text in HEADLESS.items():
         path = file("a.txt", SAVINGS[saving](text))
         assert read(path) == read(path, format=name) == WITHOUT_IDS, name
+
+
+def test_text_is_exactly_as_read_while_labels_and_ids_are_composed(file, read):
+    path = file("a.csv", "id,text,label\ne\u0300,e\u0300,e\u0300\n")
+    assert read(path) == [("è", ["è"], "e\u0300")]
 
 
 def test_other_compression(file, read):

@@ -1,150 +1,155 @@
-"""The one place where the batches of any reader become batches of documents."""
+"""The one place where the tables of any reader become batches of documents."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.errors import InputError, LimitError
-from echosql.formats.cells import (
-    BLANKS,
-    TEXT,
-    as_text,
-    byte_lengths,
-    composed,
-    constant,
-    is_list,
-    is_text,
-    joined,
-    list_items,
-    null_if_empty,
-    null_where,
-    plain,
-    truths,
-)
-from echosql.formats.documents import review
-from echosql.formats.documents.columns import FEATURES, Columns, choose, missing
+from echosql.errors import InputError
+from echosql.formats import cells
+from echosql.formats.documents import forms, review
+from echosql.formats.documents.columns import Columns, choose, column, flag, missing, paths
 from echosql.formats.documents.labels import Labels
-from echosql.formats.options import (
-    BATCH_BYTES,
-    BATCH_ROWS,
-    MAX_DOCUMENT_BYTES,
-    Purpose,
-    ReadOptions,
-)
+from echosql.formats.documents.rows import Rows
+from echosql.formats.options import BATCH_BYTES, BATCH_ROWS, Purpose, ReadOptions
 from echosql.formats.readers import Table
-from echosql.formats.readers.sparse import clean_features
 from echosql.formats.tally import Tally, quoted
-from echosql.runtime.arrays import arrow, arrow_lists, list_offsets
-from echosql.types import Documents
+from echosql.notices import inform
+from echosql.runtime.arrays import list_offsets, rows_of
+from echosql.types import NO_CLASS, Documents
 
-
-def no_labels(count: int) -> pa.Array:
-    offsets = arrow(np.zeros(count + 1, np.int32))
-    return pa.ListArray.from_arrays(offsets, pa.nulls(0, pa.string()))
-
-
-def refuse_long(lengths: np.ndarray, name: str, above: int = 0) -> None:
-    if len(lengths) and lengths.max() > MAX_DOCUMENT_BYTES:
-        raise LimitError(
-            f"Document {above + int(lengths.argmax()) + 1:,} of {name} has {lengths.max():,} "
-            f"bytes, past the limit of {MAX_DOCUMENT_BYTES:,}. Split or shorten it."
-        )
+SEPARATORS = ("label_separator", "path_separator", "label_prefix")
 
 
 class Cleaner:
-    """Cleans the inputs of one stream, and remembers what must be said of them all."""
+    """Cleans the inputs of one stream, and remembers what must be said of them all.
 
-    def __init__(self, options: ReadOptions, purpose: Purpose, several: bool) -> None:
+    ``several`` says that there is more than one input, so that one may lack labels. With
+    ``unlabelled``, all may.
+    """
+
+    def __init__(
+        self, options: ReadOptions, purpose: Purpose, several: bool, unlabelled: bool = False
+    ) -> None:
         self.tally = Tally()
+        self.reading: dict[str, str | list[str]] = {}
+        """What a model should remember: ``DocumentStream.reading``. Whole after ``finish``."""
         self._options, self._purpose, self._several = options, purpose, several
         self._labels = Labels(options)
+        self._learned = set(options.recalled("forms"))
+        self._vector_length = int(options.value("vector_length") or 0)
         self._id_type: pa.DataType | None = None
         self._features: bool | None = None
-        self._labelled = purpose == "predict"
-        self._unlabelled: dict[str, list[str]] = {}
+        self._needs_labels = purpose in ("train", "evaluate") and not unlabelled
+        self._unlabelled: dict[str, InputError] = {}
+        """The inputs without a label column, each with the error to give if no other has one."""
+        self._unused: dict[str, None] = {}
+        self._found: set[str] = set()
+        """The keys of the fields that some input had, and the roles of other optional columns."""
 
     def documents(self, table: Table) -> Iterator[Documents]:
-        parts = self._parts(table)
-        first = next(parts, None)
-        if first is None:
+        """One input's documents. A review sheet's come once all its rows are read."""
+        parts = self._cleaned(table)
+        if (first := next(parts, None)) is None:
             return
+        parts = chain([first], parts)
         if first[1] is None:
-            for batch, _ in chain([first], parts):
-                yield from _bounded(batch)
-        elif sheet := review.gather(chain([first], parts), table.name, self.tally):
-            yield from _bounded(sheet)
+            batches = (batch for batch, _ in parts)
+        else:
+            batches = (it for it in [review.gather(parts, table.name, self.tally)] if it)
+        for batch in batches:
+            _refuse_mixed_none(batch, table.name)
+            yield from _bounded(batch)
 
     def needed(self, schema: pa.Schema, name: str) -> list[str]:
         """The columns to read. With no labels it is all, for the message that lists them."""
         columns = choose(schema, self._options, self._purpose, name)
-        return columns.needed if columns.labels or self._purpose == "predict" else schema.names
+        self._note_unused(columns)
+        return columns.needed if columns.labels or self._purpose == "predict" else columns.names
 
     def absorb(self, other: Cleaner) -> None:
-        """Take over what another has to say of a later part of the same table."""
+        """Takes over what another has to say of a later part of the same table."""
         self.tally.absorb(other.tally)
         self._labels.absorb(other._labels)
+        self._learned |= other._learned
+        if len(lengths := {self._vector_length, other._vector_length} - {0}) > 1:
+            raise InputError(f"The vectors have the lengths {sorted(lengths)}. Give them all one.")
+        self._vector_length = max(lengths, default=0)
 
     def finish(self) -> list[tuple[str, str]]:
-        """Give the notices. Returns the edges that the labels imply."""
-        if not self._labelled:
-            self._refuse_unlabelled()
+        """Gives the notices, and completes ``reading``. Returns the edges that labels imply."""
+        if self._needs_labels and self._unlabelled:
+            raise next(iter(self._unlabelled.values()))
+        self._check_optional()
         kind = "Inputs with no label column, read as unlabelled"
         self.tally.add(kind, len(self._unlabelled), self._unlabelled)
         edges = self._labels.finish(self.tally)
         self.tally.report()
+        if self._unused and self._purpose == "train":
+            shown = ", ".join(map(quoted, list(self._unused)[:10])) + ", …" * (
+                len(self._unused) > 10
+            )
+            inform(f"Columns not used: {shown}. --text-column or --field-column would add one.")
+        options = self._options
+        found: dict[str, str | list[str]] = {
+            it: options.value(it) for it in (*SEPARATORS, "vector_column", "weight_column")
+        }
+        found |= {"field_column": options.values("field_column"), "forms": sorted(self._learned)}
+        found["vector_length"] = str(self._vector_length or "")
+        self.reading.update({name: value for name, value in found.items() if value})
         return edges
 
-    def _refuse_unlabelled(self) -> None:
-        if self._purpose == "learn":  # Some methods learn from unlabelled text.
-            return
-        for name, columns in self._unlabelled.items():
-            if not columns:
+    def _check_optional(self) -> None:
+        """Refuses fields, vectors and weights that the user named and no input had."""
+        stored = self._purpose in ("train", "learn")
+        for option in ("field_column", "vector_column", *["weight_column"] * stored):
+            absent = [it for it in self._options.values(option) if cells.key(it) not in self._found]
+            if absent and self._options.given(option) and self._features is not None:
                 raise InputError(
-                    f"No labelled row was read: {name} looks like plain text. Give a table with a "
-                    "header, or name the file's format with --format."
+                    f"No input has the column {quoted(absent[0])}. Give {flag(option)} a column "
+                    "of a table, or leave it out."
                 )
-            raise missing(
-                "column named 'labels' or 'label', so no labelled row was read",
-                columns,
-                name,
-                "Name the labels' column with --label-column",
-            )
+            # Where all fields are missing from an input to classify, the classifier says so.
+            some = len(absent) < len(self._options.values(option))
+            if option != "weight_column" and (some or (stored and self._features is not None)):
+                kind = "Columns that the model uses and the input lacks, taken as missing"
+                self.tally.add(kind, len(absent), map(quoted, absent))
 
-    def _parts(self, table: Table) -> Iterator[tuple[Documents, pa.Array | None]]:
-        schema, above = None, 0
+    def _cleaned(self, table: Table) -> Iterator[tuple[Documents, pa.Array | None]]:
+        """Each batch, and the column ``accepted`` if the table is a review sheet."""
+        options, length = self._options, self._vector_length
+        rows = Rows(table, options, self._labels, self.tally, self._learned, length)
+        for batch, columns, form in forms.settled(self._with_columns(table), rows.possible):
+            found = rows.clean(batch, columns, form)
+            found["id"] = self._one_type(found["id"], table.name)
+            self._vector_length = rows.vector_length
+            marks = column(batch, columns.accepted) if columns.accepted else None
+            yield pa.RecordBatch.from_arrays(list(found.values()), list(found)), marks
+
+    def _with_columns(self, table: Table) -> Iterator[tuple[pa.RecordBatch, Columns]]:
+        schema = None
         for whole in table.batches:
             if whole.schema != schema:
-                schema = whole.schema
-                columns = self._choose(schema, table)
+                schema, columns = whole.schema, self._choose(whole, table)
             for start in range(0, len(whole), BATCH_ROWS):
-                batch = whole.slice(start, BATCH_ROWS)
-                marks = batch[columns.accepted] if columns.accepted else None
-                yield self._clean(batch, columns, table.name, above), marks
-                above += len(batch)
+                yield whole.slice(start, BATCH_ROWS), columns
 
-    def _choose(self, schema: pa.Schema, table: Table) -> Columns:
-        options = self._options
+    def _choose(self, batch: pa.RecordBatch, table: Table) -> Columns:
+        options, growing = self._options, table.kind == "jsonl"
         if not table.named:  # Options that name columns are for the other inputs.
             ids = "none" if options.id_column == "none" else None
-            options = replace(options, text_column=None, label_column=None, id_column=ids)
-        columns = choose(schema, options, self._purpose, table.name)
-        described = f": {columns}" if table.named else ""
-        if table.kind != "arrays":  # They leave nothing to choose.
-            kind = "a review sheet" if columns.accepted else table.kind
-            self.tally.inform(table.name, f"as {kind}{described}")
+            options = ReadOptions(id_column=ids, keep_column=options.keep_column)
+        columns = choose(batch.schema, options, self._purpose, table.name, growing)
+        self._describe(columns, table)
         if columns.labels:
-            self._labelled = True
+            self._needs_labels = False
             self._unlabelled.pop(table.name, None)
         elif self._purpose != "predict":
-            self._unlabelled[table.name] = [] if table.kind == "lines" else schema.names
-            if not (self._several or table.kind == "jsonl") or not (
-                columns.text or columns.features
-            ):
-                self._refuse_unlabelled()
+            self._unlabelled[table.name] = _unlabelled(batch, table)
+            if self._needs_labels and not (self._several or growing):
+                raise self._unlabelled[table.name]
         if columns.text or columns.features:
             if self._features not in (None, columns.features):
                 raise InputError(
@@ -154,35 +159,36 @@ class Cleaner:
             self._features = columns.features
         return columns
 
-    def _clean(self, batch: pa.RecordBatch, columns: Columns, name: str, above: int) -> Documents:
-        ids = _ids(batch[columns.id], name) if columns.id else pa.nulls(len(batch), pa.string())
-        result = {"id": self._one_type(ids, name), "labels": no_labels(len(batch))}
-        if columns.labels:
-            cells, single = batch[columns.labels], bool(columns.accepted)
-            result["labels"] = self._labels.clean(cells, columns.labels, name, single)
-        if columns.features:
-            indices, values = (batch[feature] for feature in FEATURES)
-            if not (is_list(indices.type) and is_list(values.type)):
-                raise InputError(f"In {name}, 'indices' and 'values' must be lists of numbers.")
-            features = clean_features(indices, values, name, above, self.tally)
-            result.update(zip(FEATURES, features, strict=True))
-        elif columns.text:
-            texts = [
-                _text(batch[c], f"The text column {quoted(c)} of {name}") for c in columns.text
-            ]
-            text = texts[0] if len(texts) == 1 else _lines(texts)
-            refuse_long(byte_lengths(text), name, above)
-            result["text"] = composed(text)
-        for asked, column in columns.kept.items():
-            kept = batch[column]  # Arrow cannot take rows from string views.
-            result[f"keep:{asked}"] = kept.cast(TEXT) if kept.type == pa.string_view() else kept
-        return pa.RecordBatch.from_arrays(list(result.values()), list(result))
+    def _describe(self, columns: Columns, table: Table) -> None:
+        """Says how a table is read, and notes its columns' roles."""
+        described = f": {columns}" if table.named else ""
+        if table.kind == "lines":
+            described = ", a document on each. For a file that is one document, give --format file"
+        if table.kind != "arrays":  # They leave nothing to choose.
+            kind = "a review sheet" if columns.accepted else table.kind
+            self.tally.inform(table.name, f"as {kind}{described}")
+        optional = filter(None, [*columns.fields, columns.vector, columns.weight])
+        self._found.update(map(cells.key, optional))
+        if table.named and not columns.accepted:
+            self._note_unused(columns)
+            ids = "none" if self._options.id_column == "none" else columns.id
+            roles = {"text_column": columns.text, "label_column": columns.labels}
+            for role, names in (roles | {"id_column": [ids] if ids else []}).items():
+                # A number is a place in one file, and says nothing of the next.
+                if names and (table.kind not in ("csv", "tsv") or columns.names[0] != "1"):
+                    self.reading.setdefault(role, names[0] if len(names) == 1 else names)
+
+    def _note_unused(self, columns: Columns) -> None:
+        unused = set(columns.names).difference(columns.needed, ["id"])
+        self._unused.update(
+            {it: None for it in columns.names if it in unused and not columns.accepted}
+        )
 
     def _one_type(self, ids: pa.Array, name: str) -> pa.Array:
         """Ids in the first batch's type, since results have one column for them."""
         if self._purpose != "predict":  # A model holds ids as text, spelled as in results.
-            simple = is_text(ids.type) or pa.types.is_integer(ids.type)
-            return ids if simple else plain(ids).cast(pa.string())
+            simple = cells.is_text(ids.type) or pa.types.is_integer(ids.type)
+            return ids if simple else cells.plain(ids).cast(pa.string())
         if self._id_type is None:
             self._id_type = ids.type
         if ids.type == self._id_type:
@@ -199,33 +205,42 @@ class Cleaner:
         )
 
 
-def _ids(ids: pa.Array, name: str) -> pa.Array:
-    if pa.types.is_dictionary(ids.type):
-        ids = ids.dictionary_decode()
-    if pa.types.is_nested(ids.type):
-        raise InputError(f"The ids in {name} are of type {ids.type}. Give another --id-column.")
-    if pa.types.is_floating(ids.type):
-        return null_where(ids, truths(pc.is_nan(ids)))
-    if not (is_text(ids.type) or pa.types.is_null(ids.type)):
-        return ids
-    ids = pc.utf8_trim(composed(as_text(ids, f"The id column of {name}")), BLANKS)
-    return null_if_empty(ids).cast(pa.string())
+def _unlabelled(batch: pa.RecordBatch, table: Table) -> InputError:
+    """The error for a table that has no label column. It names any columns of yes and no."""
+    if not table.named and table.kind != "arrays":
+        return InputError(
+            f"No labelled row was read: {table.name} looks like plain text. Give a table with a "
+            "header, or name the file's format with --format."
+        )
+    ticked = [
+        f"--label-column {quoted(name)}"
+        for name, values in zip(batch.schema.names, batch[:100].columns, strict=True)
+        if not pa.types.is_nested(values.type) and values.null_count < len(values)
+        if forms.ticks(cells.plain(cells.simplified(values))).all()
+    ]
+    remedy = "Name the labels' column with --label-column"
+    if len(ticked) > 1:
+        remedy += f". If each column of 0 and 1 is a class, repeat it: {' '.join(ticked[:20])}"
+    else:
+        remedy += ". For a column for each level of a path, repeat it and give --path-separator"
+    what = "column named 'labels' or 'label', so no labelled row was read"
+    return missing(what, list(paths(list(batch.schema))), table.name, remedy)
 
 
-def _text(column: pa.Array, what: str) -> pa.Array:
-    if not is_list(column.type):
-        return as_text(column, what)
-    offsets, items = list_items(column)
-    items = as_text(items, what).fill_null(constant(""))
-    return null_where(
-        pc.binary_join(arrow_lists(offsets, items), constant(" ")), ~truths(column.is_valid())
-    )
-
-
-def _lines(texts: list[pa.Array]) -> pa.Array:
-    """Several columns as the lines of one text. An empty one keeps its line."""
-    absent = np.logical_and.reduce([~truths(text.is_valid()) for text in texts])
-    return null_where(joined(*texts, separator="\n", nulls="replace").cast(TEXT), absent)
+def _refuse_mixed_none(batch: Documents, name: str) -> None:
+    """A document that belongs to no class can have no other label."""
+    offsets, labels = cells.list_items(batch["labels"])
+    reserved = cells.truths(pc.equal(labels, cells.constant(NO_CLASS).cast(pa.string())))
+    if not reserved.any():
+        return
+    rows = rows_of(offsets)[reserved]
+    for row in rows[np.diff(offsets)[rows] > 1].tolist():
+        given = " and ".join(map(quoted, batch["labels"][row].as_py()))
+        which = next((it[row] for it in (batch["id"], batch.columns[-1]) if it[row].is_valid), "")
+        raise InputError(
+            f"In {name}, the document {quoted(which)} has the labels {given}. "
+            f"{NO_CLASS} says that it belongs to no class, so give it alone or not at all."
+        )
 
 
 def _bounded(batch: Documents) -> Iterator[Documents]:

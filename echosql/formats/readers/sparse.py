@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError, LimitError
-from echosql.formats.cells import filtered, list_items, matching
+from echosql.formats.cells import filtered, is_list, list_items, matching
 from echosql.formats.files import Source
 from echosql.formats.options import MAX_FEATURE_VALUE
 from echosql.formats.readers.lines import cut, malformed, numbered
@@ -131,6 +131,8 @@ def clean_features(
     index_lists: pa.Array, value_lists: pa.Array, name: str, above: int, tally: Tally
 ) -> list[pa.Array]:
     """Indices distinct in each row, and values finite and positive."""
+    if not (is_list(index_lists.type) and is_list(value_lists.type)):
+        raise InputError(f"In {name}, 'indices' and 'values' must be lists of numbers.")
     (offsets, numbers), (value_offsets, weights) = list_items(index_lists), list_items(value_lists)
     if numbers.null_count or weights.null_count or not np.array_equal(offsets, value_offsets):
         raise InputError(f"{name}: 'indices' and 'values' must be lists of like length, no nulls.")

@@ -25,14 +25,13 @@ from echosql.formats.cells import (
     plain,
     text_column,
 )
-from echosql.formats.files import is_database
 from echosql.formats.tally import quoted
 from echosql.formats.write import jsontext
+from echosql.formats.write.targets import PathLike, check_output
 from echosql.notices import warn
 from echosql.runtime.arrays import arrow, arrow_lists, flat, utf8
 from echosql.store import atomic
 
-type PathLike = str | os.PathLike[str]
 type Batches = Iterator[pa.RecordBatch]
 
 SUFFIXES = {
@@ -44,26 +43,6 @@ SUFFIXES = {
     ".json": "jsonl",
 }
 ROW_GROUP_ROWS, ROW_GROUP_BYTES = 122_880, 32 << 20
-
-
-def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse, before any work is done, a path that must not or cannot be written."""
-    target = Path(path)
-    if target.is_dir():
-        raise SettingError(f"{path} is a folder. Give the name of a file to write.")
-    if not target.resolve().parent.is_dir():
-        raise SettingError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
-    if not target.is_file():
-        return
-    for source in map(Path, inputs):
-        if source.exists() and (
-            target.samefile(source) or target.resolve().is_relative_to(source.resolve())
-        ):
-            raise SettingError(
-                f"{path} is an input, and is never overwritten. Choose another name."
-            )
-    if is_database(target):
-        raise SettingError(f"{path} is a model or database. Write to another name.")
 
 
 def output_format(path: PathLike | None, format: str | None = None) -> str:
@@ -101,7 +80,7 @@ def write_batches(
         writer(counted(batches), stream or sys.stdout.buffer)
         sys.stdout.buffer.flush()
     else:
-        check_output(path, inputs)
+        check_output(path, inputs, overwrite=True)
         with atomic.writing(path) as file:
             writer(counted(batches), file)
     return rows
