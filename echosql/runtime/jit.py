@@ -1,17 +1,20 @@
-"""Compiles kernels on first use, keeps them on disk where it can, and says when it is at work."""
+"""Compiles kernels on first use, keeps them on disk where it can, and says when it is at work.
+
+Everything here is numba's public interface. What is not, and only saves time, is in ``shortcuts``.
+"""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, overload
 
 import numba
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
 
 from echosql.notices import inform
+from echosql.runtime import shortcuts
 
-_njit: Any = numba.njit  # Its annotations lack the options that leave wrappers out.
+type Kernel = Callable[..., Any]
+"""numba takes and returns what the function's docstring says; it checks types as it compiles."""
 
 
 @cache
@@ -20,59 +23,53 @@ def _announce() -> None:
 
 
 class _FirstRun(event.Listener):
-    def on_start(self, compilation: event.Event) -> None:
-        if compilation.data["dispatcher"].py_func.__module__.startswith("echosql."):
+    def on_start(self, event: Any) -> None:
+        if event.data["dispatcher"].py_func.__module__.startswith("echosql."):
             _announce()
 
-    def on_end(self, compilation: event.Event) -> None:
+    def on_end(self, event: Any) -> None:
         pass
 
 
 event.register("numba:compile", _FirstRun())
 
 
-class _Cache(caching.FunctionCache):
-    """Loads a compiled kernel without first importing all that numba needs to compile one.
+class _Decorator:
+    """Used bare, as ``@kernel``, or with numba's options, as ``@kernel(fastmath=True)``."""
 
-    That, with SciPy's linear algebra, takes a third of a second. A miss imports it as usual.
-    """
+    def __init__(self, *, called_from_python: bool, allocates: bool) -> None:
+        self._called_from_python = called_from_python
+        self._options = shortcuts.options(called_from_python, allocates)
 
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
-
-
-def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """A serial kernel that releases the GIL, so that a thread pool can run it over blocks.
-
-    numba's own parallel loops survive neither forks nor two calling threads.
-    """
-    if function is None:
-        return lambda function: kernel(function, **options)
-    compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # No folder is writable: compile on every run.
-        compiled._cache = _Cache(function)
-    return compiled
-
-
-def helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """A function that only kernels of its own file call, and that is cached as part of them."""
-    if function is None:
-        return lambda function: helper(function, **options)
-    return _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(
-        function
-    )
+    @overload
+    def __call__(self, function: Kernel, /, **options: object) -> Kernel: ...
+    @overload
+    def __call__(self, /, **options: object) -> Callable[[Kernel], Kernel]: ...
+    def __call__(self, function: Kernel | None = None, /, **options: object) -> Kernel:
+        if function is None:
+            return lambda function: self(function, **options)
+        njit: Callable[..., Callable[[Kernel], Kernel]] = numba.njit
+        options = {"error_model": "numpy", **self._options, **options}
+        if not self._called_from_python:
+            return njit(**options)(function)
+        try:
+            return shortcuts.hastened(njit(nogil=True, cache=True, **options)(function))
+        except RuntimeError:  # No folder is writable: compile on every run.
+            return njit(nogil=True, **options)(function)
 
 
-def bare_kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """A kernel that allocates nothing, and so is spared numba's counting of references.
+kernel = _Decorator(called_from_python=True, allocates=True)
+"""A serial kernel that releases the GIL, so that a thread pool can run it over blocks.
 
-    The counts are atomic, and land in inner loops wherever a helper takes an array.
-    """
-    return kernel(function, _nrt=False, **options)
+numba's own parallel loops survive neither forks nor two calling threads."""
 
+helper = _Decorator(called_from_python=False, allocates=True)
+"""A function that only kernels of its own file call, and that is cached as part of them."""
 
-def bare_helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """A helper of a bare kernel."""
-    return helper(function, _nrt=False, **options)
+bare_kernel = _Decorator(called_from_python=True, allocates=False)
+"""A kernel that allocates nothing, and so is spared numba's counting of references.
+
+The counts are atomic, and land in inner loops wherever a helper takes an array."""
+
+bare_helper = _Decorator(called_from_python=False, allocates=False)
+"""A helper of a bare kernel."""

@@ -1,0 +1,51 @@
+"""Every use of numba's private parts. They save time, and change no result.
+
+They are taken only with the releases that they were tried on. Any other numba gets its public
+interface, and starts more slowly.
+"""
+
+from typing import Any
+
+import numba
+
+from echosql.runtime import warmup
+
+lazy from numba.core.runtime import rtsys
+
+TRIED_ON = ("0.68",)
+USABLE = numba.__version__.rpartition(".")[0] in TRIED_ON
+
+
+def options(called_from_python: bool, allocates: bool) -> dict[str, bool]:
+    """Undocumented options, which leave out wrappers and counts of references that go unused."""
+    if not USABLE:
+        return {}
+    chosen = {"no_cfunc_wrapper": True, "no_cpython_wrapper": not called_from_python}
+    return chosen if allocates else chosen | {"_nrt": False}
+
+
+def hastened(kernel: Any) -> Any:
+    """A cached kernel that loads sooner, and shares its compilation with ``warmup``'s helpers.
+
+    numba imports all that it needs to compile a kernel before it loads one. That, with SciPy's
+    linear algebra, takes a third of a second, and here waits for a miss.
+    """
+    if not USABLE or numba.config.DISABLE_JIT:
+        return kernel
+    cache, compile_plainly = kernel._cache, kernel.compile
+    name = f"{kernel.__module__}.{kernel.__name__}"
+
+    def load(signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with cache._guard_against_spurious_io_errors():
+            if (loaded := cache._load_overload(signature, context)) is not None:
+                return loaded
+        warmup.missed()
+        return None
+
+    def compile_alone(signature: object) -> object:
+        with warmup.claimed(name):
+            return compile_plainly(signature)
+
+    cache.load_overload, kernel.compile = load, compile_alone
+    return kernel
