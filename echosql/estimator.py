@@ -1,9 +1,5 @@
 """A model as a scikit-learn classifier."""
 
-import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, hstack, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
@@ -19,16 +15,28 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from echosql import methods
+from echosql.api import export, upgrade
+from echosql.api.keywords import Names
 from echosql.api.model import Model, load, train
 from echosql.errors import InputError
 from echosql.formats.cells import spelled
-from echosql.formats.labels import clean_label
+from echosql.formats.documents import clean_label
+from echosql.formats.readers.memory import read_memory
+from echosql.notices import warn
 from echosql.runtime import arrays
-from echosql.types import Array
+from echosql.runtime.budget import Budget
+from echosql.store import schema, temporary
+from echosql.types import NO_CLASS, Array
+
+type Data = Any
+"""Whatever scikit-learn passes: a list, an array, a sparse matrix, a series or a data frame."""
 
 SCORED = 100
 """The best classes of a document, which get scores of their own."""
-NAMED_SETTINGS = ("pm", "pa", "p", "cn", "cl", "best_n", "kb", "language", "seed")
+NAMED_SETTINGS = ("pm", "pa", "p", "cn", "cl", "best_n", "kb", "language", "seed", "encoder")
+COLUMNS = ("text_column", "field_column", "vector_column", "weight_column")
+LABELS = "labels given as y"
+"""The column that ``fit`` adds to a table."""
 
 
 def _probabilistic(estimator: EchoClassifier) -> bool:
@@ -39,8 +47,11 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
     """Classifies texts, or rows of non-negative counts, into one class or several.
 
     The parameters are those of ``echosql.train``; a setting left at None is the method's to
-    choose. ``y`` holds a label for each document, or is a matrix of ones and zeros. After
-    ``fit``, ``model_`` is the ``Model``, in a temporary file that a pickle takes with it.
+    choose. Once a column is named, as by ``field_column``, ``X`` is a data frame. ``y`` holds a
+    label for each document, or is a matrix of documents by classes, of 1 and 0 or of +1 and -1.
+
+    After ``fit``, ``model_`` is the ``Model``, in a temporary file. A pickle takes that along,
+    without the documents' text.
 
     >>> texts, labels = ["ripe apple", "sweet pear", "fast car", "slow car"], [0, 0, 1, 1]
     >>> EchoClassifier("classic").fit(texts, labels).predict(["a red car"])
@@ -51,24 +62,31 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         self,
         method: str = methods.DEFAULT,
         *,
-        hierarchy: Any = None,
-        names: Any = None,
+        hierarchy: object = None,
+        names: object = None,
         pm: float | None = None,
         pa: float | None = None,
         p: float | None = None,
         cn: float | None = None,
         cl: float | None = None,
         best_n: int | None = None,
-        kb: Any = None,
+        kb: object = None,
         language: str | None = None,
         seed: int | None = None,
-        settings: Mapping[str, Any] | None = None,
+        text_column: Names = None,
+        field_column: Names = None,
+        vector_column: str | None = None,
+        weight_column: str | None = None,
+        encoder: str | None = None,
+        settings: Mapping[str, object] | None = None,
         threads: int | None = None,
         memory_limit: str | int | None = None,
     ) -> None:
         self.method, self.hierarchy, self.names = method, hierarchy, names
         self.pm, self.pa, self.p, self.cn, self.cl, self.best_n = pm, pa, p, cn, cl, best_n
         self.kb, self.language, self.seed, self.settings = kb, language, seed, settings
+        self.text_column, self.field_column, self.encoder = text_column, field_column, encoder
+        self.vector_column, self.weight_column = vector_column, weight_column
         self.threads, self.memory_limit = threads, memory_limit
 
     def __sklearn_tags__(self) -> Tags:
@@ -78,60 +96,76 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.poor_score = True  # On points in a plane, which are not documents.
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on texts, or on a matrix of counts."""
+    def fit(self, X: Data, y: Data) -> Self:
+        """Train on texts, a matrix of counts or a data frame."""
         if y is None:
             raise InputError("EchoClassifier requires y to be passed, but the target y is None.")
         documents = self._documents(X, reset=True)
         check_consistent_length(documents, y)
-        members = self._members(y)
-        self._priors = members.sum(axis=0) / max(members.nnz, 1)
-        labels = [clean_label(spelled(label)) for label in self.classes_.tolist()]
-        if len(set(labels) - {""}) < len(labels):  # They differ only in what reading cleans away.
-            labels = [str(number) for number in range(len(labels))]
-        self._labels = arrays.strings(labels).cast(pa.string())
-        lists = arrays.arrow_lists(members.indptr, self._labels.take(members.indices))
-        given = {name: getattr(self, name) for name in NAMED_SETTINGS}
-        settings = {name: value for name, value in given.items() if value is not None}
+        labels, options = self._label_lists(y), self._given(NAMED_SETTINGS)
+        source: object = documents, labels
+        if columns := self._given(COLUMNS):
+            source = documents.append_column(LABELS, labels)
+            options |= columns | {"label_column": LABELS, "id_column": "none"}
         self.model_ = _temporary(
             lambda path: train(
-                (documents, lists),
+                source,
                 path,
                 method=self.method,
                 hierarchy=self.hierarchy,
                 names=self.names,
-                settings={**(self.settings or {}), **settings},
+                settings=self.settings,
                 threads=self.threads,
                 memory_limit=self.memory_limit,
+                **options,
             )
         )
         return self
 
-    def _documents(self, X: Any, reset: bool) -> Any:
-        if (texts := _texts(X)) is not None:
+    def _given(self, parameters: tuple[str, ...]) -> dict[str, Any]:
+        values = self.get_params(deep=False)
+        return {name: values[name] for name in parameters if values[name] is not None}
+
+    def _documents(self, X: Data, reset: bool) -> Data:
+        """An Arrow table, an array of texts, or a checked matrix of counts."""
+        table = pa.Table.from_batches(read_memory(X).batches) if self._given(COLUMNS) else None
+        if (documents := _texts(X) if table is None else table) is not None:
             if reset:
                 for stale in ("n_features_in_", "feature_names_in_"):
                     self.__dict__.pop(stale, None)
-            return texts
+            return documents
         counts = validate_data(self, X, accept_sparse="csr", reset=reset)
         check_non_negative(counts, "EchoClassifier")
         return counts
 
-    def _members(self, y: Any) -> csr_array:
-        """Documents by classes. Sets ``classes_``."""
+    def _label_lists(self, y: Data) -> pa.Array:
+        """Each document's labels, as the model is to know them. Sets ``classes_``."""
         y = y if issparse(y) else np.asarray(y)
         self._indicators = y.dtype if is_multilabel(y) else None
         if self._indicators is not None:
-            self.classes_ = np.arange(y.shape[1])
-            return csr_array(y > 0)
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        self.classes_, numbers = np.unique(y, return_inverse=True)
-        return csr_array((np.ones(len(y), bool), numbers, np.arange(len(y) + 1)))
+            self.classes_, members = np.arange(y.shape[1]), _members(y)
+        else:
+            y = column_or_1d(y, warn=True)
+            check_classification_targets(y)
+            self.classes_, numbers = np.unique(y, return_inverse=True)
+            members = csr_array((np.ones(len(y), bool), numbers, np.arange(len(y) + 1)))
+        self._priors = members.sum(axis=0) / max(members.nnz, 1)
+        labels = [clean_label(spelled(label)) for label in self.classes_.tolist()]
+        if len(set(labels) - {"", NO_CLASS}) < len(labels):  # Reading would not keep them apart.
+            labels = [str(number) for number in range(len(labels))]
+        self._labels = arrays.strings(labels).cast(pa.string())
+        # A row without any class says that its document has none, not that nobody has looked.
+        members = hstack([members, csr_array(np.diff(members.indptr)[:, None] == 0)], "csr")
+        return arrays.arrow_lists(
+            members.indptr, arrays.strings([*labels, NO_CLASS]).take(members.indices)
+        )
 
-    def _predictions(self, X: Any, k: int) -> pa.Table:
+    def _predictions(self, X: Data, k: int) -> pa.Table:
         check_is_fitted(self)
-        return self.model_.predict((self._documents(X, reset=False), None), k)
+        documents = self._documents(X, reset=False)
+        if isinstance(documents, pa.Table):
+            return self.model_.predict(documents, k, id_column="none")
+        return self.model_.predict((documents, None), k)
 
     def _cells(self, lists: pa.ChunkedArray) -> tuple[Array, Array, Array]:
         """The rows and classes of listed labels, and which were among ``classes_``."""
@@ -140,7 +174,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         rows = arrays.rows_of(arrays.list_offsets(lists))[known]
         return rows, arrays.flat(found.drop_null(), np.int32), known
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Data) -> Array:
         """Each document's class (the commonest if nothing speaks for any), or the matrix."""
         found = self._predictions(X, k=5)
         if self._indicators is not None:
@@ -153,7 +187,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         best[rows] = classes[first]
         return self.classes_[best]
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Data) -> Array:
         """Documents by classes. A class outside a ranking scores no more than any within it."""
         found = self._predictions(X, SCORED)
         rows, classes, known = self._cells(found["ranking"])
@@ -167,7 +201,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         return scores
 
     @available_if(_probabilistic)
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Data) -> Array:
         """Documents by classes. With one label a document, each row sums to 1."""
         scores = self._scores(X)
         if self._indicators is not None:
@@ -176,30 +210,47 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         return scores / scores.sum(axis=1, keepdims=True)
 
     @available_if(lambda estimator: not _probabilistic(estimator))
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Data) -> Array:
         """Documents by classes; with two classes, the second's score less the first's."""
         scores = self._scores(X)
         binary = self._indicators is None and len(self.classes_) == 2
         return scores[:, 1] - scores[:, 0] if binary else scores
 
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The share of documents whose class, or whole set of classes, is predicted."""
+        check_is_fitted(self)
+        if self._indicators is not None:
+            y = _members(y if issparse(y) else np.asarray(y))
+        return float(super().score(X, y, sample_weight))
+
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "model_" in state:
-            state["model_"] = self.model_.path.read_bytes()
+            with temporary.Folder() as folder:
+                export.without_text(self.model_.classifier, copy := folder.path / "model.duckdb")
+                state["model_"] = copy.read_bytes()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(dict.fromkeys([*COLUMNS, "encoder"]) | state)  # Older ones lack these.
 
         def restore(path: Path) -> Model:
             path.write_bytes(state["model_"])
+            if upgrade.in_place(path, Budget.of(self.threads, self.memory_limit)) < schema.FORMAT:
+                warn("This estimator's model had an older format. Pickle it again to keep the new.")
             return load(path, threads=self.threads, memory_limit=self.memory_limit)
 
         if "model_" in state:
             self.model_ = _temporary(restore)
 
 
-def _texts(X: Any) -> Array | None:
+def _members(matrix: Data) -> csr_array:
+    """Where a label matrix says yes: the greater of its two values, if that is positive."""
+    least = matrix.min()
+    return csr_array(matrix > (least if 0 < least < matrix.max() else 0))
+
+
+def _texts(X: Data) -> Array | None:
     """Strings, from a list, a series or a table of one column; None if X is anything else."""
     if isinstance(X, str):
         raise InputError("Give a list of texts, not one string.")
@@ -217,16 +268,7 @@ def _texts(X: Any) -> Array | None:
 
 def _temporary(make: Callable[[Path], Model]) -> Model:
     """A model in a folder that lasts as long as the model does."""
-    folder = tempfile.mkdtemp(prefix="echosql-")
-    try:
-        model = make(Path(folder, "model.duckdb"))
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    weakref.finalize(model, _remove, folder, os.getpid())
+    with temporary.Folder() as folder:
+        model = make(folder.path / "model.duckdb")
+        folder.keep_for(model)
     return model
-
-
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child leaves it to the parent.
-        shutil.rmtree(folder, ignore_errors=True)

@@ -67,10 +67,43 @@ def test_several_labels_go_in_and_out_as_a_matrix():
     assert (found & members[240:]).sum() > 0.5 * found.sum()
 
 
-@pytest.mark.parametrize("labels", [[10, 2], [True, False], [1.0, 2.0], ["a", "a "], ["", "b"]])
+@pytest.mark.parametrize(("no", "yes"), [(-1, 1), (-1.0, 1.0), (1, 2)])
+def test_a_label_matrix_may_be_written_with_other_numbers(no, yes):
+    documents = corpora.topics(120, most_labels=2)
+    texts = documents["text"].to_pylist()
+    members = MultiLabelBinarizer().fit_transform(documents["labels"].to_pylist())
+    other = np.where(members, yes, no)
+    usual, found = (EchoClassifier("classic").fit(texts, y) for y in (members, other))
+    assert (found.predict(texts) == usual.predict(texts)).all()
+    assert found.score(texts, other) == usual.score(texts, members) > 0
+
+
+def test_a_row_of_zeros_teaches_that_a_document_has_no_class():
+    texts = ["ripe apple", "fast car", "good morning"] * 2
+    members = [[1, 0], [0, 1], [0, 0]] * 2
+    assert EchoClassifier("classic").fit(texts, members).predict(texts).tolist() == members
+
+
+@pytest.mark.parametrize(
+    "labels", [["(none)", "a"], [10, 2], [True, False], [1.0, 2.0], ["a", "a "], ["", "b"]]
+)
 def test_labels_come_back_as_they_were_given(labels):
     found = EchoClassifier("classic").fit(["apple", "car"], labels).predict(["apple", "car"])
     assert found.tolist() == labels and type(found.tolist()[0]) is type(labels[0])
+
+
+def test_a_data_frame_gives_its_fields_vectors_and_weights(documents):
+    texts, labels = xy(documents)
+    frame = pd.DataFrame({"body": texts, "shelf": [label[-1] for label in labels], "trust": 2.0})
+    frame["point"] = [[1.0, float(label[1:])] for label in labels]
+    columns = {"text_column": "body", "field_column": "shelf", "vector_column": "point"}
+    fitted = EchoClassifier(**columns, weight_column="trust").fit(frame, labels)
+    stored = fitted.model_.sql("FROM documents LIMIT 1").to_pylist()[0]
+    assert (stored["text"], stored["weight"]) == (texts[0], 2)
+    wordless = frame.drop(columns="trust").assign(body="")
+    assert fitted.score(wordless, labels) > 0.7
+    copy = pickle.loads(pickle.dumps(fitted))
+    assert (copy.predict_proba(frame) == fitted.predict_proba(frame)).all()
 
 
 def test_a_named_class_without_examples_is_not_among_the_answers(fitted):

@@ -11,11 +11,13 @@ from echosql.corpus import Corpus, blocks
 from echosql.errors import ModelError
 from echosql.notices import inform
 from echosql.runtime import arrays
-from echosql.store import file
+from echosql.store import file, schema
+from echosql.store.steps import columns_of
 from echosql.types import Labelled, Ranking
 
 KEPT = ("facts", "settings", "characters", "terms", "classes", "names", "hierarchy", "retired")
 """The corpus's tables, but for its documents."""
+WRITTEN_BY_PEOPLE = ("stored_contents", "stored_corrections")
 
 
 def model(whole: Classifier, path: Path, overwrite: bool = False) -> Summary:
@@ -51,6 +53,18 @@ def model(whole: Classifier, path: Path, overwrite: bool = False) -> Summary:
     sizes = f"{done['bytes'] / 1e6:,.1f} MB, from {done['original_bytes'] / 1e6:,.1f} MB"
     inform(f"Wrote {path} ({sizes}). {cost}")
     return done
+
+
+def without_text(whole: Classifier, path: Path) -> None:
+    """Copy a model to a private folder, less its texts and corrections. It predicts the same."""
+    family, source = methods.family(whole.name), whole.store
+    with file.empty_model(path, family, whole.budget) as store:
+        store.execute("DELETE FROM stored_facts")
+        store.copy_from(
+            source, *(it for it in schema.tables(family) if it not in WRITTEN_BY_PEOPLE)
+        )
+        if "stored_contents" in schema.tables(family):
+            store.insert("stored_contents", **columns_of(source.query("store/without_text")))
 
 
 def _precision(ranking: Ranking, documents: Labelled) -> float:

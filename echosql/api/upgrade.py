@@ -36,16 +36,24 @@ def reading(path: Path, budget: Budget, *, notice: bool = True) -> Store:
 
 
 def upgrade(path: Path, budget: Budget) -> Summary:
-    """Rewrite a model in the current format, unless it has that already."""
+    """The command: as ``in_place``, with a notice."""
+    if (version := in_place(path, budget)) == schema.FORMAT:
+        inform(f"{path} has format {version} already.")
+    else:
+        inform(f"Upgraded {path} from format {version} to {schema.FORMAT}.")
+    return Summary(path=str(path), previous_format=version, format=schema.FORMAT)
+
+
+def in_place(path: Path, budget: Budget) -> int:
+    """Rewrite a model in the current format, unless it has that. Returns the format it had."""
+    with closing(opening.as_stored(path, budget)) as stored:
+        if (version := stored.count("format")) == schema.FORMAT:
+            return version
     with file.locked(path), closing(opening.as_stored(path, budget)) as stored:
-        version = stored.count("format")
-        if version == schema.FORMAT:
-            inform(f"{path} has format {version} already.")
-        else:
+        if stored.count("format") != schema.FORMAT:  # Another writer may have been first.
             with file.replacing(path, budget, stored) as scratch:
                 _migrate(stored, scratch, budget)
-            inform(f"Upgraded {path} from format {version} to {schema.FORMAT}.")
-    return Summary(path=str(path), previous_format=version, format=schema.FORMAT)
+    return version
 
 
 def _migrate(stored: Store, target: Path, budget: Budget) -> None:

@@ -1,8 +1,7 @@
 """A DataFrame's rows as Arrow batches, in the columns that the readers would choose."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -12,15 +11,15 @@ from pyspark.sql.types import StructField, StructType
 
 from echosql.api import inputs
 from echosql.errors import InputError
-from echosql.formats.columns import choose
-from echosql.formats.options import Purpose, ReadOptions
+from echosql.formats.documents import choose
+from echosql.formats.options import Purpose, ReadOptions, Remembered
 from echosql.formats.tally import quoted
 
 NAME = "the DataFrame"
 UNREADABLE = pa.list_(pa.null())
 """Stands for a type that Spark cannot give to Arrow."""
 
-Batches = Iterable[pa.RecordBatch]
+type Batches = Iterable[pa.RecordBatch]
 
 
 def arrow_schema(frame: DataFrame, columns: StructType) -> pa.Schema:
@@ -44,15 +43,23 @@ class Rows:
     frame: DataFrame
     schema: pa.Schema
     options: ReadOptions
+    whole: pa.Schema
+    """All of the DataFrame's columns."""
 
     @staticmethod
-    def of(frame: DataFrame, purpose: Purpose, reading: dict[str, Any]) -> Rows:
+    def of(
+        frame: DataFrame,
+        purpose: Purpose,
+        reading: Mapping[str, object],
+        remembered: Remembered | None = None,
+    ) -> Rows:
+        """The columns that the reading options, or the model's memory, give a role."""
         if not isinstance(frame, DataFrame):
             raise InputError(
                 f"echosql.spark takes a Spark DataFrame, not a {type(frame).__name__}. "
                 "Give anything else to echosql.train, or to a model's predict."
             )
-        options, given = inputs.read_options(reading), frame.schema.fields
+        options, given = inputs.read_options(reading, remembered), frame.schema.fields
         fields = [_field(frame, column) for column in given]
         schema = pa.schema(
             pa.field(column.name, UNREADABLE) if field is None else field
@@ -78,7 +85,7 @@ class Rows:
         chosen = numbered.select(
             *(nothing.alias(f"c{at}") if fields[at] is None else f"c{at}" for at in places)
         )
-        return Rows(chosen, pa.schema(map(schema.field, places)), options)
+        return Rows(chosen, pa.schema(map(schema.field, places)), options, schema)
 
     @property
     def blank(self) -> pa.RecordBatch:

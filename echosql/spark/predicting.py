@@ -1,17 +1,19 @@
 """Classifies a DataFrame: each executor opens a copy of the model file."""
 
 import hashlib
-import shutil
 import threading
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from pyspark import SparkContext, SparkFiles, TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from echosql.api.model import Model, PathLike, load
+from echosql.api import export
+from echosql.api.classifier import Classifier
+from echosql.api.keywords import PathLike, Reading
+from echosql.api.model import Model, load
 from echosql.spark.frames import Batches, Rows, arrow_schema
 
 _sending = threading.Lock()
@@ -25,14 +27,16 @@ def predict(
     threshold: float | None = None,
     long: bool = False,
     back_off: float | None = None,
-    **reading: Any,
+    language: str | None = None,
+    **reading: Unpack[Reading],
 ) -> DataFrame:
     """As ``Model.predict``, lazily, partition by partition, and by the file as it is now."""
-    rows = Rows.of(frame, "predict", reading)
-    asked = {"k": k, "threshold": threshold, "long": long, "back_off": back_off, **reading}
+    asked: dict[str, Any] = {"k": k, "threshold": threshold, "long": long, "back_off": back_off}
+    asked |= {"language": language, **reading}
     with load(model.path if isinstance(model, Model) else model) as current:
+        rows = Rows.of(frame, "predict", reading, current.classifier.corpus.reading)
         columns = from_arrow_schema(current.predict(rows.blank, **asked).schema)
-        name = _send(current.path, frame.sparkSession.sparkContext)
+        name = _send(current.classifier, frame.sparkSession.sparkContext)
     schema = arrow_schema(frame, columns)
 
     def classify(batches: Batches) -> Batches:
@@ -44,16 +48,16 @@ def predict(
     return rows.map(classify, columns)
 
 
-def _send(path: Path, context: SparkContext) -> str:
-    """Give the executors a copy, once for each version. Spark removes ours when it stops."""
-    with _sending, path.open("rb") as source:
-        name = f"echosql-{hashlib.file_digest(source, 'sha256').hexdigest()[:32]}.duckdb"
+def _send(model: Classifier, context: SparkContext) -> str:
+    """Give the executors a copy without text, once for each version. Spark removes it on stopping."""
+    version = repr((model.path, model.store.identity))
+    name = f"echosql-{hashlib.sha256(version.encode()).hexdigest()[:32]}.duckdb"
+    with _sending:
         if not any(known.endswith(name) for known in context.listFiles):
-            copy = Path(SparkFiles.getRootDirectory(), "echosql", name)
-            copy.parent.mkdir(exist_ok=True)
-            source.seek(0)
-            with copy.open("wb") as target:
-                shutil.copyfileobj(source, target)
+            folder = Path(SparkFiles.getRootDirectory(), "echosql")
+            folder.mkdir(mode=0o700, exist_ok=True)
+            (copy := folder / name).unlink(missing_ok=True)
+            export.without_text(model, copy)
             context.addFile(str(copy))
     return name
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 from pyspark import Broadcast, SparkContext, StorageLevel, TaskContext, cloudpickle
 
 from echosql.errors import EchoError
-from echosql.formats.clean import Cleaner
-from echosql.formats.tables import Table
+from echosql.formats.documents import Cleaner
+from echosql.formats.readers import Table
 from echosql.runtime.budget import MB
-from echosql.runtime.runner import P, R, Runner, T
+from echosql.runtime.runner import Runner
 from echosql.spark.frames import NAME, Batches, Rows
 from echosql.types import Documents, DocumentStream
 
@@ -30,15 +30,15 @@ LARGE_TASK = 32 * MB
 class _Pickled:
     """Unpickles as the function itself. Broadcasts use plain pickle, which takes no closure."""
 
-    def __init__(self, function: Callable) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
 
-    def __reduce__(self) -> tuple:
+    def __reduce__(self) -> tuple[object, ...]:
         return pickle.loads, (cloudpickle.dumps(self.function),)
 
 
 @contextmanager
-def _shared(context: SparkContext, value: Any) -> Iterator[Broadcast]:
+def _shared[T](context: SparkContext, value: T) -> Iterator[Broadcast[T]]:
     """A Python worker fetches and unpickles a broadcast once, however many tasks it runs."""
     broadcast = context.broadcast(value)
     try:
@@ -47,7 +47,7 @@ def _shared(context: SparkContext, value: Any) -> Iterator[Broadcast]:
         broadcast.destroy()
 
 
-def _tasks(parts: Iterable[Any]) -> Iterator[list[bytes]]:
+def _tasks(parts: Iterable[object]) -> Iterator[list[bytes]]:
     task: list[bytes] = []
     for part in parts:
         task.append(pickle.dumps(part, pickle.HIGHEST_PROTOCOL))
@@ -58,7 +58,7 @@ def _tasks(parts: Iterable[Any]) -> Iterator[list[bytes]]:
         yield task
 
 
-def _run(context: SparkContext, work: Broadcast, tasks: list[list[bytes]]) -> list[Any]:
+def _run(context: SparkContext, work: Broadcast[Any], tasks: list[list[bytes]]) -> list[Any]:
     """One job. Spark keeps each task's input, and so can run it again if its executor is lost."""
     with ExitStack() as held:
         large = {
@@ -79,17 +79,20 @@ def _run(context: SparkContext, work: Broadcast, tasks: list[list[bytes]]) -> li
 class Partitions(DocumentStream):
     """Documents that stay on the executors: only what is made of them reaches the driver."""
 
-    def __init__(self, rows: Rows) -> None:
-        super().__init__(iter(()))
-        self.rows, self.cleaner = rows, Cleaner(rows.options, "train", several=False)
+    def __init__(self, rows: Rows, unlabelled: bool) -> None:
+        """``unlabelled`` allows a DataFrame without a label column."""
+        self.rows, self.unlabelled = rows, unlabelled
+        self.cleaner = Cleaner(rows.options, "train", False, unlabelled)
+        super().__init__(iter(()), reading=self.cleaner.reading)
+        self.cleaner.needed(rows.whole, NAME)  # For its notice of the columns left unused.
         list(self.cleaner.documents(Table(NAME, "a table", iter([rows.blank]))))
 
-    def results(self, work: Broadcast) -> Iterator[Any]:
+    def results(self, work: Broadcast[Any]) -> Iterator[Any]:
         """Of each batch, in order. They wait on the executors' disks until their turn."""
-        options = self.rows.options
+        options, unlabelled = self.rows.options, self.unlabelled
 
         def results(batches: Batches) -> Iterator[Any]:
-            task, cleaner = TaskContext.get(), Cleaner(options, "train", several=False)
+            task, cleaner = TaskContext.get(), Cleaner(options, "train", False, unlabelled)
             name = f"partition {task and task.partitionId()} of {NAME}"
             try:
                 yield from map(work.value, cleaner.documents(Table(name, "a table", iter(batches))))
@@ -123,7 +126,7 @@ class SparkRunner(Runner):
 
     context: SparkContext
 
-    def distribute(
+    def distribute[T, P, R](
         self, cut: Callable[[T], P], work: Callable[[P], R], items: Iterable[T]
     ) -> Iterator[R]:
         context, tasks = self.context, _tasks(map(cut, items))
@@ -131,7 +134,7 @@ class SparkRunner(Runner):
             while some := list(islice(tasks, min(4 * context.defaultParallelism, MOST_TASKS))):
                 yield from _run(context, shared, some)
 
-    def read(self, work: Callable[[Documents], R], batches: Iterable[Documents]) -> Iterator[R]:
+    def read[R](self, work: Callable[[Documents], R], batches: Iterable[Documents]) -> Iterator[R]:
         assert isinstance(batches, Partitions)
         with _shared(self.context, _Pickled(work)) as shared:
             yield from batches.results(shared)

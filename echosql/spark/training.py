@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from pyspark import SparkContext
 from pyspark.sql import DataFrame
 
 from echosql import methods
 from echosql.api import build, inputs
-from echosql.api.model import Model, PathLike
+from echosql.api.keywords import PathLike
+from echosql.api.model import Model
 from echosql.errors import SettingError
 from echosql.runtime.budget import Budget
 from echosql.spark.frames import Rows
@@ -33,12 +33,12 @@ def train(
     path: PathLike,
     *,
     method: str = methods.DEFAULT,
-    hierarchy: Any = None,
-    names: Any = None,
-    settings: Mapping[str, Any] | None = None,
+    hierarchy: object = None,
+    names: object = None,
+    settings: Mapping[str, object] | None = None,
     threads: int | None = None,
     memory_limit: str | int | None = None,
-    **options: Any,
+    **options: object,
 ) -> Model:
     """As ``echosql.train``, and to the same model, which is written on the driver's disk.
 
@@ -52,7 +52,8 @@ def train(
         )
     budget, target = Budget.of(threads, memory_limit), opening.locate(path)
     options = {**(settings or {}), **options}
-    documents = Partitions(Rows.of(frame, "train", inputs.split(options)[0]))
+    rows = Rows.of(frame, "train", inputs.split(options)[0])
+    documents = Partitions(rows, unlabelled=names is not None)
     cluster = _Cluster(budget.threads, budget.memory, context=frame.sparkSession.sparkContext)
     build.train(documents, target, method, hierarchy, names, options, cluster)
     return Model(target, budget)

@@ -39,6 +39,11 @@ def declarations(family: str, version: int = FORMAT) -> str:
     return "\n".join(resources.sql(step.format(part)) for part in ("corpus", family))
 
 
+def tables(family: str) -> list[str]:
+    """The tables of a family's models, in the current format."""
+    return re.findall(r"^CREATE TABLE (\w+)", declarations(family), re.MULTILINE)
+
+
 def names(facts: Mapping[str, str]) -> frozenset[str]:
     """The package's tables, views and macros in a model with these facts; none if it is unknown."""
     version, family = facts.get("format", ""), facts.get("family", "")
