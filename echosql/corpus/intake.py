@@ -1,49 +1,71 @@
-"""Counts a stream of documents, and stores them in an empty model."""
+"""Counts a stream of documents, and holds them until they are stored."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.corpus import blocks
-from echosql.corpus.reader import Annotate, Corpus
+from echosql.corpus.reader import Corpus
 from echosql.corpus.tokens import Tokeniser, Vocabulary, word_keys
-from echosql.errors import InputError
-from echosql.formats.cells import TEXT
+from echosql.formats.cells import TEXT, truths
 from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget, Size
 from echosql.runtime.runner import Runner
-from echosql.store.steps import Store, columns_of
-from echosql.types import Array, Block, Documents, Taxonomy
+from echosql.types import Array, Block, Documents
 
 LABELS = pa.large_list(TEXT)
 HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
-_characters: dict[str, pa.ChunkedArray] = {}
+MARKS = np.dtype([(name, bool) for name in ("no_id", "reviewed", "learned", "picked", "random")])
+"""What is known of where a document came from. ``stored_documents`` keeps the last three."""
+CORRECTIONS = pa.schema(
+    {
+        "id": TEXT,
+        "time": pa.timestamp("us"),
+        "old_labels": LABELS,
+        "new_labels": LABELS,
+        "confidence": pa.float32(),
+        "new_score": pa.float32(),
+        "was": TEXT,
+    }
+)
+"""The columns of ``stored_corrections``."""
+
+
+def no_corrections() -> pa.Table:
+    return pa.Table.from_batches([], CORRECTIONS)
 
 
 @dataclass(frozen=True)
 class Intake:
-    """Counted documents, with their own numbering of terms and no classes yet."""
+    """Counted documents that stand apart from any model: with their labels and terms spelled."""
 
     block: Block
+    """With text, fields and vectors, but without classes."""
     terms: pa.Array
-    """In order of first appearance, so the same for any batch size."""
+    """The spellings of the block's terms, among which some may be unused."""
     ids: pa.Array
     labels: pa.Array
+    """``LABELS``"""
+    marks: Array
+    """``MARKS``"""
     has_text: bool | None
     """None where the rows have neither text nor features, as corrections may."""
     rows_read: int = 0
     """Rows that the model has ever read, these included."""
     skipped: int = 0
     """Unlabelled rows that were left out."""
+    corrections: pa.Table = field(default_factory=no_corrections)
+    """Oldest first. Those whose ids are not among the documents are never stored."""
 
     def __len__(self) -> int:
         return len(self.block)
@@ -57,17 +79,59 @@ class Intake:
     def size(self) -> Size:
         return _grown(Size(0, 0, 0), self.block, self.labels, len(self.terms))
 
+    @property
+    def fingerprints(self) -> Array:
+        """uint64: a hash of each document's terms with their counts, in whatever order."""
+        values = word_keys(arrays.utf8(self.terms))[self.block.terms]
+        values = (values ^ self.block.counts.view(np.uint32)) * MULTIPLIER
+        return _sums(values ^ (values >> np.uint64(29)), self.block.offsets)
+
     def select(self, rows: Array) -> Intake:
-        """As if only these documents had been read, in this order."""
-        block, chosen = blocks.take(self.block, rows), arrays.arrow(rows)
-        encoded = arrays.arrow(block.terms).dictionary_encode()
+        """Only these documents, in this order."""
+        chosen = arrays.arrow(rows)
         return replace(
             self,
-            block=replace(block, terms=arrays.flat(encoded.indices, np.int32)),
-            terms=self.terms.take(encoded.dictionary),
+            block=blocks.take(self.block, rows),
             ids=self.ids.take(chosen),
             labels=self.labels.take(chosen),
+            marks=self.marks[rows],
         )
+
+    def followed_by(self, other: Intake) -> Intake:
+        """These documents, then others whose terms begin with these. All else is the others'."""
+        n_terms = len(self.block.terms) + len(other.block.terms)
+        return replace(
+            other,
+            block=blocks.join([self.block, other.block], n_terms),
+            ids=pa.concat_arrays([self.ids, other.ids]),
+            labels=pa.concat_arrays([self.labels, other.labels]),
+            marks=np.concatenate([self.marks, other.marks]),
+        )
+
+
+def recall(corpus: Corpus, rows: Array | None = None) -> Intake:
+    """All the stored documents, or some, as if they had just been read. With every correction."""
+    block = corpus.documents if rows is None else corpus.take(rows)
+    labels = corpus.labels.cast(TEXT).take(arrays.arrow(block.classes))
+    columns = [corpus.ids, corpus.column("learned"), corpus.random]
+    ids, learned, random = (it if rows is None else it.take(arrays.arrow(rows)) for it in columns)
+    return Intake(
+        replace(block, **corpus.contents(rows)),
+        corpus.terms.cast(TEXT),
+        ids.cast(TEXT),
+        arrays.arrow_lists(block.class_offsets, labels),
+        _marks(len(block), learned=learned, picked=random.is_valid(), random=random),
+        corpus.has_text,
+        corpus.store.count("rows_read"),
+        corrections=corpus.corrections.select(CORRECTIONS.names).cast(CORRECTIONS),
+    )
+
+
+def _marks(n: int, **columns: pa.Array) -> Array:
+    marks = np.zeros(n, MARKS)
+    for name, column in columns.items():
+        marks[name] = truths(column)
+    return marks
 
 
 class _Counted(NamedTuple):
@@ -79,35 +143,32 @@ class _Counted(NamedTuple):
     has_text: bool | None
     ids: pa.Array
     labels: pa.Array
+    marks: Array
     block: Block
     keys: Array
-    hashes: pa.Array | None
-    """Where some documents have no id."""
+    """The hashes of the block's words."""
 
 
-def _count_batch(
-    tokeniser: Tokeniser, annotate: Annotate, unlabelled: bool, batch: Documents
-) -> _Counted:
-    has_text: bool | None = "text" in batch.schema.names
-    if not (has_text or "indices" in batch.schema.names):
-        has_text, batch = None, batch.append_column("text", pa.nulls(len(batch), TEXT))
-    n_rows, rows = len(batch), np.arange(len(batch))
+def _count_batch(tokeniser: Tokeniser, unlabelled: bool, batch: Documents) -> _Counted:
+    names, n_rows, rows = batch.schema.names, len(batch), np.arange(len(batch))
     labelled = np.diff(arrays.list_offsets(batch.column("labels"))) > 0
     if not (unlabelled or labelled.all()):
         batch, rows = batch.filter(arrays.arrow(labelled)), rows[labelled]
     block, keys = tokeniser.count(batch)
-    if len(batch) and "text" in batch.schema.names:
-        block = replace(block, annotations=annotate(batch.column("text")))
+    block = replace(block, tokens=None, **blocks.contents(batch))
     ids, labels = batch.column("id").cast(TEXT), batch.column("labels").cast(LABELS)
-    hashes = _hashes(block, keys) if ids.null_count else None
-    return _Counted(n_rows, rows, has_text, ids, labels, block, keys, hashes)
+    given = {name: batch.column(name) for name in ("reviewed", "random") if name in names}
+    if "random" in given:
+        given["picked"] = given["random"].is_valid()
+    marks = _marks(len(batch), no_id=ids.is_null(), **given)
+    has_text = "text" in names if "text" in names or "indices" in names else None
+    return _Counted(n_rows, rows, has_text, ids, labels, marks, block, keys)
 
 
 def count(
     batches: Iterable[Documents],
     total: int | None,
     tokeniser: Tokeniser,
-    annotate: Annotate,
     runner: Runner,
     *,
     unlabelled: bool,
@@ -120,40 +181,49 @@ def count(
     Unless ``unlabelled``, rows without a label are counted and left out. ``admit`` may refuse the
     number of documents so far, and ``memory`` gives the bytes that fitting them would take.
     """
-    skipped, has_text = 0, None
-    work = partial(_count_batch, tokeniser, annotate, unlabelled)
+    skipped, has_text, contents = 0, None, 0
+    work = partial(_count_batch, tokeniser, unlabelled)
     empty = pa.RecordBatch.from_arrays([pa.nulls(0, TEXT), pa.nulls(0, LABELS)], ["id", "labels"])
-    counted = chain(runner.read(work, batches), [work(empty)])
 
     budget, size = Budget.of_runner(runner), Size(0, 0, 0)
     vocabulary, classes = Vocabulary(1 << 18), Vocabulary()
     parts: deque[Block] = deque()
-    terms, ids, labels = [], [], []
+    terms, ids, labels, marks = [], [], [], []
     with progress("Reading documents", total) as advance:
-        for n_rows, rows, is_text, some_ids, some_labels, block, keys, hashes in counted:
-            if hashes is not None:
-                some_ids = pc.coalesce(some_ids, _made_up_ids(rows_read + 1 + rows, hashes))
-            has_text = has_text if is_text is None else is_text
-            rows_read, skipped = rows_read + n_rows, skipped + n_rows - len(rows)
-            advance(n_rows)
+        for batch in chain(runner.read(work, batches), [work(empty)]):
+            block, first_row = batch.block, rows_read + 1
+            has_text = has_text if batch.has_text is None else batch.has_text
+            rows_read, skipped = rows_read + batch.n_rows, skipped + batch.n_rows - len(block)
+            advance(batch.n_rows)
             known = vocabulary.size
-            numbers = vocabulary.add(keys)
-            classes.add(word_keys(arrays.utf8(some_labels.flatten())))
-            size = replace(_grown(size, block, some_labels, vocabulary.size), classes=classes.size)
+            numbers = vocabulary.add(batch.keys)
+            classes.add(word_keys(arrays.utf8(batch.labels.flatten())))
+            size = replace(_grown(size, block, batch.labels, vocabulary.size), classes=classes.size)
             size.check()
             admit(size.documents, runner)
-            if not budget.allows(memory(size)):
+            contents += blocks.content_bytes(block)
+            if not budget.allows(peak(size, contents, memory)):
                 continue  # Read on without keeping, to say how much the whole would need.
-            new = arrays.arrow(numbers >= known)
-            terms.append(arrays.arrow_strings(*block.unknown).filter(new))
+            terms.append(
+                arrays.arrow_strings(*block.unknown).filter(arrays.arrow(numbers >= known))
+            )
             kept = {"terms": numbers[block.terms], "counts": block.counts.copy()}
             parts.append(replace(block, **kept, unknown=Block.unknown))
-            ids.append(some_ids)
-            labels.append(some_labels)
-    budget.require(memory(size), f"Training on {size.documents:,} such documents")
-    joined = [pa.concat_arrays(columns) for columns in (terms, ids, labels)]
+            ids.append(_with_made_up_ids(batch, first_row))
+            labels.append(batch.labels)
+            marks.append(batch.marks)
+    budget.require(peak(size, contents, memory), f"Training on {size.documents:,} such documents")
     block = blocks.join((parts.popleft() for _ in range(len(parts))), size.entries)
-    return Intake(block, joined[0], joined[1], joined[2], has_text, rows_read, skipped)
+    columns = (pa.concat_arrays(column) for column in (terms, ids, labels))
+    return Intake(block, *columns, np.concatenate(marks), has_text, rows_read, skipped)
+
+
+def peak(size: Size, contents: int, fitting: Callable[[Size], int]) -> int:
+    """Bytes needed to store and then fit documents whose text, fields and vectors take so many.
+
+    Those are let go before the fitting, so the two needs do not add up.
+    """
+    return max(fitting(size), 2 * contents + 16 * size.entries + 200 * size.documents)
 
 
 def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:
@@ -161,121 +231,40 @@ def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:
     return Size(size.documents + len(block), n_terms, size.entries + len(block.terms), links=links)
 
 
-def _hashes(block: Block, keys: Array) -> pa.Array:
-    """Eight hexadecimal digits of each document's terms."""
-    sums = np.zeros(len(block.terms) + 1, np.uint64)
-    np.cumsum(keys[block.terms], out=sums[1:])
-    hashes = np.diff(sums[block.offsets])
-    digits = HEX_DIGITS[(hashes[:, None] >> np.arange(32, 64, 4, dtype=np.uint64)) & np.uint64(15)]
-    return arrays.arrow_strings(8 * np.arange(len(block) + 1), digits.ravel())
+def _sums(values: Array, offsets: Array) -> Array:
+    """The sum of each list of hashes, modulo 2**64."""
+    sums = np.zeros(len(values) + 1, np.uint64)
+    np.cumsum(values, out=sums[1:])
+    return np.diff(sums[offsets])
 
 
-def _made_up_ids(rows: Array, hashes: pa.Array) -> pa.Array:
-    """``auto-ROW-HASH``. No row number is used twice in a model's life, and the hash of the terms
-    keeps an id from naming another document in a model that was trained again."""
-    prefix, dash = arrays.strings(["auto", "-"])
-    return pc.binary_join_element_wise(prefix, arrays.arrow(rows).cast(TEXT), hashes, dash)
+def _with_made_up_ids(batch: _Counted, first_row: int) -> pa.Array:
+    """``auto-ROW-HASH`` where there is no id. No row number is used twice in a model's life.
 
-
-def label_lists(owners: Array, labels: pa.Array, n: int) -> pa.Array:
-    """The labels of n documents, without repeats, from each label and the document that has it."""
-    encoded = labels.dictionary_encode()
-    keys = np.unique((owners.astype(np.int64) << 32) | arrays.flat(encoded.indices, np.int32))
-    offsets = arrays.offsets_of(np.bincount(keys >> 32, minlength=n))
-    return arrays.arrow_lists(offsets, encoded.dictionary.take(arrays.arrow(keys & 0xFFFFFFFF)))
-
-
-def number_classes(block: Block, labels: pa.Array, known: pa.Array) -> Block:
-    """The block with each document's labels as ascending positions in ``known``."""
-    offsets = arrays.list_offsets(labels)
-    classes = arrays.flat(pc.index_in(labels.flatten(), known), np.int32)
-    keys = np.sort((arrays.rows_of(offsets).astype(np.int64) << 32) | classes)
-    return replace(block, class_offsets=offsets, classes=keys.astype(np.int32))
-
-
-def document_columns(block: Block, numbers: Array, ids: pa.Array) -> dict[str, Any]:
-    """The rows of ``stored_documents``."""
-    return {
-        "document_id": numbers,
-        "id": ids,
-        "length": block.lengths,
-        "head": block.heads,
-        "terms": arrays.arrow_lists(block.offsets, block.terms),
-        "counts": arrays.arrow_lists(block.offsets, block.counts),
-        "classes": arrays.arrow_lists(block.class_offsets, block.classes),
-        **({} if block.annotations is None else {"annotations": block.annotations}),
-    }
-
-
-def store_characters(into: Store) -> None:
-    """Give a new model its table of letters, which is found once in a process."""
-    if not _characters:
-        _characters.update(columns_of(into.query("corpus/characters")))
-    into.insert("stored_characters", **_characters)
-
-
-def store(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
-    """Write documents, terms, classes, names and hierarchy into an empty model.
-
-    The corpus keeps what was written, so that fitting need neither wait for it nor read it back.
+    The hash, of the terms, keeps an id from naming another document in a model trained again.
     """
-    if not intake.labelled.any():
-        raise InputError(
-            "No labelled document is left, and a model needs at least one. Nothing was changed."
-        )
-    if not len(intake.terms):
-        raise InputError(
-            "No document has a word or a feature, so there is nothing to learn from. "
-            "Check the input, and name the column of text with --text-column."
-        )
-    named, names, parents, children, retired, replacements = (
-        arrays.strings([pair[side] or "" for pair in pairs])
-        for pairs in (taxonomy.names, taxonomy.edges, taxonomy.retired)
-        for side in (0, 1)
-    )
-    labels = pc.unique(pa.concat_arrays([intake.labels.flatten(), named])).sort()
-    corpus.size = replace(intake.size, classes=len(labels))
-    corpus.size.check()
-    corpus.store.make_room(corpus.size.in_duckdb)
-    block = number_classes(intake.block, intake.labels, labels)
-    corpus.documents, corpus.ids = block, intake.ids.cast(pa.string())
-    corpus.terms, corpus.labels = intake.terms.cast(pa.string()), labels.cast(pa.string())
-    corpus.term_documents = blocks.frequencies(block.terms, len(intake.terms)).astype(np.int32)
-    corpus.class_sizes = blocks.frequencies(block.classes, len(labels)).astype(np.int32)
+    if not batch.ids.null_count:
+        return batch.ids
+    hashes = _sums(batch.keys[batch.block.terms], batch.block.offsets)
+    digits = HEX_DIGITS[(hashes[:, None] >> np.arange(32, 64, 4, dtype=np.uint64)) & np.uint64(15)]
+    spelled = arrays.arrow_strings(8 * np.arange(len(hashes) + 1), digits.ravel())
+    prefix, dash = arrays.strings(["auto", "-"])
+    rows = arrays.arrow(first_row + batch.rows).cast(TEXT)
+    return pc.coalesce(batch.ids, pc.binary_join_element_wise(prefix, rows, spelled, dash))
 
-    into = corpus.store
-    into.insert_later(
-        "stored_documents", **document_columns(block, np.arange(len(block)), intake.ids)
-    )
-    into.insert_later(
-        "stored_terms",
-        term_id=np.arange(len(intake.terms)),
-        term=intake.terms,
-        n_documents=corpus.term_documents,
-    )
-    into.insert(
-        "stored_classes",
-        class_id=np.arange(len(labels)),
-        label=labels,
-        n_documents=corpus.class_sizes,
-    )
-    into.insert("stored_names", position=np.arange(len(names)), label=named, name=names)
-    into.insert(
-        "stored_hierarchy",
-        position=np.arange(len(parents)),
-        parent=parents,
-        child=children,
-        implied=np.array([child in taxonomy.implied for _, child in taxonomy.edges], bool),
-    )
-    into.execute(
-        "INSERT INTO stored_retired SELECT label, nullif(replacement, '') FROM retired",
-        retired=pa.Table.from_arrays([retired, replacements], ["label", "replacement"]),
-    )
-    into.set_facts(
-        input="text" if intake.has_text else "features",
-        documents=len(block),
-        entries=len(block.terms),
-        links=block.n_links,
-        labelled_documents=int(intake.labelled.sum()),
-        rows_read=intake.rows_read,
-    )
+
+def label_column(lists: Sequence[Iterable[str]]) -> pa.Array:
+    """Python collections of labels as ``LABELS``, each sorted."""
+    ordered = [sorted(labels) for labels in lists]
+    offsets = arrays.offsets_of(np.fromiter(map(len, ordered), np.int64, len(ordered)))
+    return arrays.arrow_lists(offsets, arrays.strings([*labels for labels in ordered]))
+
+
+def places(values: pa.Array, among: pa.Array) -> Array:
+    """int32: where each value stands among others, which are distinct; -1 if it does not."""
+    # Hashing the few and scanning the many is quicker than the reverse.
+    distinct = values.cast(among.type).dictionary_encode()
+    found = pc.index_in(among, distinct.dictionary)
+    result = np.full(len(distinct.dictionary), -1, np.int32)
+    result[arrays.flat(found.drop_null(), np.int32)] = np.flatnonzero(truths(found.is_valid()))
+    return result[arrays.flat(distinct.indices, np.int32)]

@@ -1,22 +1,24 @@
-"""Settles which labels each document has: repeated ids, and renamed or retired classes."""
+"""Settles which labels each document has: repeated ids, names for labels, and retired classes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.corpus import blocks
-from echosql.corpus.intake import Intake, label_lists
+from echosql.corpus.intake import Intake
+from echosql.corpus.reader import Corpus
 from echosql.errors import InputError
-from echosql.notices import warn
+from echosql.formats.cells import constant, truths
+from echosql.notices import inform, warn
 from echosql.runtime import arrays
-from echosql.taxonomy.hierarchy import Hierarchy
-from echosql.types import Array, Block, Taxonomy
+from echosql.taxonomy import editing, names
+from echosql.taxonomy.editing import LabelMap
+from echosql.types import NO_CLASS, Array, Block, Taxonomy
 
-LabelMap = Mapping[str, str | None]
-"""Old labels to new ones; None retires a label."""
+FEW_TERMS = 3
+"""A text with fewer terms cannot show that it is not what a spreadsheet left of another."""
 
 
 def examples(values: pa.Array | Iterable[str]) -> str:
@@ -25,45 +27,60 @@ def examples(values: pa.Array | Iterable[str]) -> str:
     return ", ".join(repr(value[:80]) for value in values[:3]) + (", …" if values[3:] else "")
 
 
+def resembles(block: Block, cell: int, original: int) -> bool:
+    """Whether one document may be another as a spreadsheet cut or garbled it."""
+    these, those = (
+        block.terms[block.offsets[at] : block.offsets[at + 1]] for at in (cell, original)
+    )
+    return len(these) < FEW_TERMS or 2 * int(np.isin(these, those).sum()) >= len(these)
+
+
 def merge_repeats(intake: Intake) -> Intake:
-    """Rows that share an id, and have the same terms or none, are one document with all labels."""
+    """Rows that share an id, and have the same terms or none, are one document with all labels.
+
+    The last marked row of a review sheet, though, gives the document its labels alone.
+    """
     encoded = intake.ids.dictionary_encode()
     if len(encoded.dictionary) == len(intake):
         return intake
-    groups, filled = arrays.flat(encoded.indices, np.int32), np.diff(intake.block.offsets) > 0
-    order = np.lexsort((~filled, groups))
+    groups, reviewed = arrays.flat(encoded.indices, np.int32), intake.marks["reviewed"]
+    filled, rows = np.diff(intake.block.offsets) > 0, np.arange(len(intake))
+    order = np.lexsort((reviewed, ~filled, groups))
     chosen = order[np.flatnonzero(np.diff(groups[order], prepend=-1))]
-    others = np.flatnonzero(filled & (chosen[groups] != np.arange(len(intake))))
-    differing = np.unique(groups[others[_differ(intake.block, others, chosen[groups[others]])]])
-    if len(differing):
+    prints, first = intake.fingerprints, chosen[groups]
+    differing = [
+        groups[row]
+        for row in np.flatnonzero(filled & (prints != prints[first]))
+        if not (reviewed[row] and resembles(intake.block, row, first[row]))
+    ]
+    if differing:
+        ids = encoded.dictionary.take(arrays.arrow(np.unique(differing)))
         raise InputError(
-            f"Ids that stand on rows with different content: {len(differing):,} "
-            f"({examples(encoded.dictionary.take(arrays.arrow(differing)))}). Give each document "
-            "its own id, or name another column with --id-column ('none' for no ids)."
+            f"Ids that stand on rows with different content: {len(ids):,} ({examples(ids)}). Give "
+            "each document its own id, or name another column with --id-column ('none' for no ids)."
         )
-    repeated = encoded.dictionary.filter(arrays.arrow(np.bincount(groups) > 1))
-    warn(
-        f"Ids on several rows, each taken as one document with the labels of all its rows: "
-        f"{len(repeated):,} ({examples(repeated)})."
-    )
-    owners = groups[arrays.rows_of(arrays.list_offsets(intake.labels))]
-    labels = label_lists(owners, intake.labels.flatten(), len(chosen))
-    return replace(intake.select(chosen), labels=labels)
+    verdicts = np.full(len(chosen), -1)
+    np.maximum.at(verdicts, groups[reviewed], rows[reviewed])
+    counting = (verdicts[groups] < 0) | (verdicts[groups] == rows)
+    repeated = encoded.dictionary.filter(arrays.arrow(np.bincount(groups[counting]) > 1))
+    if len(repeated):
+        warn(
+            f"Ids on several rows, each taken as one document with the labels of all its rows: "
+            f"{len(repeated):,} ({examples(repeated)})."
+        )
+    owners = arrays.rows_of(arrays.list_offsets(intake.labels))
+    labels = intake.labels.flatten().filter(arrays.arrow(counting[owners]))
+    labels = _label_lists(groups[owners[counting[owners]]], labels, len(chosen))
+    marks = intake.marks[np.where(verdicts < 0, chosen, verdicts)]
+    return replace(intake.select(chosen), labels=labels, marks=marks)
 
 
-def _differ(block: Block, these: Array, those: Array) -> Array:
-    sizes = np.diff(block.offsets)
-    differ = sizes[these] != sizes[those]
-    alike = np.flatnonzero(~differ)
-    first, second = blocks.take(block, these[alike]), blocks.take(block, those[alike])
-    unequal = (first.terms != second.terms) | (first.counts != second.counts)
-    differ[alike[arrays.rows_of(first.offsets)[unequal]]] = True
-    return differ
-
-
-def map_labels(intake: Intake, mapping: LabelMap) -> Intake:
-    """The documents with every label mapped."""
-    return replace(intake, labels=map_lists(intake.labels, mapping))
+def _label_lists(owners: Array, labels: pa.Array, n: int) -> pa.Array:
+    """The labels of n documents, without repeats, from each label and the document that has it."""
+    encoded = labels.dictionary_encode()
+    keys = np.unique((owners.astype(np.int64) << 32) | arrays.flat(encoded.indices, np.int32))
+    offsets = arrays.offsets_of(np.bincount(keys >> 32, minlength=n))
+    return arrays.arrow_lists(offsets, encoded.dictionary.take(arrays.arrow(keys & 0xFFFFFFFF)))
 
 
 def map_lists(lists: pa.Array, mapping: LabelMap) -> pa.Array:
@@ -75,82 +92,97 @@ def map_lists(lists: pa.Array, mapping: LabelMap) -> pa.Array:
     labels = arrays.strings(mapped).take(encoded.indices)
     kept = arrays.flat(pc.binary_length(labels), np.int64) > 0
     owners = arrays.rows_of(arrays.list_offsets(lists))[kept]
-    return label_lists(owners, labels.filter(arrays.arrow(kept)), len(lists))
+    return _label_lists(owners, labels.filter(arrays.arrow(kept)), len(lists))
 
 
-def map_taxonomy(taxonomy: Taxonomy, mapping: LabelMap) -> Taxonomy:
-    """A class that another merges into keeps its own first name and its own parents.
+def map_labels(intake: Intake, mapping: LabelMap) -> Intake:
+    """With every label mapped, in the corrections too. One that is left with none is dropped."""
+    corrections = intake.corrections
+    for name in ("old_labels", "new_labels") if mapping and len(corrections) else ():
+        mapped = map_lists(arrays.whole(corrections[name]), mapping)
+        corrections = corrections.set_column(corrections.column_names.index(name), name, mapped)
+    labels = map_lists(intake.labels, mapping)
+    if len(corrections):
+        labelled = intake.ids.filter(arrays.arrow(np.diff(arrays.list_offsets(labels)) > 0))
+        corrections = corrections.filter(pc.is_in(corrections["id"], labelled))
+    return replace(intake, labels=labels, corrections=corrections)
 
-    The children of a retired class pass to its parents.
+
+def distinct_labels(lists: pa.Array) -> list[str]:
+    """The labels in some lists, in order of first appearance."""
+    return list(pc.unique(lists.flatten()).to_pylist())
+
+
+def meanings(
+    strangers: Collection[str], taxonomy: Taxonomy, language: str
+) -> dict[str, str | None]:
+    """What labels that are no class stand for: the class so named, or a retired one's successor.
+
+    A node of the hierarchy stays itself, though another node has its label as a name.
     """
-    if not mapping:
-        return taxonomy
-
-    def stays(label: str) -> bool:
-        return mapping.get(label, label) == label
-
-    names = sorted(taxonomy.names, key=lambda pair: not stays(pair[0]))
-    names = [(new, name) for label, name in names if (new := mapping.get(label, label))]
-    placed = {label for edge in taxonomy.edges for label in edge if stays(label)}
-    gone = [edge for edge in taxonomy.edges if mapping.get(edge[1], "") is None]
-    above = Hierarchy(gone)
-    edges = []
-    for parent, child in taxonomy.edges:
-        new_child = mapping.get(child, child)
-        if new_child is None or (new_child != child and new_child in placed):
+    retired, nodes = editing.successors(taxonomy.retired), editing.nodes(taxonomy)
+    found = {label: retired[label] for label in strangers if label in retired}
+    wanted = set(strangers) - found.keys() - {NO_CLASS}
+    for name, labels in names.classes_named(wanted, taxonomy.names, language).items():
+        if name in nodes and not nodes.isdisjoint(labels):
             continue
-        for old in above.steps_up([parent]):
-            if (new_parent := mapping.get(old, old)) not in (None, new_child):
-                edges.append((str(new_parent), new_child))
-    implied = {mapping.get(label, label) for label in taxonomy.implied}
-    implied -= {mapping.get(c, c) for _, c in taxonomy.edges if c not in taxonomy.implied}
-    edges, names = list(dict.fromkeys(edges)), list(dict.fromkeys(names))
-    return Taxonomy(edges, names, taxonomy.retired, frozenset(filter(None, implied)))
-
-
-def prune(taxonomy: Taxonomy, intake: Intake) -> Taxonomy:
-    """Without the edges that only documents no longer among these implied."""
-    if not taxonomy.implied:
-        return taxonomy
-    used = pc.unique(intake.labels.flatten()).to_pylist()
-    needed = Hierarchy(taxonomy.edges).steps_up(used).keys() & taxonomy.implied
-    given = [edge for edge in taxonomy.edges if edge[1] not in taxonomy.implied]
-    implied = sorted(edge for edge in taxonomy.edges if edge[1] in needed)
-    return replace(taxonomy, edges=given + implied, implied=frozenset(needed))
-
-
-def successors(taxonomy: Taxonomy) -> LabelMap:
-    """Each retired label's living replacement, through any chain of replacements."""
-    retired, found = dict(taxonomy.retired), {}
-    for label, successor in retired.items():
-        seen = {label}
-        while successor in retired and successor not in seen:
-            seen.add(str(successor))
-            successor = retired[str(successor)]
-        found[label] = None if successor in seen else successor
+        if len(labels) > 1:
+            raise InputError(
+                f"The label {name!r} is no class, and is a name of {len(labels):,} classes "
+                f"({examples(labels)}). Write the label of the one that is meant."
+            )
+        found[name] = retired.get(labels[0], labels[0])
     return found
 
 
-def extend(old: Taxonomy, new: Taxonomy) -> Taxonomy:
-    """A class to which ``new`` gives names, or parents, has only those; others keep theirs."""
-    living = {label for label, _ in new.names}
-    retired = {label: by for label, by in old.retired if label not in living} | dict(new.retired)
-    edges = _overlay([edge[::-1] for edge in old.edges], [edge[::-1] for edge in new.edges])
-    names = _overlay(old.names, new.names)
-    given = {child for part in (old, new) for _, child in part.edges if child not in part.implied}
-    implied = (old.implied | new.implied) - given
-    return Taxonomy([edge[::-1] for edge in edges], names, list(retired.items()), implied)
+def in_classes(lists: pa.Array, corpus: Corpus) -> pa.Array:
+    """Lists of labels as ``learn`` would take them: names, and retired labels, are replaced."""
+    distinct = pc.unique(lists.flatten())
+    strangers = distinct.filter(pc.invert(pc.is_in(distinct, corpus.labels.cast(distinct.type))))
+    if not len(strangers):
+        return lists
+    return map_lists(lists, meanings(strangers.to_pylist(), corpus.taxonomy, corpus.language))
 
 
-def _overlay(
-    old: Iterable[tuple[str, str]], new: Iterable[tuple[str, str]]
-) -> list[tuple[str, str]]:
-    """Pairs by their first member. What ``new`` only repeats keeps its place."""
-    before: dict[str, list[str]] = {}
-    after: dict[str, list[str]] = {}
-    for pairs, grouped in ((old, before), (new, after)):
-        for key, value in pairs:
-            grouped.setdefault(key, []).append(value)
-    changed = {key for key, values in after.items() if before.get(key) != values}
-    kept = [pair for pair in old if pair[0] not in changed]
-    return kept + [pair for pair in new if pair[0] in changed]
+def settle(
+    intake: Intake, taxonomy: Taxonomy, classes: Collection[str], language: str
+) -> tuple[Intake, dict[str, str | None]]:
+    """Documents just read, with each label as the class that it means, and the map that did so.
+
+    ``classes`` are the labels that stand for themselves. The user is told of the others.
+    """
+    known = set(classes).difference(label for label, _ in taxonomy.retired)
+    strangers = [label for label in distinct_labels(intake.labels) if label not in known]
+    mapping = meanings(strangers, taxonomy, language) if strangers else {}
+    if taken := [label for label, meant in mapping.items() if meant]:
+        inform(
+            "Labels taken as the class that has that name, or that replaced them: "
+            f"{len(taken):,} ({examples(taken)})."
+        )
+    if dropped := [label for label, meant in mapping.items() if not meant]:
+        warn(f"Labels of retired classes, left out: {len(dropped):,} ({examples(dropped)}).")
+    if known and (new := [label for label in strangers if label not in mapping]):
+        spellings = [*((label, label) for label in known), *(it[:2] for it in taxonomy.names)]
+        if alike := names.look_alikes(new, spellings):
+            pairs = [f"{label!r} and {min(others)!r}" for label, others in alike.items()]
+            warn(
+                "New labels that look like another class's label or name, and stay separate unless "
+                f"merged by relabel: {len(pairs):,} ({', '.join(pairs[:3])})."
+            )
+    return map_labels(intake, mapping), mapping
+
+
+def check_no_class(intake: Intake) -> None:
+    """Refuse a document that is said to belong both to no class and to some."""
+    offsets = arrays.list_offsets(intake.labels)
+    found = np.flatnonzero(truths(pc.equal(intake.labels.flatten(), constant(NO_CLASS))))
+    rows = offsets.searchsorted(found, "right") - 1
+    if len(ids := intake.ids.take(arrays.arrow(rows[np.diff(offsets)[rows] > 1]))):
+        raise InputError(
+            f"Documents that have other labels beside {NO_CLASS!r}, which means no class: "
+            f"{len(ids):,} ({examples(ids)}). Keep either that label or the others."
+        )
+
+
+def successors(taxonomy: Taxonomy) -> LabelMap:
+    return editing.successors(taxonomy.retired)

@@ -9,8 +9,17 @@ import numpy as np
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
-UNSPACED = 1 << 24
-"""Marks a character of a script that is written without spaces."""
+# An entry of the table of characters is 0 for what separates words. Otherwise its low bits are the
+# folded character, and its high bits are these flags. A plain letter has none.
+CHARACTER = (1 << 24) - 1
+EXPANDED = 1 << 24
+"""The low bits are instead the start of several characters in ``expansions``, ended by 0."""
+UNSPACED = 1 << 25
+SYMBOL = 1 << 26
+SIGN = 1 << 27
+IGNORED = 1 << 28
+PLUS, SHARP = SIGN | ord("+"), SIGN | ord("#")
+
 SEED = np.uint64(0x243F6A8885A308D3)
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 NEWLINE = 10
@@ -49,11 +58,55 @@ def _encode(character: int, out: Array, at: int) -> int:
     return at + size
 
 
+@bare_helper
+def _next_entry(data: Array, at: int, end: int, table: Array) -> tuple[int, int]:
+    """The entry of the next character that is not ignored (0 at the end), and where it ends."""
+    while at < end:
+        character, at = _decode(data, at, end)
+        entry = table[np.uint64(min(character, len(table) - 1))]
+        if entry != IGNORED:
+            return int(entry), at
+    return 0, at
+
+
+@bare_helper
+def _mix_entry(key: np.uint64, entry: int, expansions: Array) -> np.uint64:
+    at = entry & CHARACTER
+    if not entry & EXPANDED:
+        return _mix(key, at)
+    while expansions[at]:
+        key, at = _mix(key, expansions[at]), at + 1
+    return key
+
+
+@bare_helper
+def _finish_word(
+    key: np.uint64, first: int, data: Array, at: int, end: int, table: Array, expansions: Array
+) -> tuple[np.uint64, int]:
+    """The hash and the end of a word that goes on past its plain letters.
+
+    It takes in ``++``, or ``#`` after a single letter, the entry ``first``.
+    """
+    while True:
+        entry, after = _next_entry(data, at, end, table)
+        if entry == 0 or entry >= UNSPACED:
+            break
+        key, at = _mix_entry(key, entry, expansions), after
+    if entry == SHARP and key == _mix(SEED, first):
+        return _mix(key, entry & CHARACTER), after
+    if entry == PLUS:
+        entry, after = _next_entry(data, after, end, table)
+        if entry == PLUS:
+            return _mix(_mix(key, entry & CHARACTER), entry & CHARACTER), after
+    return key, at
+
+
 @bare_kernel
 def scan(
     text_offsets: Array,
     data: Array,
     table: Array,
+    expansions: Array,
     offsets: Array,
     first_line: Array,
     keys: Array,
@@ -62,8 +115,9 @@ def scan(
 ) -> int:
     """Write each token's hash and span, and return how many there are.
 
-    ``table`` gives a letter's lower case, or 0 for what separates words; its last entry stands
-    for all later characters. An unspaced script yields each character and each adjacent pair.
+    ``table`` has an entry for each code point, its last standing for all later ones. Text i gets
+    the tokens ``offsets[i]:offsets[i + 1]``, of which ``first_line[i]`` stand before its first
+    line break, if any follow it. An unspaced script yields each character and each adjacent pair.
     """
     n = np.uint64(0)
     one = np.uint64(1)
@@ -74,27 +128,32 @@ def scan(
         while at < end:
             start = at
             character, at = _decode(data, at, end)
-            letter = table[np.uint64(min(character, top))]
-            if letter == 0:
-                previous = 0
+            entry = table[np.uint64(min(character, top))]
+            if entry == 0 or entry >= SIGN:
+                if entry != IGNORED:
+                    previous = 0
                 if character == NEWLINE and line == 0:
                     line = np.int64(n) - first
                 continue
-            key = _mix(SEED, letter & (UNSPACED - 1))
-            if letter >= UNSPACED:
-                if previous:
-                    keys[n] = _mix(_mix(SEED, previous), letter - UNSPACED)
-                    starts[n], ends[n] = previous_at, at
-                    n += one
-                previous, previous_at = letter - UNSPACED, start
-            else:
-                previous = 0
+            key = _mix_entry(SEED, entry, expansions)
+            if entry < UNSPACED:
+                previous, following = 0, 0
                 while at < end:
                     character, after = _decode(data, at, end)
-                    letter = table[np.uint64(min(character, top))]
-                    if letter == 0 or letter >= UNSPACED:
+                    following = table[np.uint64(min(character, top))]
+                    if following == 0 or following > CHARACTER:
                         break
-                    key, at = _mix(key, letter), after
+                    key, at = _mix(key, following), after
+                if following > CHARACTER:
+                    key, at = _finish_word(key, entry, data, at, end, table, expansions)
+            elif entry & SYMBOL:
+                previous = 0
+            else:
+                if previous:
+                    keys[n] = _mix(_mix(SEED, previous), entry & CHARACTER)
+                    starts[n], ends[n] = previous_at, at
+                    n += one
+                previous, previous_at = entry & CHARACTER, start
             keys[n], starts[n], ends[n] = key, start, at
             n += one
         offsets[document + 1] = n
@@ -131,6 +190,7 @@ def number(keys: Array, slots: Array, known: Array, size: int, add: bool, number
 def spell(
     data: Array,
     table: Array,
+    expansions: Array,
     words: Array,
     starts: Array,
     ends: Array,
@@ -139,7 +199,7 @@ def spell(
     offsets: Array,
     out: Array,
 ) -> tuple[int, int]:
-    """Give each word whose number is -1 the next from ``n_known``, and write it in lower case.
+    """Give each word whose number is -1 the next from ``n_known``, and write it folded.
 
     Returns how many such words there are, and their bytes.
     """
@@ -150,8 +210,13 @@ def spell(
         if numbers[word] < 0:
             at, end = np.int64(starts[token]), np.int64(ends[token])
             while at < end:
-                character, at = _decode(data, at, end)
-                written = _encode(table[character] & (UNSPACED - 1), out, written)
+                entry, at = _next_entry(data, at, end, table)
+                low = entry & CHARACTER
+                if entry & EXPANDED:
+                    while expansions[low]:
+                        written, low = _encode(expansions[low], out, written), low + 1
+                else:
+                    written = _encode(low, out, written)
             numbers[word] = n_known + size
             size += 1
             offsets[size] = written
@@ -171,7 +236,11 @@ def count(
     lengths: Array,
     heads: Array,
 ) -> int:
-    """Reduce tokens to distinct terms, by their words' ``numbers``, with counts."""
+    """Reduce tokens to each document's distinct terms with their counts, as ``Block`` has them.
+
+    ``numbers`` gives each word's term, and ``words`` is overwritten with those. ``place`` is
+    scratch, as long as ``numbers``. Returns the number of terms written.
+    """
     for at in range(len(place)):
         place[at] = -1
     n = offsets[0] = 0
@@ -184,6 +253,7 @@ def count(
                 place[word], terms[n], counts[n] = n, numbers[word], 0
                 n += 1
             counts[np.uint32(place[word])] += 1
+            words[token] = numbers[word]
             if token + 1 - start == first_line[document]:
                 heads[document] = n - first
         offsets[document + 1], lengths[document] = n, stop - start

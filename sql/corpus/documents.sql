@@ -1,2 +1,2 @@
 -- The stored documents whose numbers are `wanted`, in no order.
-SELECT * EXCLUDE (id) FROM stored_documents SEMI JOIN wanted USING (document_id);
+FROM stored_documents SEMI JOIN wanted USING (document_id);

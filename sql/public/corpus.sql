@@ -1,10 +1,27 @@
 -- What every model shows of its corpus, by labels, terms and ids rather than internal numbers.
 CREATE VIEW documents AS
-SELECT id, length, len(terms) AS n_terms, len(classes) AS n_labels FROM stored_documents;
-COMMENT ON VIEW documents IS 'The training documents, without their text. Empty in an exported model.';
+SELECT
+    id, length, len(terms) AS n_terms, len(classes) AS n_labels, text,
+    coalesce(weight, 1) AS weight,
+    map_from_entries([
+        (_name, [_field.value FOR _field IN fields IF _field.name = _name])
+        FOR _name IN list_sort(list_distinct([_field.name FOR _field IN fields]))
+    ]) AS fields
+FROM stored_documents
+LEFT JOIN stored_contents USING (document_id);
+COMMENT ON VIEW documents IS 'The training documents. Empty in an exported model.';
 COMMENT ON COLUMN documents.id IS 'The id that was given, as text, or else auto-ROW-HASH.';
 COMMENT ON COLUMN documents.length IS 'Tokens, or the sum of the feature values.';
 COMMENT ON COLUMN documents.n_terms IS 'Distinct terms.';
+COMMENT ON COLUMN documents.text IS 'Exactly as read; null where it is not known.';
+COMMENT ON COLUMN documents.weight IS 'How much the document counts.';
+COMMENT ON COLUMN documents.fields IS 'Each field''s values, as text: fields[''year''] is a list.';
+
+CREATE VIEW corrections AS
+SELECT id, time, old_labels, new_labels FROM stored_corrections ORDER BY position;
+COMMENT ON VIEW corrections IS 'What people have corrected or confirmed, oldest first. Empty in an exported model.';
+COMMENT ON COLUMN corrections.time IS 'In UTC.';
+COMMENT ON COLUMN corrections.old_labels IS 'Those that the model held for the text or, if it held none, predicted.';
 
 CREATE VIEW document_labels AS
 SELECT id, label
@@ -19,19 +36,24 @@ JOIN stored_terms USING (term_id);
 COMMENT ON VIEW document_terms IS 'How often each term occurs in each training document.';
 
 CREATE VIEW classes AS
-SELECT label, name, n_documents
+SELECT label, name, n_documents, notation, description
 FROM stored_classes
 LEFT JOIN (SELECT label, arg_min(name, position) AS name FROM stored_names GROUP BY label)
     USING (label)
-WHERE n_documents > 0 OR name IS NOT NULL;
-COMMENT ON VIEW classes IS 'Every class that has a training document or a name.';
-COMMENT ON COLUMN classes.name IS 'The first of its names; see the view names for all.';
+LEFT JOIN (SELECT label, arg_min(notation, position) AS notation FROM stored_notations GROUP BY label)
+    USING (label)
+LEFT JOIN (SELECT label, arg_min(description, position) AS description FROM stored_descriptions GROUP BY label)
+    USING (label)
+WHERE n_documents > 0 OR name IS NOT NULL OR description IS NOT NULL;
+COMMENT ON VIEW classes IS 'Every class that has a training document, a name or a description.';
+COMMENT ON COLUMN classes.name IS 'In the model''s language, if it has one there; see the view names for all.';
 
-CREATE VIEW names AS SELECT label, name FROM stored_names;
-COMMENT ON VIEW names IS 'Every name of every class.';
+CREATE VIEW names AS SELECT label, name, nullif(language, '') AS language, kind FROM stored_names;
+COMMENT ON VIEW names IS 'Every name of every class, in every language.';
+COMMENT ON COLUMN names.kind IS 'preferred, alternative or hidden.';
 
 CREATE VIEW terms AS SELECT term, n_documents FROM stored_terms WHERE n_documents > 0;
-COMMENT ON VIEW terms IS 'The vocabulary: words in lower case, or feature numbers.';
+COMMENT ON VIEW terms IS 'The vocabulary: words with their case folded, or feature numbers.';
 COMMENT ON COLUMN terms.n_documents IS 'Training documents that have the term.';
 
 CREATE VIEW hierarchy AS SELECT parent, child FROM stored_hierarchy;

@@ -63,11 +63,6 @@ def test_unlabelled_rows_are_counted_once(tmp_path, caplog):
     assert rows(model, "SELECT term FROM terms ORDER BY term") == [("a",), ("b",)]
 
 
-def test_few_labels_among_many_rows_suggest_hin(tmp_path, caplog):
-    classic((["a", "b"] + ["c"] * 200, ["x", "y"] + [None] * 200), tmp_path)
-    assert "try --method hin" in caplog.text
-
-
 @pytest.mark.parametrize("source", [([], []), (["a", "b"], [None, ""])])
 def test_no_labelled_row_is_named_as_the_cause(tmp_path, source):
     with pytest.raises(InputError, match="No labelled row was read"):

@@ -4,7 +4,8 @@ import pytest
 import echosql
 from echosql import InputError
 from tests import corpora
-from tests.models import DEFAULT_THEN_SLOW, ECHO_METHODS, assert_same, rows, tables
+from tests.corpus.comparing import assert_same
+from tests.models import DEFAULT_THEN_SLOW, ECHO_METHODS, rows, tables
 
 WEIGHTS = "SELECT term, label, top_down, bottom_up FROM weights ORDER BY term, label"
 
@@ -20,23 +21,19 @@ def test_learning_gives_the_weights_of_training_on_everything(
     copy_of, documents, unseen, tmp_path, method
 ):
     model = copy_of(method)
-    changes = {"doc-0-3": {"labels": ["c07"]}, "doc-0-5": {"text": "wholly other words"}}
+    changes = {"doc-0-3": {"labels": ["c07"]}}
     novel = [{"id": f"new-{n}", "text": "quince medlar sorb", "labels": ["fruit"]} for n in (1, 2)]
     more = [*unseen[:8].to_pylist(), *novel]
-    corrections = [
-        {"id": "doc-0-3", "text": None, "labels": ["c07"]},
-        {"id": "doc-0-5", "text": "wholly other words", "labels": ["c05"]},
-    ]
-    done = model.learn(more + corrections)
+    done = model.learn([*more, {"id": "doc-0-3", "text": None, "labels": ["c07"]}])
     assert done == {
         "added": 10,
-        "replaced": 2,
+        "replaced": 1,
         "new_classes": 1,
         "documents": 250,
         "refitted": False,
-        "stale_documents": 12,
+        "stale_documents": 11,
     }
-    assert model.info()["stale_documents"] == 12
+    assert model.info()["stale_documents"] == 11
     assert model.predict(["a quince and a medlar"])["predicted"].to_pylist() == [["fruit"]]
     everything = edited(documents, changes).to_pylist() + more
     options = corpora.options(method) | {"settings": model.info()["settings"]}
@@ -48,7 +45,10 @@ def test_learning_gives_the_weights_of_training_on_everything(
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
 def test_refreshing_equals_training_on_everything(copy_of, documents, unseen, tmp_path, method):
     model = copy_of(method)
-    model.learn(unseen[:5].to_pylist() + [{"id": "doc-0-0", "text": "other", "labels": ["c03"]}])
+    model.learn(
+        unseen[:5].to_pylist() + [{"id": "doc-0-0", "text": "other", "labels": ["c03"]}],
+        replace=True,
+    )
     assert model.learn(refresh=True)["stale_documents"] == 0
     everything = [edited(documents, {"doc-0-0": {"text": "other", "labels": ["c03"]}}), unseen[:5]]
     whole = echosql.train(everything, tmp_path / "whole", **corpora.options(method))
@@ -153,7 +153,7 @@ def test_forgetting_equals_training_without_and_leaves_no_trace(
 def test_forgetting_also_removes_a_documents_earlier_versions(copy_of, trained):
     model = copy_of("classic")
     model.learn([SECRET])
-    model.learn([SECRET | {"text": "harmless", "labels": ["c01"]}])
+    model.learn([SECRET | {"text": "harmless", "labels": ["c01"]}], replace=True)
     model.forget("idQ7K")
     assert_same(model.path, trained("classic").path)
 

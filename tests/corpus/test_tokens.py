@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echosql.corpus.tokens import Vocabulary
-from echosql.formats.source import text_batch
+from echosql.formats.documents import text_batch
 from echosql.runtime import arrays
 from tests import corpora
 
@@ -18,7 +18,7 @@ def corpus(trained):
 
 def counted(corpus, texts):
     """Each text's terms with their counts, and those of its first line."""
-    block = corpus.block(text_batch(texts), lambda texts: None)
+    block = corpus.block(text_batch(texts))
     words = np.array(corpus.terms.to_pylist() + arrays.arrow_strings(*block.unknown).to_pylist())
     for row, (start, stop) in enumerate(zip(block.offsets, block.offsets[1:], strict=False)):
         terms = words[block.terms[start:stop]].tolist()
@@ -30,10 +30,10 @@ def counted(corpus, texts):
     ("text", "terms"),
     [
         ("Don't STOP—stop_2x", "don t stop stop 2x"),
-        ("Größe\u00a0ΣΟΦΊΑ Привет", "größe σοφία привет"),
+        ("Größe\u00a0ΣΟΦΊΑ Привет", "grösse σοφία привет"),
         ("हिन्दी भाषा", "हिन्दी भाषा"),
         ("ab北京市cd", "ab 北 北京 京 京市 市 cd"),
-        ("𐐀𐐁 😀", "𐐨𐐩"),
+        ("𐐀𐐁 😀", "𐐨𐐩 😀"),
     ],
 )
 def test_words_of_any_script(corpus, text, terms):
