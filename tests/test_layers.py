@@ -22,7 +22,8 @@ LAYERS = [
     ["store"],
     ["kernels"],
     ["runtime"],
-    ["types", "taxonomy"],
+    ["taxonomy"],
+    ["types"],
     ["settings", "notices", "resources"],
     ["errors"],
 ]

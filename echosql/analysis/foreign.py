@@ -71,7 +71,7 @@ def outcome_of(predictions: pa.Table, truth: arrays.Column, classes: Classes, k:
 
 def _scores(column: arrays.Column, offsets: Array) -> Array:
     own, items = list_items(arrays.whole(column))
-    scores = items.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    scores: Array = items.cast(pa.float64()).to_numpy(zero_copy_only=False)
     if not (np.array_equal(own, offsets) and np.isfinite(scores).all()):
         raise InputError(
             "The predictions lack a finite score for some ranked label. "

@@ -141,8 +141,9 @@ def assess(classifier: Classifier, question: Question, stream: DocumentStream | 
     """What the model, or the table of predictions, and any other model said of the documents."""
     if question.propensity is not None:
         measures.check_propensity(question.propensity)
-    edges = classifier.corpus.taxonomy.edges
-    if question.hierarchy is not None:
+    if question.hierarchy is None:
+        edges = classifier.corpus.taxonomy.edges
+    else:
         edges = read_taxonomy(question.hierarchy, None, "", question.reading.get("encoding")).edges
     own, *others = _measured(classifier, question, stream)
     # Folders and path labels imply edges, which are known only once all are read.
@@ -187,7 +188,7 @@ def _measured(
         table = read_predictions(question.predictions, options)
         width = max(WIDTH, inputs.check_k(question.k))
         found = [outcomes.on_predictions(classifier, stream, table, width, by)]
-    elif against and against.reading == classifier.reading:
+    elif against and against.corpus.reading == classifier.corpus.reading:
         return outcomes.on_input(models, stream, width, by)
     else:
         found = outcomes.on_input([classifier], stream, width, by)

@@ -28,6 +28,7 @@ from echosql.types import NO_CLASS, Block, Documents, DocumentStream, Ranking
 
 MOST_RANKED = 1000
 """The greatest k."""
+TEXTS_AT_ONCE = 20_000
 
 
 def make_method(name: str, corpus: Corpus, values: Mapping[str, object]) -> Method:
@@ -96,7 +97,7 @@ class Classifier:
         method, corpus = self.unloaded(), self.corpus
         self.budget.require(self.loaded_memory, "This model")
         method.load(self.runner)
-        for part in ("tokeniser", "vocabulary", "has_text", "shown_names"):
+        for part in ("tokeniser", "vocabulary", "has_text", "reading", "shown_names"):
             getattr(corpus, part)  # Read now, so that scoring runs no query.
         return method
 
@@ -112,9 +113,10 @@ class Classifier:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """The name shown for each label that has one."""
-        labels, names = (arrays.whole(column).to_pylist() for column in self.corpus.names.columns)
-        return dict(zip(labels[::-1], names[::-1], strict=True))
+        """The name shown for each label that has one, whether or not it is a class."""
+        labels = pc.unique(self.corpus.names["label"])
+        pairs = zip(labels.to_pylist(), self.corpus.names_of(labels).to_pylist(), strict=True)
+        return {label: name for label, name in pairs if name}
 
     @cached_property
     def n_labelled(self) -> int:
@@ -136,7 +138,7 @@ class Classifier:
     @cached_property
     def overlay(self) -> Overlay:
         """The corrections that count at once. The papers' methods stay as they are defined."""
-        return Overlay(self.corpus)
+        return Overlay.of(self.corpus) if self.name == methods.DEFAULT else Overlay(self.corpus)
 
     @property
     def labels(self) -> pa.Array:
@@ -152,19 +154,10 @@ class Classifier:
             _, number = self._no_class = self.labels, pc.index(self.labels, none).as_py()
         return number
 
-    def names_of(self, labels: pa.Array, language: str | None = None) -> pa.Array:
-        """The name shown for each label, or null."""
-        return self.corpus.names_of(labels)
-
-    @cached_property
-    def reading(self) -> dict[str, str | list[str]]:
-        """The columns that the model was trained on, and its separators, as reading options."""
-        return {}
-
     @cached_property
     def fields(self) -> list[str]:
         """The names of the fields that the model takes as evidence."""
-        return listed(self.reading.get("field_column"))
+        return listed(self.corpus.reading.get("field_column"))
 
     @cached_property
     def novelty(self) -> float:
@@ -173,18 +166,18 @@ class Classifier:
         return float(np.count_nonzero(frequencies == 1) / max(frequencies.sum(), 1))
 
     def excerpts(self, ids: arrays.Column, most: int) -> pa.Array:
-        """The first so many characters of some stored documents.
-
-        One that is stored without its text shows its terms instead.
-        """
-        corpus = self.corpus
+        """The first so many characters of some stored documents, or else of their terms."""
+        corpus, parts = self.corpus, [arrays.strings([])]
         rows = arrays.flat(pc.index_in(ids, corpus.ids), np.int64)
-        if not len(rows):
-            return arrays.strings([])
-        block = corpus.take(rows)
-        terms = corpus.terms.take(arrays.arrow(block.terms)).cast(pa.large_string())
-        texts = pc.binary_join(arrays.arrow_lists(block.offsets, terms), arrays.strings([" "])[0])
-        return pc.utf8_slice_codeunits(texts, 0, most)
+        for start in range(0, len(rows), TEXTS_AT_ONCE):
+            texts = corpus.texts(some := rows[start : start + TEXTS_AT_ONCE])
+            if texts.null_count:
+                block = corpus.take(some)
+                terms = corpus.terms.take(arrays.arrow(block.terms)).cast(texts.type)
+                words = arrays.arrow_lists(block.offsets, terms)
+                texts = pc.coalesce(texts, pc.binary_join(words, arrays.strings([" "])[0]))
+            parts.append(pc.utf8_slice_codeunits(texts, 0, most))
+        return pa.concat_arrays(parts)
 
     def width(self, k: object) -> int:
         """How many classes to rank, for the k that a user gave."""
@@ -198,22 +191,25 @@ class Classifier:
 
     def read(self, source: object, purpose: Purpose, reading: Reading) -> DocumentStream:
         """Documents in the columns that the model was trained on, unless others are named."""
-        return inputs.documents(source, purpose, **reading)
+        return inputs.documents(source, purpose, remembered=self.corpus.reading, **reading)
 
     def block(self, batch: Documents) -> Block:
         """New documents in the model's terms."""
         self._notice_missing(batch.schema.names if len(batch) else None)
-        return self.corpus.block(batch, self.method.annotate)
+        return self.corpus.block(batch)
 
     def block_of(self, text: bytes) -> Block:
         """As ``block``, for one text in UTF-8, at the least cost."""
         self._notice_missing(())
-        return self.corpus.block_of(text, self.method.annotate)
+        return self.corpus.block_of(text)
 
     @cached_property
     def _besides_text(self) -> dict[str, list[str]]:
         """The batches' columns that the model takes as evidence, with the input's behind each."""
-        columns = {"fields": self.fields, "vector": listed(self.reading.get("vector_column"))}
+        columns = {
+            "fields": self.fields,
+            "vector": listed(self.corpus.reading.get("vector_column")),
+        }
         return {column: names for column, names in columns.items() if names}
 
     def _notice_missing(self, columns: Container[str] | None) -> None:

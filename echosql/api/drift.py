@@ -43,7 +43,7 @@ def check(classifier: Classifier, seen: Likeness) -> None:
         signs.append(f"{unknown:.0%} of their words are new, against {usual:.0%} in training")
     best, typical = (
         seen.best_scores / seen.documents,
-        getattr(classifier.method, "typical_score", None),
+        classifier.method.typical_score,
     )
     if typical is not None and best < typical - gap:
         signs.append(

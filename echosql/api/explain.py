@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from echosql.api import inputs
 from echosql.api.classifier import Classifier
+from echosql.api.keywords import Reading
 from echosql.corpus import Corpus, blocks
 from echosql.corpus.labelling import examples
 from echosql.corpus.tokens import Tokeniser
@@ -43,14 +44,20 @@ class Explanation(dict[str, Any]):
 
 
 def explain(
-    classifier: Classifier, document: object, labels: object, k: int, *, quote: bool = False
+    classifier: Classifier,
+    document: object,
+    labels: object,
+    k: int,
+    *,
+    quote: bool = False,
+    **reading: Unpack[Reading],
 ) -> Explanation:
     """The evidence for the best k classes or, given ``labels``, for those and the best.
 
     With ``quote``, the similar training documents come with their text and labels.
     """
     corpus, method = classifier.corpus, classifier.method
-    k, batch = classifier.width(k), _one(classifier, document)
+    k, batch = classifier.width(k), _one(classifier, document, reading)
     asked = _numbers(classifier, labels)
     block = classifier.block(batch)
     correction = classifier.overlay.reason(block, method.score(block, k))
@@ -58,7 +65,7 @@ def explain(
     ranked = [number for number in ranking.classes[0].tolist() if number >= 0]
     predicted = ranked[: ranking.decided[0]]
     chosen = list(dict.fromkeys([*ranked[: 1 if asked else k], *asked]))
-    text = (batch["text"][0].as_py() or "") if corpus.has_text else None
+    text = corpus.tokeniser.compose(batch["text"][0].as_py() or "") if corpus.has_text else None
     tokens = _tokens(corpus.tokeniser, text or "")
     # A class that only a correction has is not the method's.
     known = [
@@ -83,7 +90,7 @@ def explain(
             tables["similar_documents"] = _quoted(classifier, tables["similar_documents"])
         return {
             "label": label[0].as_py(),
-            "name": classifier.names_of(label)[0].as_py(),
+            "name": corpus.names_of(label)[0].as_py(),
             "rank": rank,
             "score": score,
             "predicted": number in predicted,
@@ -116,15 +123,15 @@ def _quoted(classifier: Classifier, rows: list[dict[str, object]]) -> list[dict[
     return [row | {"labels": labels[at], "text": texts[at]} for at, row in enumerate(rows)]
 
 
-def _one(classifier: Classifier, document: object) -> Documents:
+def _one(classifier: Classifier, document: object, reading: Reading) -> Documents:
     if isinstance(document, pa.RecordBatch) and document.schema.names[:2] == ["id", "labels"]:
         document = DocumentStream(iter([document]))
-    if document is None or isinstance(document, str):
+    if (document is None and not reading.get("query")) or isinstance(document, str):
         return text_batch([document])
     source = (texts, None) if (texts := inputs.texts(document)) else document
-    batches = list(islice(filter(len, classifier.read(source, "predict", {})), 2))
+    batches = list(islice(filter(len, classifier.read(source, "predict", reading)), 2))
     if sum(map(len, batches)) != 1:
-        raise InputError("Explaining takes one document: a string, or one row of features.")
+        raise InputError("Explaining takes one document: a string, or an input of one row.")
     return batches[0]
 
 
@@ -144,7 +151,7 @@ def _numbers(classifier: Classifier, labels: object) -> list[int]:
 
 
 def _named(corpus: Corpus, name: str, known: Iterable[str]) -> str:
-    found = list(dict.fromkeys(label for label, its in corpus.taxonomy.names if its == name))
+    found = corpus.find_classes(name)
     if len(found) > 1:
         raise InputError(f"Several classes are named {name!r}: {examples(found)}. Give a label.")
     if not found:

@@ -33,6 +33,7 @@ def train(
     hierarchy: object = None,
     names: object = None,
     settings: Mapping[str, object] | None = None,
+    overwrite: bool = False,
     threads: int | None = None,
     memory_limit: str | int | None = None,
     **options: object,
@@ -41,12 +42,14 @@ def train(
 
     ``source`` is one path or several, a table or data frame, a DuckDB relation, or a pair
     ``(texts, labels)``. With ``names``, it may be unlabelled or left out. Other keywords are
-    reading options, such as ``text_column``, or settings of the method, such as ``seed``.
+    reading options, such as ``text_column``, or settings of the method, such as ``seed``. A model
+    at ``path`` that holds corrections which ``source`` lacks is replaced only with ``overwrite``.
     """
     if path is None:
         raise SettingError("The model needs a file to be written to. Give its path.")
     budget, target = Budget.of(threads, memory_limit), opening.locate(path)
-    build.train(source, target, method, hierarchy, names, {**(settings or {}), **options}, budget)
+    given = {**(settings or {}), **options}
+    build.train(source, target, method, hierarchy, names, given, budget, overwrite)
     return Model(target, budget)
 
 
@@ -167,12 +170,14 @@ class Model:
         k: int = 3,
         *,
         figures: bool = False,
+        **reading: Unpack[Reading],
     ) -> Explanation:
         """Why the best k classes won or, given labels or names, how those fared beside the best.
 
+        ``text`` is a string, or an input of one row, which may have fields or a vector.
         The result holds the method's figures, and shows them if ``figures`` is true.
         """
-        found = explain.explain(self.classifier, text, label, k, quote=True)
+        found = explain.explain(self.classifier, text, label, k, quote=True, **reading)
         found.figures = figures
         return found
 
@@ -193,11 +198,21 @@ class Model:
         hierarchy: object = None,
         names: object = None,
         refresh: bool = False,
+        replace: bool = False,
         **reading: Unpack[Reading],
     ) -> Summary:
-        """Add documents, or correct those whose ids are known. ``refresh`` fits afresh."""
-        done = change.learn(*self._changing(), source, hierarchy, names, refresh, **reading)
+        """Add documents, or correct those whose ids are known.
+
+        ``replace`` lets a known id take another text. ``refresh`` fits afresh.
+        """
+        done = change.learn(
+            *self._changing(), source, hierarchy, names, refresh, replace, **reading
+        )
         return self._changed(done)
+
+    def undo(self, ids: str | int | Iterable[object] | None = None) -> Summary:
+        """Take back the last correction, or the last of each of these documents."""
+        return self._changed(change.undo(*self._changing(), ids))
 
     def relabel(self, mapping: object, *, encoding: str | None = None) -> Summary:
         """Rename, merge and retire classes, by a file or by ``{old: new}``; None retires."""

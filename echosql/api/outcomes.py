@@ -64,19 +64,11 @@ def held_out(classifier: Classifier, width: int, command: str, *, raw: bool = Fa
     outcome = Outcome.of(ranking, corpus.labelled, _classes(classifier), method.probabilistic)
     groups = np.unique(kept[2][outcome.rows], return_inverse=True)[1]
     # A correction has no vote, or it could vouch for itself through the copies that it changed.
-    return Repeats(outcome, groups, ~_corrected(classifier)[outcome.rows])
+    return Repeats(outcome, groups, ~corpus.corrected[outcome.rows])
 
 
 def _groups(classifier):
     return np.arange(classifier.corpus.size.documents)
-
-
-def _corrected(classifier):
-    return np.zeros(classifier.corpus.size.documents, bool)
-
-
-def _random(classifier):
-    return pa.nulls(classifier.corpus.size.documents, pa.bool_())
 
 
 def forecast(classifier: Classifier, width: int, by: str | None = None) -> Measured:
@@ -90,7 +82,7 @@ def forecast(classifier: Classifier, width: int, by: str | None = None) -> Measu
     repeats = held_out(classifier, width, "evaluate without an input")
     if by is not None:
         segments = field_values(corpus.fields(), by)
-    places = _fair_sample(_random(classifier).take(arrays.arrow(repeats.outcome.rows)))
+    places = _fair_sample(corpus.random.take(arrays.arrow(repeats.outcome.rows)))
     places = np.sort(places[np.unique(repeats.groups[places], return_index=True)[1]])
     repeated = repeats.measures()
     if repeated:
@@ -183,12 +175,12 @@ def _known(batch: Documents, by: str | None) -> Documents:
 def _columns(
     classifier: Classifier, batches: list[Documents]
 ) -> tuple[pa.Array, pa.Array, pa.Array | None]:
-    """Ids, labels and segments. A retired class stands for its replacement, as in training."""
+    """Ids, labels and segments. A name or a retired label stands for its class, as in ``learn``."""
     if not batches:
         raise nothing_labelled(0)
     ids = pa.concat_arrays([batch["id"].cast(pa.large_string()) for batch in batches])
     labels = pa.concat_arrays([batch["labels"] for batch in batches])
-    truth = labelling.map_lists(labels, labelling.successors(classifier.corpus.taxonomy))
+    truth = labelling.in_classes(labels, classifier.corpus)
     if batches[0].num_columns == 2:
         return ids, truth, None
     parts = [pa.Table.from_batches([batch.select([2])]) for batch in batches]

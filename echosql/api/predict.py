@@ -14,7 +14,6 @@ from echosql.api.drift import Likeness
 from echosql.api.keywords import Reading
 from echosql.api.rows import Layout
 from echosql.errors import InputError
-from echosql.formats.cells import compose
 from echosql.formats.documents import text_batch
 from echosql.types import Block, Documents, DocumentStream, Ranking
 
@@ -43,7 +42,7 @@ class Predictor:
         if request.back_off is not None:
             self._back_off = BackOff(classifier, request.back_off)
             labels = self._back_off.nodes
-        names = classifier.names_of(labels, request.language)
+        names = classifier.corpus.names_of(labels, request.language)
         layout = Layout(labels, names, self.k, classifier.fields)
         self._arrange = layout.long if request.long else layout.wide
 
@@ -118,6 +117,6 @@ def _encoded(text: str | None) -> bytes | None:
     if text is None or len(text) > LONG_TEXT:
         return None
     try:
-        return compose(text).encode()
+        return text.encode()
     except UnicodeEncodeError:
         return None

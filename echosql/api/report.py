@@ -17,7 +17,8 @@ from echosql.display import charts
 from echosql.display.report import Report
 from echosql.errors import SettingError
 from echosql.formats.options import listed
-from echosql.formats.write import check_output, replacing
+from echosql.formats.write import check_output
+from echosql.store import atomic
 
 PAGES = (".html", ".htm")
 CONFUSIONS = 15
@@ -50,7 +51,7 @@ def report(
     subject = _subject(classifier, assessment, measures, held_out=stream is None)
     made = Report(classifier.path.name, subject, measures, drawn, per_class)
     if path is not None:
-        with replacing(path, read) as file:
+        with atomic.writing(path) as file:
             file.write(made.html().encode())
     return made
 

@@ -92,8 +92,11 @@ class Layout:
         }
         given = {"text": batch["text"]} if "text" in batch.schema.names else {}
         for name in self.fields if "fields" in batch.schema.names else ():
-            if name not in columns and KEPT + name not in batch.schema.names:
-                given[name] = _cells(field_values(batch["fields"], name))
+            if KEPT + name not in batch.schema.names:
+                own = name in columns or name in ("text", "picked")
+                given[f"input_{name}" if own else name] = _cells(
+                    field_values(batch["fields"], name)
+                )
         given |= _kept(batch, columns | given)
         columns |= {name: column.take(rows) for name, column in given.items()}
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))

@@ -3,7 +3,7 @@
 import logging
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -19,9 +19,10 @@ from echosql.notices import debugging, logger
 
 FAILED, MISUSED, PIPE_CLOSED = 1, 2, 141
 
-COMMANDS = (
+COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, building.train, using.predict, assessing.evaluate, using.explain),
-    *(building.learn, building.relabel, building.forget, assessing.audit, assessing.report),
+    *(building.learn, building.undo, building.relabel, building.forget),
+    *(assessing.audit, assessing.report),
     *(building.export, building.upgrade, using.sql, using.info),
 )
 

@@ -28,6 +28,8 @@ lazy from echosql.formats.taxonomy import read_ids
 lazy from echosql.runtime.budget import Budget
 lazy from echosql.store.opening import locate
 
+Ids = Annotated[list[str] | None, Argument(help="The documents.", metavar="ID", show_default=False)]
+
 
 def train(
     inputs: Inputs = None,
@@ -41,17 +43,29 @@ def train(
     assignments: Annotated[
         list[str] | None, flag("Any other setting of the method.", "NAME=VALUE", "--set")
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a model even if its corrections would be lost.")
+    ] = False,
     reading: Reading,
     flags: MethodFlags,
     resources: Resources,
 ) -> None:
-    """Train a model on labelled documents."""
-    if not (inputs or reading.get("query")):
-        raise SettingError("There is nothing to train on. Name an input file, or give --query.")
+    """Train a model on documents, or start one from a vocabulary."""
+    if not (inputs or reading.get("query") or names or hierarchy):
+        raise SettingError(
+            "There is nothing to train on. Name an input file, or start from --names FILE."
+        )
     given = _settings(dict(flags), assignments or [])
-    taxonomy = {"hierarchy": hierarchy, "names": names}
     with echosql.train(
-        inputs, model, method=method, settings=given, **taxonomy, **reading, **resources
+        inputs or None,
+        model,
+        method=method,
+        hierarchy=hierarchy,
+        names=names,
+        settings=given,
+        overwrite=overwrite,
+        **reading,
+        **resources,
     ) as trained:
         inform(f"Saved the model as {model}.")
         output.receipt(trained.info())
@@ -77,14 +91,28 @@ def learn(
     hierarchy: HierarchyFile = None,
     names: NamesFile = None,
     refresh: Annotated[bool, Option("--refresh", help="Rebuild all that is stale.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Let a known id take another text.")] = False,
     *,
     reading: Reading,
     resources: Resources,
 ) -> None:
     """Add documents, or correct their labels."""
     with echosql.load(model, **resources) as loaded:
-        taxonomy = {"hierarchy": hierarchy, "names": names}
-        output.receipt(loaded.learn(inputs or None, refresh=refresh, **taxonomy, **reading))
+        done = loaded.learn(
+            inputs or None,
+            hierarchy=hierarchy,
+            names=names,
+            refresh=refresh,
+            replace=replace,
+            **reading,
+        )
+    output.receipt(done)
+
+
+def undo(model: ModelFile, ids: Ids = None, *, resources: Resources) -> None:
+    """Take back the last correction, or those of some documents."""
+    with echosql.load(model, **resources) as loaded:
+        output.receipt(loaded.undo(ids or None))
 
 
 def relabel(
@@ -103,9 +131,7 @@ def relabel(
 
 def forget(
     model: ModelFile,
-    ids: Annotated[
-        list[str] | None, Argument(help="The documents.", metavar="ID", show_default=False)
-    ] = None,
+    ids: Ids = None,
     id_file: Annotated[
         Path | None, file_flag("One id a line, or a table with an id column.", "--ids")
     ] = None,

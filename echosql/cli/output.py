@@ -43,7 +43,9 @@ def check(writing: Writing, *inputs: Path | None, query: str | None = None) -> N
         target = writing.get("output") or STANDARD
         kind = output_format(target, writing.get("output_format"))
         if target != STANDARD:
-            check_output(target, files_read(filter(None, inputs), query))
+            check_output(
+                target, files_read(filter(None, inputs), query), bool(writing.get("overwrite"))
+            )
         elif kind == "parquet" and sys.stdout.isatty():
             raise SettingError("A terminal cannot show Parquet. Give -o FILE.parquet.")
 

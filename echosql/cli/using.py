@@ -58,7 +58,10 @@ def predict(
 
 def explain(
     model: ModelFile,
-    text: Annotated[str, flag("The document.", "TEXT")],
+    inputs: Inputs = None,
+    text: Annotated[
+        str | None, flag("The document, in place of an input of one row.", "TEXT")
+    ] = None,
     label: Annotated[
         list[str] | None, flag("A class to explain beside the best. May be repeated.", "LABEL")
     ] = None,
@@ -66,11 +69,14 @@ def explain(
     figures: Annotated[bool, Option("--figures", help="Show the method's figures too.")] = False,
     as_json: AsJson = False,
     *,
+    reading: Reading,
     resources: Resources,
 ) -> None:
     """Show why a class won, or why it did not."""
+    if (text is not None) == bool(inputs or reading.get("query")):
+        raise SettingError("Give either --text or an input that holds one document.")
     with echosql.load(model, **resources) as loaded:
-        explanation = loaded.explain(text, label or None, k, figures=figures)
+        explanation = loaded.explain(inputs or text, label or None, k, figures=figures, **reading)
     if as_json or not output.on_terminal():
         output.as_json(explanation)
     else:

@@ -98,7 +98,7 @@ def _deciding(entry: Entry) -> dict[str, float]:
 
 def _sentences(entry: Entry) -> list[str]:
     words = ", ".join(f"{term} ({share:.0%})" for term, share in _deciding(entry).items())
-    return [f"Deciding words: {words}."] * bool(words) + entry["reasons"]
+    return [f"Deciding words: {words}."] * bool(words) + list(entry["reasons"])
 
 
 def _similar(entry: Entry) -> Iterator[tuple[str, str]]:
@@ -130,7 +130,9 @@ def _wrapped(text: str, indent: int) -> str:
 
 def _aligned(title: str, grid: Grid) -> str:
     header, rows = grid
-    cells = [[cell(value, CELL_WIDTH) for value in row] for row in [header, *rows] if row]
+    cells = [
+        [cell(value, CELL_WIDTH) for value in row] for row in (list[object](header), *rows) if row
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     lines = [f"   {title or 'Figures'}:"]
     for row in cells:

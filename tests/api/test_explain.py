@@ -44,8 +44,13 @@ def test_empty_text_is_explained_too(trained, method):
 
 
 def test_an_unknown_label_gets_a_suggestion(trained):
-    with pytest.raises(InputError, match="no class 'C03'. Did you mean 'c03'"):
-        trained("classic").explain("text", label="C03")
+    with pytest.raises(InputError, match="no class 'c033'. Did you mean 'c03'"):
+        trained("classic").explain("text", label="c033")
+
+
+@pytest.mark.parametrize("spelling", ["C03", "topic 03", "Ｔopic 03"])
+def test_a_class_is_found_in_any_case_where_none_matches_exactly(trained, spelling):
+    assert trained("classic").explain("", label=spelling)["classes"][0]["label"] == "c03"
 
 
 def test_several_documents_are_refused(trained):
