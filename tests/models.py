@@ -23,14 +23,16 @@ CLASSIC_THEN_SLOW = _quickly(["classic"], MAIN_METHODS)
 
 
 def tables(path):
-    """Every stored row, in sorted order, but for the count of rows ever read."""
+    """Every stored row, in sorted order, but for the facts that tell of the model's past."""
     with duckdb.connect() as connection:
         connection.execute(f"ATTACH '{path}' AS model (READ_ONLY)")
         names = connection.sql("SELECT table_name FROM duckdb_tables()").fetchall()
         found = {
             name: connection.sql(f"FROM model.{name} ORDER BY ALL").fetchall() for (name,) in names
         }
-    found["stored_facts"] = [fact for fact in found["stored_facts"] if fact[0] != "rows_read"]
+    found["stored_facts"] = [
+        it for it in found["stored_facts"] if it[0] not in ("rows_read", "model_id")
+    ]
     return found
 
 

@@ -36,6 +36,7 @@ def train(
     hierarchy: object = None,
     names: object = None,
     settings: Mapping[str, object] | None = None,
+    overwrite: bool = False,
     threads: int | None = None,
     memory_limit: str | int | None = None,
     **options: object,
@@ -55,5 +56,5 @@ def train(
     rows = Rows.of(frame, "train", inputs.split(options)[0])
     documents = Partitions(rows, unlabelled=names is not None)
     cluster = _Cluster(budget.threads, budget.memory, context=frame.sparkSession.sparkContext)
-    build.train(documents, target, method, hierarchy, names, options, cluster)
+    build.train(documents, target, method, hierarchy, names, options, cluster, overwrite)
     return Model(target, budget)

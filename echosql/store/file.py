@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -240,13 +240,3 @@ def amending(old: Store, budget: Budget) -> Iterator[Store]:
             store.execute("USE model")  # Only now: the file's macros could stand in for built-ins.
             yield store
             complete(store)
-
-
-def recreating(path: Path, family: str, budget: Budget) -> AbstractContextManager[Store]:
-    return creating(path, family, budget)
-
-
-@contextmanager
-def changing(path: Path, budget: Budget) -> Iterator[Store]:
-    with closing(opening.reading(path, budget)) as old, amending(old, budget) as store:
-        yield store

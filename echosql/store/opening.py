@@ -183,15 +183,6 @@ def _check_length(connection: Connection, path: Path) -> None:
         raise ModelError(f"{path} is truncated. Copy it again, or delete it and train again.")
 
 
-def reading(path: Path, budget: Budget) -> Store:
-    """As ``as_stored``, for a model of the current format."""
-    store = as_stored(path, budget)
-    if store.count("format") != schema.FORMAT:
-        store.close()
-        raise ModelError(f"{path} has an older format. Run 'echosql upgrade' on it.")
-    return store
-
-
 def as_stored(path: Path, budget: Budget) -> Store:
     """A model opened for reading, in whichever format it has.
 
@@ -219,4 +210,8 @@ def as_stored(path: Path, budget: Budget) -> Store:
 
     store = Store(open_checked(), reconnect)
     store.path, store.file, store.identity = path, path, opened
+    store.fixed_facts = schema.stored_facts(store.connection)
     return store
+
+
+reading = as_stored

@@ -137,6 +137,8 @@ class Store:
         self.path = self.file = Path()
         """The model as its user names it, and the file attached: a copy, if it was migrated."""
         self.identity: tuple[int, ...] | None = None
+        self.fixed_facts: Mapping[str, str] | None = None
+        """The facts of a model opened for reading, which cannot change."""
         self.when_closed: Callable[[], object] = lambda: None
         self.turn, self._room = threading.RLock(), 0
         self._writing: dict[str, tuple[Connection, Future[None]]] = {}
@@ -281,8 +283,10 @@ class Store:
 
     def fact(self, name: str) -> str | None:
         """A value of ``stored_facts``."""
-        found = self.select("SELECT value FROM stored_facts WHERE name = $name", name=name)
-        return found["value"][0].as_py() if len(found) else None
+        if self.fixed_facts is not None:
+            return self.fixed_facts.get(name)
+        facts = self.select("FROM stored_facts").to_pylist()
+        return next((fact["value"] for fact in facts if fact["name"] == name), None)
 
     def count(self, name: str) -> int:
         """A value of ``stored_facts`` that is a count; 0 if there is none."""

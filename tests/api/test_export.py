@@ -44,6 +44,16 @@ def test_what_needs_documents_says_so_of_an_export(trained, unseen, tmp_path):
             attempt()
 
 
+def test_an_export_replaces_an_export_but_a_full_model_only_when_told(trained, copy_of):
+    model, other = trained("classic"), copy_of("classic").path
+    with pytest.raises(ModelError, match="full model.*--overwrite"):
+        model.export(other)
+    assert not echosql.load(other).info()["exported"]
+    model.export(other, overwrite=True)
+    model.export(other)
+    assert echosql.load(other).info()["exported"]
+
+
 def test_an_export_never_replaces_its_source(copy_of):
     model = copy_of("classic")
     with pytest.raises(ModelError, match="never overwritten"):
@@ -57,10 +67,13 @@ def test_the_public_tables_go_to_parquet(trained, tmp_path, method):
     with duckdb.connect() as connection:
         connection.execute(f"ATTACH '{model.path}' AS model (READ_ONLY); USE model")
         views = "SELECT view_name FROM duckdb_views() WHERE database_name = 'model'"
-        assert set(written) == {name for (name,) in connection.sql(views).fetchall()}
+        assert set(written) == {name for (name,) in connection.sql(views).fetchall()} - {
+            "corrections"
+        }
         for name in ("classes", "document_labels", "settings"):
             with (folder / f"{name}.parquet").open("rb") as file:
                 found = [tuple(row.values()) for row in pq.read_table(file).to_pylist()]
             assert sorted(found) == sorted(connection.table(name).fetchall())
     with pytest.raises(SettingError, match="exists, and stays"):
         model.export(folder, parquet=True)
+    assert model.export(folder, parquet=True, overwrite=True)["rows"] == written

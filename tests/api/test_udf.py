@@ -1,7 +1,12 @@
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
 import duckdb
 import pyarrow as pa
 import pytest
 
+import echosql
 from echosql import SettingError
 from tests.models import MAIN_METHODS
 
@@ -36,3 +41,19 @@ def test_a_name_that_is_taken_is_refused(trained):
     connection.execute("CREATE MACRO classify(text) AS 1")
     with pytest.raises(SettingError, match="another name"):
         trained("classic").register(connection)
+
+
+def test_a_models_own_queries_call_classify_with_no_set_up(trained, unseen):
+    model, query = (
+        echosql.load(trained().path),
+        "SELECT unnest(Classify(text)) FROM given ORDER BY n",
+    )
+    given = pa.table({"n": range(len(unseen)), "text": unseen["text"]})
+    expected = model.predict(unseen).drop_columns("id").to_pylist()
+    with ThreadPoolExecutor(3) as pool:
+        for found in pool.map(lambda _: model.sql(query, given=given), range(6)):
+            assert found.to_pylist() == expected
+    loaded = weakref.ref(model.classifier)
+    del model
+    gc.collect()
+    assert loaded() is None
