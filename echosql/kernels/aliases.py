@@ -6,6 +6,10 @@ from echosql.runtime.jit import helper, kernel
 from echosql.types import Array
 
 CLUSTER_ROUNDS = 5
+LINK_GAIN = 30.0
+"""How much likelier a sense becomes with each link to another phrase's candidate."""
+TENTATIVE = 0.01
+"""The prior of a tentative sense, once it has a link."""
 
 
 @kernel
@@ -23,14 +27,88 @@ def capitalised(
 
 
 @kernel
-def drop_overlaps(phrases: Array, lengths: Array) -> None:
-    """Given the longest phrase from each token, keep the leftmost of those that overlap."""
-    free = 0
-    for token in range(len(phrases)):
-        if token < free:
-            phrases[token] = -1
-        elif phrases[token] >= 0:
-            free = token + lengths[token]
+def keep_longest(
+    sequences: Array,
+    starts: Array,
+    sizes: Array,
+    phrases: Array,
+    capitals: Array,
+    found: Array,
+    lengths: Array,
+) -> None:
+    """Put in ``found`` and ``lengths`` each match that is the longest yet from its token.
+
+    ``phrases[sequence]`` is its phrase, or -1, without a capital and with one.
+    """
+    for match in range(len(starts)):
+        start = starts[match]
+        phrase = phrases[sequences[match], 1 if capitals[start] else 0]
+        if phrase >= 0 and sizes[match] > lengths[start]:
+            found[start], lengths[start] = phrase, sizes[match]
+
+
+@kernel
+def leftmost(found: Array, lengths: Array) -> Array:
+    """The tokens whose match overlaps none that starts before it."""
+    starts, n, token = np.empty(len(found), np.int64), 0, 0
+    while token < len(found):
+        if found[token] >= 0:
+            starts[n] = token
+            n += 1
+        token += max(lengths[token], 1)
+    return starts[:n]
+
+
+@kernel
+def weigh_by_links(
+    offsets: Array,
+    phrases: Array,
+    starts: Array,
+    senses: tuple[Array, Array, Array],
+    links: tuple[Array, Array],
+) -> Array:
+    """Each sense's prior, raised for its links to the candidates of the document's other phrases.
+
+    ``offsets`` and ``phrases`` list each document's distinct phrases, and the result has entry i's
+    senses from ``starts[i]``. A sense of prior 0 is tentative: it stays at 0 unless it is, or is
+    linked to, a candidate that is not tentative.
+    """
+    sense_offsets, entities, priors = senses
+    link_offsets, others = links
+    chances = np.zeros(starts[-1])
+    # The entry that an entity is a candidate of: -1 for none, and -2 for several.
+    sure, any_kind = (
+        np.full(len(link_offsets), -1, np.int32),
+        np.full(len(link_offsets), -1, np.int32),
+    )
+    support = np.zeros(len(link_offsets), np.int32)
+    for document in range(len(offsets) - 1):
+        first, last = offsets[document], offsets[document + 1]
+        for entry in range(first, last):
+            for at in range(sense_offsets[phrases[entry]], sense_offsets[phrases[entry] + 1]):
+                entity = entities[at]
+                any_kind[entity] = entry if any_kind[entity] == -1 else -2
+                if priors[at] > 0:
+                    sure[entity] = entry if sure[entity] == -1 else -2
+        for entry in range(first, last):
+            for at in range(sense_offsets[phrases[entry]], sense_offsets[phrases[entry] + 1]):
+                entity = entities[at]
+                for link in range(link_offsets[entity], link_offsets[entity + 1]):
+                    other = others[link]
+                    if any_kind[other] != -1 and any_kind[other] != entry and other != entity:
+                        support[entity] += sure[other] != -1
+                        support[other] += priors[at] > 0
+        for entry in range(first, last):
+            shift = starts[entry] - sense_offsets[phrases[entry]]
+            for at in range(sense_offsets[phrases[entry]], sense_offsets[phrases[entry] + 1]):
+                entity = entities[at]
+                n_links = support[entity] + (sure[entity] != -1 and sure[entity] != entry)
+                prior = priors[at] if priors[at] > 0 else TENTATIVE * (n_links > 0)
+                chances[shift + at] = prior * (1 + LINK_GAIN * n_links)
+        for entry in range(first, last):
+            for at in range(sense_offsets[phrases[entry]], sense_offsets[phrases[entry] + 1]):
+                sure[entities[at]], any_kind[entities[at]], support[entities[at]] = -1, -1, 0
+    return chances
 
 
 @helper
@@ -124,26 +202,28 @@ def choose(
     votes: Array,
     vectors: tuple[Array, Array, Array],
     shared: Array,
-    senses: tuple[Array, Array, Array],
+    senses: tuple[Array, Array, Array, Array],
     concepts: tuple[Array, Array, Array],
 ) -> Array:
-    """For each phrase, the sense e with the greatest prior · (τ_e · context + 1e-9).
+    """For each phrase, the sense e with the greatest chance · (τ_e · context + 1e-9), or -1.
 
     The context is ``shared`` plus the ``vectors`` of the phrases in its group, times their votes.
+    ``senses`` has each phrase's entities, as offsets and numbers, and then each entry's start in
+    the chances that ``weigh_by_links`` gave, and those chances.
     """
-    offsets, entities, priors = senses
-    chosen, context = np.zeros(len(phrases), np.int32), np.zeros(len(shared))
+    offsets, entities, starts, chances = senses
+    chosen, context = np.full(len(phrases), -1, np.int32), np.zeros(len(shared))
     for group in range(len(group_offsets) - 1):
         start, stop = group_offsets[group], group_offsets[group + 1]
         for entry in range(start, stop):
             _add(phrases[entry], vectors, votes[entry], context)
         for entry in range(start, stop):
-            best = -1.0
+            best, shift = 0.0, starts[entry] - offsets[phrases[entry]]
             for at in range(offsets[phrases[entry]], offsets[phrases[entry] + 1]):
                 entity = entities[at]
                 fit = _dot(entity, concepts, context) + _dot(entity, concepts, shared)
-                if priors[at] * (fit + 1e-9) > best:
-                    best, chosen[entry] = priors[at] * (fit + 1e-9), entity
+                if chances[shift + at] * (fit + 1e-9) > best:
+                    best, chosen[entry] = chances[shift + at] * (fit + 1e-9), entity
         for entry in range(start, stop):
             _clear(phrases[entry], vectors, context)
     return chosen

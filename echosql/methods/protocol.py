@@ -10,6 +10,7 @@ from echosql.corpus import Corpus
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.settings import Settings
+from echosql.store.steps import Store
 from echosql.types import Block, Change, Evidence, Ranking
 
 
@@ -21,8 +22,6 @@ class Method(ABC):
     """
 
     settings_type: ClassVar[type[Settings]]
-    kept_tables: ClassVar[tuple[str, ...]] = ()
-    """Tables that ``prepare`` fills and that are copied whenever the model is refitted."""
     uses_unlabelled: ClassVar[bool] = False
     probabilistic: ClassVar[bool] = False
     """Whether the scores are probabilities."""
@@ -34,8 +33,11 @@ class Method(ABC):
         self.store = corpus.store
         self.settings = settings
 
-    def prepare(self) -> None:  # noqa: B027
-        """Fill ``kept_tables`` in a new model, before any document is read."""
+    def prepare(self, previous: Store | None = None) -> None:  # noqa: B027
+        """Called in a new file, before its documents are stored.
+
+        ``previous`` is the model that it replaces in a refit, which is open until ``fit`` returns.
+        """
 
     def admit(self, n_documents: int, runner: Runner) -> None:  # noqa: B027
         """Refuse, while they are still being read, more documents than the method can take."""
@@ -50,10 +52,7 @@ class Method(ABC):
 
     @staticmethod
     def annotate(texts: pa.Array) -> pa.Array | None:
-        """What the method needs from each text besides its term counts, as list<string>.
-
-        It is stored with the document, so that refitting needs no text. Called from any thread.
-        """
+        """Unused; it goes once its callers have."""
         return None
 
     @abstractmethod

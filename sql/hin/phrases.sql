@@ -1,8 +1,10 @@
 -- Joins the spellings that have the same words into phrases, with priors that sum to 1.
 -- Text with a capital may mean any of them; a lone lower-case word, only those that are not cased.
 INSERT INTO stored_phrases
-WITH phrases AS (
-    SELECT key, cased, min(alias) AS phrase FROM spellings GROUP BY ALL
+WITH spellings AS MATERIALIZED (
+    SELECT entity_id, alias, prior, cased, key FROM given_aliases JOIN numbered USING (entity)
+), phrases AS (
+    SELECT key, cased, arg_min(alias, (prior = 0, alias)) AS phrase FROM spellings GROUP BY ALL
 ), senses AS (
     SELECT phrase, phrases.cased, entity_id, max(prior) AS prior
     FROM phrases
@@ -20,13 +22,9 @@ WITH phrases AS (
     SELECT phrase, false, [], [] FROM stops
 )
 SELECT row_number() OVER (ORDER BY phrase) - 1 AS phrase_id, phrase, cased, entities,
-    list_transform(priors, lambda prior: round(prior / total, 4))
+    list_transform(priors, lambda prior: if(prior > 0, greatest(round(prior / total, 4), 0.0001), 0))
 FROM (SELECT *, list_sum(priors) AS total FROM split)
 ORDER BY phrase_id;
 
-DROP TABLE given_entities;
-DROP TABLE given_aliases;
-DROP TABLE given_types;
-DROP TABLE given_triples;
 DROP TABLE numbered;
 DROP TABLE typed;

@@ -4,15 +4,24 @@ CREATE TABLE stored_entities (entity_id INTEGER, entity VARCHAR, name VARCHAR, t
 CREATE TABLE stored_types (type_id INTEGER, type VARCHAR, is_domain BOOLEAN);
 CREATE TABLE stored_triples (head INTEGER, relation VARCHAR, tail INTEGER);
 -- Aliases of the same words are one phrase. A cased phrase matches only text that has a capital.
+-- A prior of 0 marks a tentative sense, which counts only where a link bears it out.
 -- A phrase without entities is a stop word: it keeps its words from matching anything else.
 CREATE TABLE stored_phrases (
     phrase_id INTEGER, phrase VARCHAR, cased BOOLEAN, entities INTEGER[], priors FLOAT[]
 );
+-- The file of `echosql kb`, if the tables above hold only the part of it that the corpus reaches.
+CREATE TABLE stored_origin (path VARCHAR, fingerprint VARCHAR);
 
 -- Grounding: the entity that the filter chose for each phrase of each document.
 CREATE TABLE stored_mentions (
     document_id INTEGER, phrases INTEGER[], entities INTEGER[], counts INTEGER[]
 );
+-- The facts that the parser read in each document. `known` says whether the base has the triple.
+CREATE TABLE stored_relations (
+    document_id INTEGER, head INTEGER, relation VARCHAR, tail INTEGER, known BOOLEAN
+);
+-- What each cue says for each relation or, where that is null, for there being any.
+CREATE TABLE stored_lexicon (place VARCHAR, cue VARCHAR, relation VARCHAR, weight FLOAT);
 CREATE TABLE stored_type_context (type_id INTEGER, weight DOUBLE);
 
 -- Nodes are the terms and then the entities. A feature counts a document's walks along a

@@ -7,7 +7,7 @@ CREATE VIEW aliases AS
 SELECT entity, phrase AS alias, prior
 FROM (SELECT phrase, unnest(entities) AS entity_id, unnest(priors) AS prior FROM stored_phrases)
 JOIN stored_entities USING (entity_id);
-COMMENT ON VIEW aliases IS 'The phrases that text can match, each with P(entity | alias).';
+COMMENT ON VIEW aliases IS 'The phrases that text can match, each with P(entity | alias). One of prior 0 counts only where a link bears it out.';
 
 CREATE VIEW types AS
 SELECT entity, type, is_domain
@@ -37,16 +37,27 @@ COMMENT ON VIEW mentions IS
     'The aliases found in each training document, with the entity that the filter chose.';
 
 CREATE VIEW relations AS
-WITH found AS (SELECT DISTINCT id, entity, name FROM mentions)
-SELECT heads.id, head, heads.name AS head_name, relation, tail, tails.name AS tail_name
-FROM triples
-JOIN found AS heads ON heads.entity = head
-JOIN found AS tails ON tails.entity = tail AND tails.id = heads.id;
-COMMENT ON VIEW relations IS 'The triples whose two entities one training document mentions.';
+SELECT id, heads.entity AS head, heads.name AS head_name, relation,
+    tails.entity AS tail, tails.name AS tail_name, known
+FROM stored_relations
+JOIN stored_documents USING (document_id)
+JOIN stored_entities AS heads ON heads.entity_id = stored_relations.head
+JOIN stored_entities AS tails ON tails.entity_id = stored_relations.tail;
+COMMENT ON VIEW relations IS
+    'The facts that the parser read in each training document. Those that the knowledge base lacks are not known.';
+
+CREATE VIEW lexicon AS
+SELECT cue AS phrase, place, relation, weight FROM stored_lexicon WHERE relation IS NOT NULL;
+COMMENT ON VIEW lexicon IS
+    'What a phrase, a word''s stem or a type says for a relation, by its place in a fact.';
 
 CREATE VIEW edges AS
 WITH domains AS (
     SELECT entity, type FROM types WHERE is_domain
+), links AS (
+    FROM triples
+    UNION ALL
+    SELECT head, relation, tail FROM relations WHERE NOT known GROUP BY ALL HAVING count(*) > 1
 ), words AS (
     SELECT term
     FROM stored_features JOIN stored_meta_paths USING (path_id)
@@ -62,16 +73,16 @@ FROM mentions JOIN domains USING (entity)
 GROUP BY id, entity, type
 UNION ALL
 SELECT head, heads.type, relation, tail, tails.type, 1.0
-FROM triples
+FROM links
 JOIN domains AS heads ON heads.entity = head
 JOIN domains AS tails ON tails.entity = tail
 SEMI JOIN (
-    SELECT head, tail FROM triples SEMI JOIN mentions ON entity = head
+    SELECT head, tail FROM links SEMI JOIN mentions ON entity = head
     UNION ALL
-    SELECT head, tail FROM triples SEMI JOIN mentions ON entity = tail
+    SELECT head, tail FROM links SEMI JOIN mentions ON entity = tail
 ) USING (head, tail);
 COMMENT ON VIEW edges IS
-    'The network: documents to words and entities, and the triples of the entities mentioned. An entity of several domains has an edge for each.';
+    'The network: documents to words and entities, the triples of the entities mentioned, and new facts that several documents state. An entity of several domains has an edge for each.';
 
 CREATE VIEW nodes AS
 WITH ends AS (

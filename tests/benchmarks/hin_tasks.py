@@ -62,7 +62,7 @@ def grounded(task, kb, semantic_filter):
         with echosql.train(
             documents(task), path, kb=kb, filter=semantic_filter, **quickest
         ) as model:
-            return model.classifier.method.grounded(Runner(1))
+            return model.classifier.method.grounded()
 
 
 @dataclass(frozen=True)

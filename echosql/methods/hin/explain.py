@@ -7,28 +7,71 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from echosql.corpus import Corpus
-from echosql.corpus.tokens import take_words
 from echosql.methods.hin import tables
-from echosql.methods.hin.knowledge.filters import Mentions
-from echosql.methods.hin.knowledge.matching import forms
+from echosql.methods.hin.knowledge.base import KnowledgeBase
+from echosql.methods.hin.knowledge.grounding import Passage
+from echosql.methods.hin.knowledge.spelling import DOT
+from echosql.methods.hin.learners.linear import CORPUS_PATH
 from echosql.methods.hin.learners.trained import Trained
 from echosql.methods.hin.paths.features import ANY_DOCUMENT
 from echosql.runtime import arrays
 from echosql.store.steps import as_table
-from echosql.types import Array, Block, Evidence
+from echosql.types import Array, Evidence
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
+"""A table of plain JSON values."""
+
+NAMED = 3
+"""How many words, entities or facts a sentence names."""
+LEAST_SHARE = 0.05
+"""Of all that speaks for a class, the least that earns a sentence."""
 
 
 def _most_telling(rows: Rows) -> Rows:
     return sorted((row for row in rows if row["contribution"]), key=lambda r: -r["contribution"])
 
 
+def _reasons(found: dict[str, Rows], facts: Rows) -> list[str]:
+    """A sentence for each kind of evidence that speaks for a class, and for the text's facts."""
+    ahead = {name: [row for row in rows if row["contribution"] > 0] for name, rows in found.items()}
+    least = LEAST_SHARE * sum(row["contribution"] for row in ahead["meta_paths"])
+    paths = {row["meta_path"] for row in ahead["meta_paths"] if row["contribution"] >= least}
+    openings = {
+        "terms": ("Its words speak for this class, above all", '"{term}"'),
+        "entities": ("It mentions entities that go with this class:", "{name} ({types})"),
+        "links": (
+            "The knowledge base links it to this class's examples:",
+            "{from} through {through}",
+        ),
+    }
+    reasons = [
+        f"{opening} {', '.join(each.format_map(row) for row in ahead[name][:NAMED])}."
+        for name, (opening, each) in openings.items()
+        if ahead[name] and sum(row["contribution"] for row in ahead[name]) >= least
+    ]
+    if CORPUS_PATH in paths:
+        reasons.append(
+            "It resembles the same training texts, labelled or not, as this class's examples do."
+        )
+    return reasons + [
+        f"It states {fact['relation']}({fact['head']}, {fact['tail']})"
+        + (f' by the words "{fact["phrase"]}"' if fact["phrase"] else "")
+        + ("." if fact["known"] else ", which the knowledge base lacks.")
+        for fact in sorted(facts, key=lambda fact: fact["known"])[:NAMED]
+    ]
+
+
 class Explainer:
-    """For one document."""
+    """Explains one document, from its node ``counts`` and the ``facts`` that it states."""
 
     def __init__(
-        self, corpus: Corpus, trained: Trained, block: Block, counts: csr_array, mentions: Mentions
+        self,
+        corpus: Corpus,
+        base: KnowledgeBase,
+        trained: Trained,
+        passage: Passage,
+        facts: Rows,
+        counts: csr_array,
     ) -> None:
         self._trained, self._counts = trained, counts
         self._features = features = trained.classifier.features
@@ -49,24 +92,33 @@ class Explainer:
         found = corpus.store.query("hin/describe", wanted=wanted).to_pylist()
         self._entities = defaultdict(dict, {n_terms + row.pop("entity_id"): row for row in found})
 
-        # The document's own words, singular or plural, that make up each entity's phrases.
-        unknown = take_words(block.unknown, block.terms[block.terms >= n_terms] - n_terms)
-        words = self._terms + arrays.arrow_strings(*unknown).to_pylist()
-        written = defaultdict(set)
-        for keys in forms(arrays.utf8(arrays.strings(words))):
-            for key, word in zip(keys.tolist(), words, strict=True):
-                written[key].add(word)
-        phrases = mentions.spellings.take(arrays.arrow(mentions.phrases.indices))
-        tokens = corpus.tokeniser.tokens(phrases)
-        self._aliases: dict[int, list[str]] = defaultdict(list)
+        self._facts = [
+            {
+                "head": self._entities[n_terms + fact["head"]]["name"],
+                "relation": fact["relation"],
+                "tail": self._entities[n_terms + fact["tail"]]["name"],
+                "phrase": fact["phrase"],
+                "known": fact["known"],
+            }
+            for fact in facts
+        ]
+
+        # Each entity's aliases, and the document's own words that make them up.
+        tokens, spans = passage.texts.tokens, passage.spans
+        words = arrays.arrow_strings(*tokens.spellings).to_pylist()
+        aliases = base.phrases.take(arrays.arrow(spans.phrases)).to_pylist()
+        self._aliases: dict[int, set[str]] = defaultdict(set)
         self._words: dict[int, set[str]] = defaultdict(set)
-        for at, phrase in enumerate(phrases.to_pylist()):
-            node = n_terms + int(mentions.entities[at])
-            self._aliases[node].append(phrase)
-            for word in tokens.words[tokens.offsets[at] : tokens.offsets[at + 1]]:
-                self._words[node] |= written[int(tokens.keys[word])]
+        for node, alias, start, stop in zip(
+            (n_terms + passage.entities).tolist(), aliases, spans.starts, spans.stops, strict=True
+        ):
+            self._aliases[node].add(alias)
+            self._words[node].update(
+                part for word in tokens.words[start:stop] for part in words[word].split(DOT)
+            )
 
     def evidence(self, class_id: int) -> Evidence:
+        """The paths' contributions add up to the decision less the bias, and so do the nodes'."""
         ranked = np.flatnonzero(self._ranking.classes[0] == class_id)
         if not len(ranked):
             return Evidence(class_id, 0.0, None)
@@ -95,16 +147,19 @@ class Explainer:
             "entities": entities,
             "links": self._links(by_step),
         }
+        found_tables = {name: _most_telling(rows) for name, rows in found_tables.items()}
         return Evidence(
             class_id,
             float(self._ranking.scores[0, ranked[0]]),
             int(ranked[0]) + 1,
             facts,
-            {name: _most_telling(rows) for name, rows in found_tables.items()},
+            found_tables | {"relations": self._facts},
             highlights,
+            _reasons(found_tables, self._facts),
         )
 
     def _nodes(self, parts: Array) -> tuple[Rows, Rows, dict[str, float]]:
+        """From each node's contribution: rows for terms and entities, and each word's share."""
         terms, entities = [], []
         support: dict[str, float] = defaultdict(float)
         nodes = zip(self._counts.indices.tolist(), self._counts.data, parts.tolist(), strict=True)
@@ -114,7 +169,7 @@ class Explainer:
                 words = {self._terms[at]}
                 terms.append({"term": self._terms[at], **figures})
             else:
-                words, alias = self._words[node], ", ".join(self._aliases[node])
+                words, alias = self._words[node], ", ".join(sorted(self._aliases[node]))
                 entities.append({**self._entities[node], "alias": alias, **figures})
             for word in sorted(words):
                 support[word] += part / len(words)

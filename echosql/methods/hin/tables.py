@@ -81,6 +81,12 @@ def entries(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) 
     return csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
 
 
+def pair_keys(first: Array, second: Array) -> Array:
+    """One int64 for each pair of numbers, which sorts as the pairs do."""
+    keys: Array = (first.astype(np.int64) << 32) | second
+    return keys
+
+
 def frequencies(matrix: csr_array) -> Array:
     """How many rows have each column."""
     return blocks.frequencies(matrix.indices, matrix.shape[1])

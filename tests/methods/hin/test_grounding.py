@@ -23,8 +23,10 @@ from tests.methods.hin import fruit
     ],
 )
 def test_the_leftmost_longest_alias_matches(model, text, phrases):
-    texts = pa.array(["software", text, "company"], pa.large_string())
-    assert model.classifier.method.annotate(texts).to_pylist() == [[], phrases, []]
+    grounder = model.classifier.method.grounder
+    spans = grounder(pa.array(["software", text, "company"], pa.large_string())).spans
+    assert set(spans.documents) <= {1}
+    assert sorted(grounder.base.phrases.take(spans.phrases).to_pylist()) == phrases
 
 
 TEXTS = {
@@ -57,6 +59,6 @@ def test_each_filter_takes_its_context_from_its_own_place(tmp_path, kb, name, fi
 
 @pytest.mark.parametrize(("name", "entity"), [("fbsf", "apple-firm"), ("cbsf", "apple-fruit")])
 def test_conceptualization_heeds_only_the_related_entities(tmp_path, kb, name, entity):
-    firms = "Oracle, SAP, Adobe Systems, Apple Inc, software company, New York Times. "
+    firms = "Oracle, SAP, Adobe Systems, New York, York, New York Times. "
     model = fruit.train(tmp_path, kb, ([firms * 2 + "pear apple", "York"], ["a", "b"]), filter=name)
     assert fruit.rows(model, "SELECT entity FROM mentions WHERE alias = 'apple'") == [(entity,)]

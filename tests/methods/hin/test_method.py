@@ -76,7 +76,9 @@ def test_the_explanation_adds_up_to_the_prediction(fitted, method):
     for each in explained:
         facts = each["facts"]
         total = {
-            name: sum(row["contribution"] for row in rows) for name, rows in each["tables"].items()
+            name: sum(row["contribution"] for row in rows)
+            for name, rows in each["tables"].items()
+            if name != "relations"
         }
         assert each["tables"]["entities"]
         assert total["meta_paths"] + facts["bias"] == pytest.approx(facts["decision"])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from echosql.methods.hin import tables
@@ -23,29 +24,35 @@ class KnowledgeBase:
     """entities × types, 1 for each type and each domain"""
     domains: list[str]
     """The first of the types: the network's kinds of entity node."""
-    triples: tuple[Array, Array]
-    """Heads and tails."""
+    triples: tuple[Array, Array, Array]
+    """Heads, relations and tails, as numbers."""
+    relations: list[str]
+    """The relations' names, sorted."""
     phrases: pa.Array
     cased: Array
+    """Whether each phrase needs a capital in the text."""
     senses: csr_array
-    """phrases × entities: P(entity | phrase)"""
+    """phrases × entities: P(entity | phrase), which is 0 for a tentative sense"""
 
     @staticmethod
     def load(store: Store) -> KnowledgeBase:
         types = tables.numbered(store, "stored_types", "type_id")
         entities = tables.numbered(store, "stored_entities", "entity_id", "entity_id, types")
         phrases = tables.numbered(store, "stored_phrases", "phrase_id")
-        triples = store.select("SELECT head, tail FROM stored_triples")
+        triples = store.select("SELECT head, tail, relation FROM stored_triples")
+        tables.require(not triples["relation"].null_count, "the triples")
+        relations = pc.unique(triples["relation"]).sort()
         heads, tails = (
             arrays.within(arrays.flat(column, np.int32), len(entities), "the triples' entities")
-            for column in triples.columns
+            for column in triples.columns[:2]
         )
         senses = tables.read_sparse(phrases["entities"], phrases["priors"], len(entities))
         tables.require((senses.data >= 0).all(), "the priors")
         return KnowledgeBase(
             tables.read_sparse(entities["types"], None, len(types)),
             types["type"].filter(types["is_domain"]).to_pylist(),
-            (heads, tails),
+            (heads, arrays.flat(pc.index_in(triples["relation"], relations), np.int32), tails),
+            relations.to_pylist(),
             arrays.whole(phrases["phrase"]),
             arrays.flat(phrases["cased"], bool),
             senses,
@@ -55,9 +62,9 @@ class KnowledgeBase:
     def n_entities(self) -> int:
         return self.types.shape[0]
 
-    def network(self, is_word: Array) -> Network:
-        """The network of these words and this knowledge."""
-        heads, tails = self.triples
+    def network(self, is_word: Array, facts: tuple[Array, Array]) -> Network:
+        """The network of these words, this knowledge, and further facts as heads and tails."""
+        heads, tails = np.r_[self.triples[0], facts[0]], np.r_[self.triples[2], facts[1]]
         apart = (heads != tails).astype(np.float64)
         links = tables.entries(heads, tails, apart, (self.n_entities, self.n_entities)) > 0
         domains = self.types[:, : len(self.domains)]

@@ -1,161 +1,136 @@
-"""Copies a knowledge base into a new model, from tables or from RDF."""
+"""Imports a knowledge base, into memory or into a file of its own that many models can use."""
 
-from functools import cache
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from echosql import resources
-from echosql.corpus.tokens import Tokeniser, word_keys
-from echosql.errors import InputError, SettingError
-from echosql.formats.rdf import read_triples
-from echosql.formats.readers import read_table
-from echosql.formats.taxonomy import primary
-from echosql.methods.hin.knowledge.matching import MOST_WORDS, capitals, phrase_keys, singulars
-from echosql.notices import inform, warn
-from echosql.runtime import arrays
-from echosql.store.steps import Store, as_table
-from echosql.types import Array
+from echosql.corpus import writer
+from echosql.corpus.tokens import Tokeniser
+from echosql.errors import InputError, ModelError, SettingError
+from echosql.methods.hin.knowledge import aliases, dumps, four_tables
+from echosql.notices import progress
+from echosql.runtime.budget import Budget
+from echosql.store import atomic, file, opening, temporary
+from echosql.store.steps import Store, columns_of
 
-COLUMNS = {
-    "entities": ("entity", "name"),
-    "aliases": ("entity", "alias"),
-    "types": ("entity", "type"),
-    "triples": ("head", "relation", "tail"),
-}
-ENDINGS = (".parquet", ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz")
-NUMBER = r"^\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-PLURAL_THESAURUS = 0.3
-"""The share of aliases that end like plurals. In a dictionary, about a tenth do."""
-CONTRACTIONS = ["ain t", "can t", "don t", "haven t", "shan t", "won t"]
-"""Negations whose first part is also a noun."""
-STOP_WORDS = sorted(ENGLISH_STOP_WORDS | {"did", "does", "doing", "having"})
+FORMAT = "1"
+"""Changes with the file's tables, and with the way that aliases become keys."""
+TABLES = ("base_facts", "entities", "aliases", "types", "triples", "relation_names")
+MOST_DOMAINS = 100
+ALIASES_AT_ONCE = 250_000
 
 
-@cache
-def _stop_keys() -> Array:
-    return word_keys(arrays.utf8(arrays.strings(STOP_WORDS)))
+def fill(
+    base: Store, sources: Sequence[Path], language: str, tokeniser: Tokeniser, budget: Budget
+) -> dict[str, int]:
+    """Import folders of tables, single tables and RDF files into an empty database.
 
-
-def is_stop_word(keys: Array) -> Array:
-    """Whether each of these hashes is that of an English stop word."""
-    return np.isin(keys, _stop_keys())
-
-
-def copy_knowledge_base(source: str, language: str, store: Store, tokeniser: Tokeniser) -> None:
-    """Fill the knowledge base's tables from ``wordnet``, ``none``, a folder or an RDF file."""
-    if source.lower() == "none":
-        return
-    path = resources.data("wordnet") if source.lower() == "wordnet" else Path(source).expanduser()
-    if path.is_dir():
-        entities, aliases, types, triples = (_read(path, name) for name in COLUMNS)
-        store.run(
-            "hin/from_tables",
-            entity_rows=entities,
-            alias_rows=aliases,
-            type_rows=types,
-            triple_rows=triples,
-        )
-    elif path.is_file() and not path.name.lower().endswith(ENDINGS):
-        store.run("hin/from_rdf", statements=read_triples(path), language=primary(language))
-    else:
-        raise SettingError(
-            f"'{source}' is not a knowledge base. --kb takes wordnet, none, a SKOS or N-Triples "
-            f"file, or a folder of the tables {', '.join(COLUMNS)}, as Parquet or CSV."
-        )
-    store.run("hin/number_entities")
-    spellings = _usable(_with_singulars(store.query("hin/spellings")), tokeniser)
-    if not len(spellings):
+    Returns how many ``entities``, ``aliases`` and ``triples`` it has, and the ``bad_lines``.
+    """
+    base.run("hin/base/schema")
+    rdf = [path for path in sources if path.is_file() and not four_tables.is_table(path)]
+    for path in sources:
+        if path not in rdf:
+            four_tables.read(path, base)
+    base.run("hin/base/from_tables")
+    bad = sum(dumps.read(path, base, language, budget.runner) for path in rdf)
+    if rdf:
+        base.run("hin/base/from_rdf", most_domains=MOST_DOMAINS)
+    _add_aliases(base, tokeniser, budget)
+    counts: dict[str, int] = base.query("hin/base/size").to_pylist()[0]
+    if not counts["aliases"]:
         raise InputError(
-            f"The knowledge base '{source}' has no name or alias that text could match. It needs "
-            "an entities or aliases table or, in RDF, labels in the language given by --language."
+            f"The knowledge base '{sources[0]}' has no name or alias that text could match. It "
+            "needs an entities or aliases table or, in RDF, labels in the language given by "
+            "--language."
         )
-    stops = as_table(phrase=arrays.strings(STOP_WORDS + CONTRACTIONS))
-    store.run("hin/phrases", spellings=spellings, stops=stops)
-    inform(f"Knowledge base: {source}, with {len(spellings):,} aliases.")
+    return counts | {"bad_lines": bad}
 
 
-def _read(folder: Path, name: str) -> pa.Table:
-    """One of the four tables, as trimmed text. A missing file is an empty one."""
-    wanted = {name + ending for ending in ENDINGS}
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in wanted)
-    if len(found) > 1:
-        raise InputError(f"Both {found[0]} and {found[1].name} hold {name}. Keep one of them.")
-    given = {column: arrays.strings([]) for column in COLUMNS[name]}
-    if found and len(rows := read_table(found[0], names=COLUMNS[name])):
-        given = dict(zip((c.strip().lower() for c in rows.column_names), rows.columns, strict=True))
-    if missing := [column for column in COLUMNS[name] if column not in given]:
-        raise InputError(
-            f"{found[0]} has no column '{missing[0]}'. It needs: {', '.join(COLUMNS[name])}."
-        )
-    table = as_table(**{column: _text(given[column], folder / name) for column in COLUMNS[name]})
-    if name == "aliases":
-        priors = _priors(given["prior"], found[0]) if "prior" in given else np.ones(len(table))
-        table = table.append_column("prior", arrays.arrow(priors))
-    whole = np.ones(len(table), bool)
-    for column in COLUMNS[name]:
-        whole &= np.diff(arrays.utf8(table[column])[0]) > 0
-    if not whole.all():
-        warn(
-            f"{found[0]}: left out {(~whole).sum():,} rows with an empty cell, "
-            f"such as row {whole.argmin() + 1:,}."
-        )
-    return table.filter(arrays.arrow(whole))
+def _add_aliases(base: Store, tokeniser: Tokeniser, budget: Budget) -> None:
+    habits = aliases.Habits(**base.query("hin/base/habits").to_pylist()[0])
+    base.run("hin/base/written")
+    total = base.select("SELECT count(*) FROM written")[0][0].as_py()
+
+    def keyed(first: int) -> pa.Table:
+        span = "FROM written WHERE rowid >= $first AND rowid < $stop"
+        some = base.select(span, first=first, stop=first + ALIASES_AT_ONCE)
+        return aliases.usable(some, habits, tokeniser)
+
+    with progress("Indexing aliases", total) as advance:
+        for rows in budget.runner.map(keyed, range(0, total, ALIASES_AT_ONCE)):
+            base.insert("aliases", **columns_of(rows))
+            advance(ALIASES_AT_ONCE)
 
 
-def _text(column: arrays.Column, path: Path) -> arrays.Column:
-    if pa.types.is_nested(column.type):
-        raise InputError(f"{path} has a column of lists. Give one value a row.")
-    return pc.utf8_normalize(pc.utf8_trim_whitespace(column.cast(pa.large_string())), "NFC")
+@contextmanager
+def _writing(path: Path, budget: Budget) -> Iterator[Store]:
+    with closing(opening.writable(path, budget)) as base:
+        base.execute("USE model")
+        yield base
 
 
-def _priors(column: arrays.Column, path: Path) -> Array:
-    """An empty cell counts as 1, and 0 as the least likely sense."""
-    # A comma is a decimal one unless it could part thousands.
-    comma = r"^(0),|^(\d+),(\d\d?|\d{4,})$"
-    text = pc.replace_substring_regex(_text(column, path), comma, r"\1\2.\3")
-    given = np.diff(arrays.utf8(text)[0]) > 0
-    numbers, priors = text.filter(arrays.arrow(given)), np.ones(len(text))
-    others = numbers.filter(pc.invert(pc.match_substring_regex(numbers, NUMBER)))
-    if len(others):
-        raise InputError(
-            f"{path}: each prior must be a number, 0 or more, such as 0.25, "
-            f"and not {others[0].as_py()[:40]!r}."
-        )
-    priors[given] = arrays.flat(numbers, np.float64)
-    return np.clip(priors, 1e-12, 1e30)
+@contextmanager
+def scratch(budget: Budget) -> Iterator[Store]:
+    """An empty database that is gone once the body ends."""
+    with temporary.Folder() as folder, _writing(folder.path / "base.duckdb", budget) as base:
+        yield base
 
 
-def _with_singulars(spellings: pa.Table) -> pa.Table:
-    """A thesaurus that names things in the plural must match the singular too."""
-    aliases = arrays.whole(spellings["alias"])
-    without_s, without_es = singulars(aliases)
-    singular = pc.if_else(pc.equal(without_es, aliases), without_s, without_es)
-    plural = pc.not_equal(singular, aliases)
-    if plural.true_count < PLURAL_THESAURUS * len(aliases):
-        return spellings
-    return pa.concat_tables([spellings, spellings.set_column(1, "alias", singular).filter(plural)])
+def write(sources: Sequence[Path], path: Path, language: str, budget: Budget) -> dict[str, int]:
+    """As ``fill``, into a file that appears at ``path`` only once it is whole."""
+    with file.locked(path):
+        if path.exists() and not (path.is_file() and path.stat().st_size == 0):
+            try:
+                attach(path, Budget(1), any_format=True).close()
+            except SettingError:
+                raise ModelError(
+                    f"{path} exists and is not a knowledge base, so it stays. Give another path."
+                ) from None
+        # The lock's release removes this folder, and with it whatever a killed import left.
+        shutil.rmtree(folder := opening.scratch_of(path), ignore_errors=True)
+        folder.mkdir(mode=0o700)
+        with _writing(written := folder / "base.duckdb", budget) as base:
+            counts = fill(base, sources, language, Tokeniser(writer.characters()), budget)
+            base.run(
+                "hin/base/facts",
+                format=FORMAT,
+                fingerprint=secrets.token_hex(16),
+                language=language,
+            )
+            base.execute("CHECKPOINT model")
+        if path.exists():
+            atomic.inherit(written, path)
+        atomic.install(written, path)
+    return counts
 
 
-def _usable(spellings: pa.Table, tokeniser: Tokeniser) -> pa.Table:
-    """The spellings that have a telling word, with their keys and whether case matters."""
-    aliases = arrays.whole(spellings["alias"])
-    tokens = tokeniser.tokens(aliases)
-    sizes, rows = np.diff(tokens.offsets), arrays.rows_of(tokens.offsets)
-    telling = (np.diff(tokens.spellings[0]) >= 3) & ~is_stop_word(tokens.keys)
-    telling &= ~arrays.flat(pc.utf8_is_digit(arrays.arrow_strings(*tokens.spellings)), bool)
-    keys = phrase_keys(tokens)
-    usable = (np.bincount(rows, telling[tokens.words], len(sizes)) > 0) & (sizes <= MOST_WORDS)
-    usable &= ~np.isin(keys, phrase_keys(tokeniser.tokens(arrays.strings(CONTRACTIONS))))
-    has_capital = np.bincount(rows, capitals(aliases, tokens), len(sizes)) > 0
-    cased = has_capital & (sizes == 1)
-    if has_capital.sum() > 0.9 * len(sizes):
-        # In a thesaurus that capitalises every heading, only acronyms are told by their case.
-        cased &= arrays.flat(pc.utf8_is_upper(aliases), bool)
-        if cased.sum() > 0.9 * (sizes == 1).sum():
-            cased[:] = False
-    keyed = spellings.append_column("key", arrays.arrow(keys))
-    return keyed.append_column("cased", arrays.arrow(cased)).filter(arrays.arrow(usable))
+def attach(path: Path, budget: Budget, any_format: bool = False) -> Store:
+    """A file that ``write`` made, for reading. Only its tables are used, never its views."""
+    foreign = SettingError(f"{path} is not a knowledge base. Give a file made by 'echosql kb'.")
+    if not opening.is_database(path):
+        raise foreign
+    base = Store(opening.attach(opening.locate(path), budget))
+    try:
+        held = base.select("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'main'")
+        if not set(held[0].to_pylist()) >= set(TABLES):
+            raise foreign
+        base.execute(";".join(f"CREATE VIEW {name} AS FROM model.main.{name}" for name in TABLES))
+        if fact(base, "format") != FORMAT and not any_format:
+            raise SettingError(f"{path} is from another release. Import it again by 'echosql kb'.")
+    except BaseException:
+        base.close()
+        raise
+    return base
+
+
+def fact(base: Store, name: str) -> str | None:
+    """A file's ``format``, its ``language``, or the ``fingerprint`` that no other file has."""
+    found: str | None = base.select(
+        "SELECT min(value) FROM base_facts WHERE name = $name", name=name
+    )[0][0].as_py()
+    return found

@@ -10,8 +10,8 @@ from echosql.corpus import Corpus
 from echosql.corpus.tokens import word_keys
 from echosql.learning.svd import one_blas_thread
 from echosql.methods.hin import tables
+from echosql.methods.hin.knowledge.aliases import is_stop_word
 from echosql.methods.hin.knowledge.base import KnowledgeBase
-from echosql.methods.hin.knowledge.importing import is_stop_word
 from echosql.methods.hin.learners.hin import HinLearner
 from echosql.methods.hin.learners.kernel import IndefiniteLearner, KnowSimLearner
 from echosql.methods.hin.learners.learner import FOLDS, Learner, folds
@@ -52,8 +52,15 @@ class Grounded:
     label_order: Array
 
     @staticmethod
-    def of(corpus: Corpus, kb: KnowledgeBase, counts: csr_array, stop_words: bool) -> Grounded:
-        """With ``stop_words``, no walk passes through one, or through a lone ASCII character."""
+    def of(
+        corpus: Corpus,
+        kb: KnowledgeBase,
+        facts: tuple[Array, Array],
+        counts: csr_array,
+        stop_words: bool,
+    ) -> Grounded:
+        """``facts`` are heads and tails to link beside the base's. With ``stop_words``, no walk
+        passes through one, or through a lone ASCII character."""
         is_word, documents = np.ones(len(corpus.terms), bool), corpus.documents
         if corpus.has_text and stop_words:
             spellings = arrays.utf8(corpus.terms)
@@ -65,7 +72,7 @@ class Grounded:
         labels = tables.sparse(
             documents.class_offsets, documents.classes, members, len(corpus.labels)
         )
-        return Grounded(kb.network(is_word), counts, labels, corpus.label_order)
+        return Grounded(kb.network(is_word, facts), counts, labels, corpus.label_order)
 
     def take(self, rows: Array) -> Grounded:
         return replace(self, counts=self.counts[rows], labels=self.labels[rows])

@@ -1,0 +1,154 @@
+"""Streams RDF into a knowledge base: Wikidata's and Freebase's dumps, SKOS, or any other."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from echosql.errors import InputError
+from echosql.formats.files import Source, opened
+from echosql.formats.rdf import SYNTAXES, read_triples
+from echosql.notices import progress, warn
+from echosql.runtime import arrays
+from echosql.runtime.runner import Runner
+from echosql.store.steps import Store, as_table, columns_of
+
+CHUNK_BYTES = 32 << 20
+FREEBASE = "http://rdf.freebase.com/ns/"
+ROLES = frozendict(
+    {
+        "name": ("label", "prefLabel", "name", "/type/object/name"),
+        "alias": ("altLabel", "hiddenLabel", "alternateName", "/common/topic/alias"),
+        "type": ("type", "/type/object/type"),
+        "instance": ("P31",),
+        "broader": ("broader", "subClassOf", "P279", "/freebase/type_hints/included_types"),
+        "narrower": ("narrower",),
+    }
+)
+"""Predicates by their last part. Any other is a link; an ``instance`` is a type and a link."""
+BOOKKEEPING = re.compile(
+    rf"{FREEBASE}(type|common|freebase|user|dataworld)\.|http://rdf\.freebase\.com/key/"
+    rf"|http://wikiba\.se/|http://www\.wikidata\.org/prop/(?!direct/)|.*[/#](inScheme|topConceptOf"
+    r"|hasTopConcept|dateModified|modified|created|version|onProperty|someValuesFrom)$"
+)
+"""Predicates about the records, not about what they describe."""
+
+_IRI, _TEXT = r'<[^<>"\s\x00]*>', r'"(?:[^"\\\x00]|\\.)*"'
+_NODE = rf"(?:{_IRI}|_:[^\s\x00]+)"
+# Freebase writes numbers and truth values bare, as Turtle does.
+_OBJECT = rf"(?:{_NODE}|{_TEXT}(?:@[\w-]+|\^\^{_IRI})?|[-+\d][-+\d.eE]*|true|false)"
+STATEMENT = rf"^\s*{_NODE}\s+{_IRI}\s+{_OBJECT}\s*\.\s*(?:#.*\s*)?$"
+NOTHING = r"^\s*(?:#.*\s*)?$"
+
+
+def role(predicate: str) -> tuple[str, str] | None:
+    """What a predicate says of its subject, and its name as a relation; None if it is of no use."""
+    name = re.split("[/#]", predicate)[-1]
+    if predicate.startswith(FREEBASE):
+        name = "/" + name.replace(".", "/")
+    found = next((role for role, names in ROLES.items() if name in names), None)
+    if found is None and BOOKKEEPING.match(predicate):
+        return None
+    return found or "link", "broader" if found == "narrower" else name
+
+
+def read(path: Path, base: Store, language: str, runner: Runner) -> int:
+    """Add a file's statements to a base. Returns the number of bad lines, which are skipped."""
+    with opened(path) as source:
+        if _is_n_triples(source):
+            return _read_lines(source, base, language, runner)
+    for statements in [read_triples(path)]:
+        statements = statements.append_column("datatype", arrays.strings([""] * len(statements)))
+        predicates = _predicates(statements["predicate"])
+        base.run(
+            "hin/base/statements", statements=statements, predicates=predicates, language=language
+        )
+    return 0
+
+
+def _is_n_triples(source: Source) -> bool:
+    """By its extension or, since Freebase's dump has none, by its first line."""
+    if source.suffix in SYNTAXES:
+        return SYNTAXES[source.suffix] == "nt"
+    first = source.stream.peek(4096).decode("utf-8-sig", "replace").partition("\n")[0]
+    return re.match(STATEMENT, first) is not None
+
+
+def _predicates(column: arrays.Column) -> pa.Table:
+    """``predicate``, ``role`` and ``relation``, for each distinct one that is of use."""
+    found = {iri: known for iri in pc.unique(column).to_pylist() if (known := role(iri))}
+    return as_table(
+        predicate=arrays.strings(list(found)),
+        role=arrays.strings([known[0] for known in found.values()]),
+        relation=arrays.strings([known[1] for known in found.values()]),
+    )
+
+
+def _read_lines(source: Source, base: Store, language: str, runner: Runner) -> int:
+    n_lines, n_bad, first_bad = 0, 0, 0
+    with progress(f"Reading {source.name}") as advance:
+        for lines, predicates, size, bad in runner.map(_split, _chunks(source)):
+            statements = as_table(**columns_of(base.query("hin/base/n_triples", lines=lines)))
+            base.run(
+                "hin/base/statements",
+                statements=statements,
+                predicates=predicates,
+                language=language,
+            )
+            if len(bad) and not n_bad:
+                first_bad = n_lines + bad[0] + 1
+            n_lines, n_bad = n_lines + size, n_bad + len(bad)
+            advance(size)
+    if n_bad:
+        warn(
+            f"{source.name}: skipped {n_bad:,} lines that are not N-Triples, "
+            f"such as line {first_bad:,}."
+        )
+    return n_bad
+
+
+def _chunks(source: Source) -> Iterator[bytes]:
+    """The file in whole lines. A decompressor raises an error of its own if it is cut short."""
+    chunk = source.stream.read(CHUNK_BYTES).removeprefix(b"\xef\xbb\xbf")
+    while chunk:
+        chunk, following = (
+            chunk + source.stream.readline(CHUNK_BYTES),
+            source.stream.read(CHUNK_BYTES),
+        )
+        if not chunk.endswith(b"\n"):
+            last = chunk.rpartition(b"\n")[2].decode(errors="replace")
+            if not (following or re.match(STATEMENT, last) or re.match(NOTHING, last)):
+                raise InputError(
+                    f"{source.name} ends in the middle of a statement, so it is cut short. "
+                    "Fetch it again."
+                )
+            chunk += b"\n"
+        yield chunk
+        chunk = following
+
+
+def _lines(chunk: bytes) -> pa.Array:
+    """Each line with its end. A byte that is not UTF-8 becomes a zero, which spoils its line."""
+    data = np.frombuffer(chunk, np.uint8)
+    lines = arrays.arrow_strings(np.r_[0, np.flatnonzero(data == ord("\n")) + 1], data)
+    with suppress(pa.ArrowInvalid):
+        lines.validate(full=True)
+        return lines
+    return _lines(chunk.decode(errors="replace").replace("\ufffd", "\0").encode())
+
+
+def _split(chunk: bytes) -> tuple[pa.Table, pa.Table, int, list[int]]:
+    """The statements, cut in three; their predicates; the number of lines; and the bad ones."""
+    lines = _lines(chunk)
+    sound = pc.match_substring_regex(lines, STATEMENT)
+    others = np.flatnonzero(~arrays.flat(sound, bool))
+    blank = arrays.flat(pc.match_substring_regex(lines.take(arrays.arrow(others)), NOTHING), bool)
+    parts = pc.ascii_split_whitespace(pc.ascii_ltrim_whitespace(lines.filter(sound)), max_splits=2)
+    subject, predicate, rest = (pc.list_element(parts, at) for at in range(3))
+    predicate = pc.ascii_trim(predicate, "<>")
+    cut = as_table(subject=pc.ascii_trim(subject, "<>"), predicate=predicate, rest=rest)
+    return cut, _predicates(predicate), len(lines), others[~blank].tolist()

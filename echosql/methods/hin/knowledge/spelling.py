@@ -1,0 +1,146 @@
+"""Brings aliases and texts to one spelling, so that a mention survives the way it is written."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+lazy from simplemma import lemmatize
+lazy from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+from echosql.corpus.tokens import Tokeniser, Tokens, word_keys
+from echosql.kernels import aliases as kernels
+from echosql.runtime import arrays
+from echosql.types import Array
+
+DOT = "\N{LATIN LETTER SINOLOGICAL DOT}"
+"""Joins the parts of a number or a date. It is a letter, so that they stay one token."""
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY, _YEAR = r"(\d\d?)(?:st|nd|rd|th)?", r"(?:of |in )?(\d{4})\b"
+_MONTH = rf"({'|'.join(MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?,?"
+REWRITES = (
+    (r"\b([A-Z])\.([A-Z])\.(?:([A-Z])\.)?(?:([A-Z])\.)?", r"\1\2\3\4"),
+    (r"\b,(\d{3})\b", r"\1"),
+    (rf"(?i)\b{_DAY}(?: of)?[ -]{_MONTH}[ -]{_YEAR}", rf"\3{DOT}\2{DOT}\1"),
+    (rf"(?i)\b{_MONTH} (?:the )?{_DAY}(?:, ?| ){_YEAR}", rf"\3{DOT}\1{DOT}\2"),
+    (r"\b(\d{4})[-/](\d\d?)[-/](\d\d?)\b", rf"\1{DOT}\2{DOT}\3"),
+    (r"\b(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b", rf"\3{DOT}\2{DOT}\1"),
+    (r"(\d)\.(\d)", rf"\1{DOT}\2"),
+)
+"""Initials lose their stops and thousands their commas; dates become year, month and day."""
+REWRITTEN = r"[A-Z]\.[A-Z]\.|\d[,./-]\d|\d{4}"
+"""A text without this needs none of the rewrites."""
+NUMBER = re.compile(rf"(\d+)(?:{DOT}(\d*?)0*)?(?:st|nd|rd|th|[kcm]?m|k?g|ft)?")
+PLAIN_LETTERS = str.maketrans(
+    dict.fromkeys(map(chr, range(0x300, 0x370)))
+    | {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\N{LATIN SMALL LETTER DOTLESS I}": "i"}
+)
+STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _plain(word: str) -> str:
+    """A word without accents, a number without unit or trailing zeros, or a date in figures."""
+    if number := NUMBER.fullmatch(word):
+        return f"{number[1]}.{number[2]}" if number[2] else number[1]
+    if word.count(DOT) == 2:
+        parts = (
+            str(MONTHS.index(part) + 1) if part in MONTHS else part for part in word.split(DOT)
+        )
+        return "-".join(part.zfill(2) for part in parts)
+    return unicodedata.normalize("NFD", word).translate(PLAIN_LETTERS)
+
+
+def singulars(words: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each word as if it were an English plural in -s, and as if in -es. Others stay the same."""
+    without_es = pc.replace_substring_regex(words, r"([sxz]|ch|sh)es$", r"\1")
+    return (
+        pc.replace_substring_regex(words, r"([^s])s$", r"\1"),
+        pc.replace_substring_regex(without_es, r"ies$", "y"),
+    )
+
+
+def _rewritten(texts: pa.Array) -> pa.Array:
+    wanted = pc.match_substring_regex(texts, REWRITTEN)
+    if not wanted.true_count:
+        return texts
+    some = texts.filter(wanted)
+    for pattern, replacement in REWRITES:
+        some = pc.replace_substring_regex(some, pattern, replacement)
+    return pc.replace_with_mask(texts, wanted, some)
+
+
+def _plain_words(words: pa.Array) -> pa.Array:
+    wanted = pc.match_substring_regex(words, r"[^\x00-\x7f]|^\d+[a-z]")
+    if not wanted.true_count:
+        return words
+    plain = arrays.strings([_plain(word) for word in words.filter(wanted).to_pylist()])
+    return pc.replace_with_mask(words, wanted, plain)
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """Texts as tokens whose words have a plain spelling."""
+
+    tokens: Tokens
+    words: pa.Array
+    """The plain spelling of each of the tokens' distinct words."""
+
+    @staticmethod
+    def of(texts: arrays.Column, tokeniser: Tokeniser) -> Spelled:
+        rewritten = _rewritten(arrays.arrow_strings(*arrays.utf8(texts)))
+        tokens = tokeniser.tokens(rewritten)
+        return Spelled(tokens, _plain_words(arrays.arrow_strings(*tokens.spellings)))
+
+    @cached_property
+    def keys(self) -> Array:
+        """uint64: the hash of each token's plain spelling."""
+        keys: Array = word_keys(arrays.utf8(self.words))[self.tokens.words]
+        return keys
+
+    @cached_property
+    def data(self) -> Array:
+        """The bytes that the tokens' spans index."""
+        return arrays.utf8(self.tokens.texts)[1]
+
+    @cached_property
+    def capitals(self) -> Array:
+        """Whether each token has a capital letter."""
+        tokens = self.tokens
+        found: Array = kernels.capitalised(
+            self.data, tokens.starts, tokens.ends, tokens.words, *tokens.spellings
+        )
+        return found
+
+    def base_words(self, language: str) -> list[pa.Array]:
+        """What else each distinct word may stand for: its English singulars, its lemma in another
+        language, or the same date with day and month changed over."""
+        without_s, without_es = singulars(self.words)
+        bases = [without_s, pc.replace_substring_regex(without_es, r"-(..)-(..)$", r"-\2-\1")]
+        if language not in ("", "en") and language in SUPPORTED_LANGUAGES:
+            written = arrays.arrow_strings(*self.tokens.spellings).to_pylist()
+            lemmas = (lemmatize(word, language).lower() for word in written)
+            bases.insert(0, arrays.strings([_plain(lemma) for lemma in lemmas]))
+        return bases
+
+    def forms(self, language: str) -> list[Array]:
+        """``keys``, and then the same for each of ``base_words``."""
+        bases = self.base_words(language)
+        return [self.keys, *(word_keys(arrays.utf8(words))[self.tokens.words] for words in bases)]
+
+
+def extended(keys: Array, words: Array) -> Array:
+    """The hashes of sequences, from their hashes without the last word, and that word's."""
+    longer: Array = (keys ^ (keys >> np.uint64(31))) * STEP + words
+    return longer
+
+
+def span_keys(keys: Array, starts: Array, lengths: Array) -> Array:
+    """A hash of each span of tokens, from the tokens' ``keys``; 0 for an empty span."""
+    hashes, rows = np.zeros(len(starts), np.uint64), np.arange(len(starts))
+    for position in range(lengths.max(initial=0)):
+        rows = rows[lengths[rows] > position]
+        hashes[rows] = extended(hashes[rows], keys[starts[rows] + position])
+    return hashes
