@@ -58,7 +58,11 @@ def test_each_filter_takes_its_context_from_its_own_place(tmp_path, kb, name, fi
 
 
 @pytest.mark.parametrize(("name", "entity"), [("fbsf", "apple-firm"), ("cbsf", "apple-fruit")])
-def test_conceptualization_heeds_only_the_related_entities(tmp_path, kb, name, entity):
-    firms = "Oracle, SAP, Adobe Systems, New York, York, New York Times. "
+def test_conceptualization_heeds_only_the_related_entities(tmp_path, name, entity):
+    firms = "Oracle, SAP, Adobe Systems, Lotus, software company, New York Times. "
+    unlinked = {name: rows for name, rows in fruit.TABLES.items() if name != "triples"}
+    unlinked["entities"] = [*unlinked["entities"], ("lotus", "Lotus")]
+    unlinked["types"] = [*unlinked["types"], ("lotus", "organisation/software company")]
+    kb = fruit.write(tmp_path / "kb", unlinked)
     model = fruit.train(tmp_path, kb, ([firms * 2 + "pear apple", "York"], ["a", "b"]), filter=name)
     assert fruit.rows(model, "SELECT entity FROM mentions WHERE alias = 'apple'") == [(entity,)]
