@@ -185,7 +185,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
         rows, first = np.unique(rows, return_index=True)
         best = np.full(len(found), self._priors.argmax())
         best[rows] = classes[first]
-        return self.classes_[best]
+        return np.asarray(self.classes_[best])
 
     def _scores(self, X: Data) -> Array:
         """Documents by classes. A class outside a ranking scores no more than any within it."""

@@ -11,7 +11,6 @@ from echosql.api.results import Summary
 from echosql.errors import InputError
 from echosql.store import schema
 from echosql.store.steps import Store, explained, identifiers, interruptible, is_file_fault
-
 lazy from echosql.api import udf
 lazy from echosql.api.predict import Predictor
 

@@ -10,7 +10,6 @@ from echosql.notices import inform, warn
 from echosql.runtime.budget import Budget
 from echosql.store import opening, schema
 from echosql.store.steps import Store
-
 lazy from echosql.store import file, migrations, temporary
 
 

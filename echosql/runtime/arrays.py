@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy from numpy.typing import DTypeLike
 
 from echosql.errors import damaged
 from echosql.types import Array
@@ -16,7 +17,7 @@ from echosql.types import Array
 type Column = pa.Array | pa.ChunkedArray
 
 
-def _view(buffer: pa.Buffer | None, dtype: Any, start: int, count: int) -> Array:
+def _view(buffer: pa.Buffer | None, dtype: DTypeLike, start: int, count: int) -> Array:
     """A buffer as an array marked writable, for numba compiles read-only arrays separately."""
     if buffer is None or count == 0:
         return np.zeros(count, dtype)
@@ -34,7 +35,7 @@ def whole(column: Column) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
 
 
-def flat(column: Column, dtype: Any) -> Array:
+def flat(column: Column, dtype: DTypeLike) -> Array:
     """Numbers as an array, which must not be written to. No copy where type and layout allow."""
     if column.null_count:
         raise damaged("a table lacks values")
@@ -51,7 +52,7 @@ def _offsets(array: pa.Array) -> Array:
     return found.astype(np.int64)
 
 
-def lists(column: Column, dtype: Any) -> tuple[Array, Array]:
+def lists(column: Column, dtype: DTypeLike) -> tuple[Array, Array]:
     """Lists of numbers as offsets from 0 and values."""
     array = whole(column)
     offsets = _offsets(array)
@@ -62,7 +63,8 @@ def lists(column: Column, dtype: Any) -> tuple[Array, Array]:
 def list_offsets(column: Column) -> Array:
     """The offsets of lists of any type, from 0."""
     offsets = _offsets(whole(column))
-    return offsets - offsets[0]
+    offsets -= offsets[0]
+    return offsets
 
 
 def utf8(column: Column) -> tuple[Array, Array]:

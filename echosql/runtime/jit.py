@@ -53,9 +53,11 @@ class _Decorator:
         if not self._called_from_python:
             return njit(**options)(function)
         try:
-            return shortcuts.hastened(njit(nogil=True, cache=True, **options)(function))
+            compiled = njit(nogil=True, cache=True, **options)(function)
         except RuntimeError:  # No folder is writable: compile on every run.
             return njit(nogil=True, **options)(function)
+        shortcuts.hasten(compiled)
+        return compiled
 
 
 kernel = _Decorator(called_from_python=True, allocates=True)

@@ -7,10 +7,9 @@ interface, and starts more slowly.
 from typing import Any
 
 import numba
+lazy from numba.core.runtime.nrt import rtsys
 
 from echosql.runtime import warmup
-
-lazy from numba.core.runtime import rtsys
 
 TRIED_ON = ("0.68",)
 USABLE = numba.__version__.rpartition(".")[0] in TRIED_ON
@@ -24,14 +23,14 @@ def options(called_from_python: bool, allocates: bool) -> dict[str, bool]:
     return chosen if allocates else chosen | {"_nrt": False}
 
 
-def hastened(kernel: Any) -> Any:
-    """A cached kernel that loads sooner, and shares its compilation with ``warmup``'s helpers.
+def hasten(kernel: Any) -> None:
+    """Have a cached kernel load sooner, and share its compilation with ``warmup``'s helpers.
 
     numba imports all that it needs to compile a kernel before it loads one. That, with SciPy's
     linear algebra, takes a third of a second, and here waits for a miss.
     """
-    if not USABLE or numba.config.DISABLE_JIT:
-        return kernel
+    if not (USABLE and hasattr(kernel, "compile")):  # Under NUMBA_DISABLE_JIT it has not.
+        return
     cache, compile_plainly = kernel._cache, kernel.compile
     name = f"{kernel.__module__}.{kernel.__name__}"
 
@@ -48,4 +47,3 @@ def hastened(kernel: Any) -> Any:
             return compile_plainly(signature)
 
     cache.load_overload, kernel.compile = load, compile_alone
-    return kernel

@@ -12,14 +12,15 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from pkgutil import resolve_name
 from pathlib import Path
-
-from echosql import resources
-from echosql.runtime.budget import Budget
+from pkgutil import resolve_name
+from typing import Any
 
 lazy from filelock import FileLock
 lazy from numba import types
+
+from echosql import resources
+from echosql.runtime.budget import Budget
 
 MOST_HELPERS = 3
 PATIENCE = 30
@@ -58,7 +59,7 @@ _current: list[_Helpers] = []
 
 @contextmanager
 def helping(job: str, budget: Budget) -> Iterator[None]:
-    """While the body runs, have any kernels that ``job``, a method's name, lacks compiled beside it.
+    """While the body runs, have other processes compile the kernels of ``job``, a method's name.
 
     Nothing is started for a job with one thread or a memory limit, or if no kernel is missing.
     """
@@ -96,7 +97,7 @@ def _claim(folder: Path, name: str, patience: float) -> AbstractContextManager[o
     return FileLock(folder / name, timeout=patience, poll_interval=0.02)
 
 
-def _type(described: Described) -> types.Type:
+def _type(described: Described) -> Any:
     if isinstance(described, list):
         return types.BaseTuple.from_types([_type(member) for member in described])
     if isinstance(described, dict):
@@ -104,12 +105,15 @@ def _type(described: Described) -> types.Type:
         return types.BaseTuple.from_types([_type(member) for member in members], resolve_name(name))
     scalar, *shape = described.split()
     kind = getattr(types, scalar)
-    return types.Array(kind, int(shape[0]), shape[1], readonly=len(shape) > 2) if shape else kind
+    if not shape:
+        return kind
+    dimensions, layout, *readonly = shape
+    return kind[:].copy(ndim=int(dimensions), layout=layout, readonly=bool(readonly))
 
 
 def signatures(job: str) -> list[tuple[str, list[Described]]]:
     """Each kernel that a job calls, as "module:name", with its arguments, in order of first use."""
-    return json.loads(resources.data("kernels.json").read_text()).get(job, [])
+    return list(json.loads(resources.data("kernels.json").read_text()).get(job, []))
 
 
 def compile_ahead(name: str, arguments: list[Described]) -> None:

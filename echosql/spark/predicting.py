@@ -49,7 +49,7 @@ def predict(
 
 
 def _send(model: Classifier, context: SparkContext) -> str:
-    """Give the executors a copy without text, once for each version. Spark removes it on stopping."""
+    """Give the executors a copy without text, once for each version. Spark removes ours."""
     version = repr((model.path, model.store.identity))
     name = f"echosql-{hashlib.sha256(version.encode()).hexdigest()[:32]}.duckdb"
     with _sending:

@@ -34,7 +34,7 @@ class _Pickled:
         self.function = function
 
     def __reduce__(self) -> tuple[object, ...]:
-        return pickle.loads, (cloudpickle.dumps(self.function),)
+        return pickle.loads, (cloudpickle.dumps(self.function),)  # type: ignore[no-untyped-call]
 
 
 @contextmanager

@@ -76,6 +76,7 @@ def carry(added: list[Entry], path: Path, written: Path, budget: Budget) -> None
                     f"You added '{taken[0]}' to {path}, and the new model needs that name. "
                     "Rename yours with a DuckDB client. Nothing was changed."
                 )
+            drop(store, additions(store))  # It has some if it began as a copy of the old file.
             for index in indexes:
                 try:
                     store.execute(f"USE model; {index['sql']}")

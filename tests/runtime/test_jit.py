@@ -1,8 +1,11 @@
 import os
 import subprocess
 import sys
+from pkgutil import resolve_name
 
 import pytest
+
+from echosql.runtime import warmup
 
 SCRIPT = """
 import sys
@@ -32,3 +35,22 @@ def test_a_cached_kernel_loads_without_the_compiler_which_a_miss_then_brings(tmp
 
     assert run("float64") == ["4.0 True"]
     assert run("float64", "int32") == ["4.0 False", "4.0 True"]
+
+
+@pytest.mark.slow
+def test_with_a_numba_that_was_never_tried_a_kernel_is_still_cached(tmp_path):
+    untried = "from echosql.runtime import shortcuts; shortcuts.USABLE = False"
+    report = "print(sum(doubled.stats.cache_hits.values()), 'compile' in vars(doubled))"
+    (tmp_path / "script.py").write_text(untried + SCRIPT + report)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    command = [sys.executable, tmp_path / "script.py", "float64"]
+    runs = [subprocess.check_output(command, env=environment, text=True) for _ in range(2)]
+    assert runs == ["4.0 True\n0 False\n", "4.0 True\n1 False\n"]
+
+
+def test_the_kernels_listed_for_the_first_run_exist():
+    """If not, run data/derive_kernels.py."""
+    listed = warmup.signatures("ranked")
+    assert listed
+    for name, arguments in listed:
+        assert resolve_name(name).py_func.__code__.co_argcount == len(arguments), name

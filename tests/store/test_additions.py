@@ -1,10 +1,13 @@
 """What users add to a model's file stays through every change, and is never run."""
 
+from datetime import datetime
+
 import duckdb
 import pytest
 
 import echosql
 from echosql import ModelError
+from echosql.corrections.journal import Correction, Journal
 from tests.models import altered, rows
 
 NEW = [{"id": "new", "text": "quince medlar", "labels": ["fruit"]}]
@@ -17,8 +20,8 @@ COMMANDS = {
 ADDED = """
 CREATE TYPE mood AS ENUM ('sure', 'unsure');
 CREATE SEQUENCE serial;
-CREATE TABLE reviewers (n INTEGER PRIMARY KEY DEFAULT nextval('serial'), mood mood, twice AS (2 * n));
-CREATE TABLE "a ""note" (reviewer INTEGER REFERENCES reviewers (n), note VARCHAR CHECK (note <> ''));
+CREATE TABLE reviewers (n INT PRIMARY KEY DEFAULT nextval('serial'), mood mood, twice AS (2 * n));
+CREATE TABLE "a ""note" (reviewer INT REFERENCES reviewers (n), note VARCHAR CHECK (note <> ''));
 INSERT INTO reviewers (mood) VALUES ('sure');
 INSERT INTO "a ""note" VALUES (1, 'mine');
 COMMENT ON TABLE reviewers IS 'Ours';
@@ -56,6 +59,15 @@ def test_a_users_own_objects_stay(trained, tmp_path, command):
             "SELECT index_name FROM duckdb_indexes() ORDER BY 1": [("by_label",), ("by_mood",)],
         }.items():
             assert client.sql(query).fetchall() == expected
+
+
+def test_they_stay_when_a_servers_journal_is_folded_in(trained, tmp_path):
+    path = altered(trained("classic").path, tmp_path / "model", "CREATE TABLE notes AS SELECT 7")
+    journal = Journal(path, trained("classic").classifier.store.fact("model_id"))
+    journal.append([Correction(datetime(2026, 1, 1), "quince", ["fruit"], [])])
+    echosql.load(path).close()
+    with duckdb.connect(path, read_only=True) as client:
+        assert client.sql("FROM notes, (SELECT count(*) FROM documents)").fetchall() == [(7, 241)]
 
 
 def test_an_export_takes_none_of_them(trained, tmp_path):

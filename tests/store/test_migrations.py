@@ -51,7 +51,9 @@ def accuracy(found, labels):
             len(set(ranking[:3]) & set(true)) / len(true),
             2 * len(set(predicted) & set(true)) / (len(predicted) + len(true)),
         )
-        for ranking, predicted, true in zip(found["ranking"], found["predicted"], labels)
+        for ranking, predicted, true in zip(
+            found["ranking"], found["predicted"], labels, strict=True
+        )
     ]
     return np.mean(each, axis=0)
 
@@ -84,7 +86,7 @@ def test_an_old_pickled_estimator_predicts_as_well_as_it_did():
     texts, labels = old_models.inputs("ranked")
 
     def right(found):
-        return np.mean([label in true for label, true in zip(found, labels)])
+        return np.mean([label in true for label, true in zip(found, labels, strict=True)])
 
     assert right(estimator.predict(texts)) >= right(old_models.expected()["estimator"]) - 0.01
     again = pickle.loads(pickle.dumps(estimator))
@@ -126,12 +128,14 @@ COMMANDS = {
     [("classic", command) for command in COMMANDS]
     + [("learned", "learn"), ("hin", "learn"), ("ranked-export", "upgrade")],
 )
-def test_any_change_makes_the_migration_permanent(name, command, tmp_path, caplog):
+def test_any_change_makes_the_migration_permanent(name, command, tmp_path, caplog, copies):
     path = unpacked(name, tmp_path)
     path.chmod(0o640)
     with echosql.load(path) as model:
         documents = model.info()["documents"]
+        model.predict(["a small dog"])
         COMMANDS[command](model)
+        assert list(copies.iterdir()) == []
     assert stored_format(path) == schema.FORMAT
     assert stat.S_IMODE(path.stat().st_mode) == 0o640
     caplog.clear()
@@ -194,7 +198,9 @@ def filled(path):
         for (table,) in client.sql("SELECT table_name FROM duckdb_tables()").fetchall():
             counts = client.sql(f"SELECT count(COLUMNS(*)) FROM {table}")
             found |= {
-                f"{table}.{column}" for column, n in zip(counts.columns, counts.fetchall()[0]) if n
+                f"{table}.{column}"
+                for column, n in zip(counts.columns, counts.fetchall()[0], strict=True)
+                if n
             }
     return found
 
