@@ -8,9 +8,9 @@ from pathlib import Path
 from echosql.api.results import Summary
 from echosql.notices import inform, warn
 from echosql.runtime.budget import Budget
-from echosql.store import opening, schema
+from echosql.store import opening, schema, temporary
 from echosql.store.steps import Store
-lazy from echosql.store import file, migrations, temporary
+lazy from echosql.store import file, migrations
 
 
 def reading(path: Path, budget: Budget, *, notice: bool = True) -> Store:

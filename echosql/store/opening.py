@@ -11,7 +11,7 @@ import duckdb
 
 from echosql.errors import ModelError
 from echosql.runtime.budget import Budget
-from echosql.store import schema
+from echosql.store import schema, temporary
 from echosql.store.steps import Connection, Store, explained, headline
 
 LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
@@ -195,6 +195,8 @@ def as_stored(path: Path, budget: Budget) -> Store:
         connection = attach(path, budget)
         try:
             with explained():
+                if budget.memory is not None:
+                    temporary.spill_privately(connection)
                 _check_length(connection, path)
                 tables = schema.check(connection, path)
                 views = (f"CREATE VIEW {table} AS FROM model.main.{table}" for table in tables)

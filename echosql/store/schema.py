@@ -7,6 +7,7 @@ from pathlib import Path
 
 from echosql import resources
 from echosql.errors import ModelError
+from echosql.store import temporary
 from echosql.store.steps import Connection, Store
 
 FORMAT = 2
@@ -77,6 +78,7 @@ def publish_once(store: Store) -> None:
                 "FROM duckdb_views() WHERE view_name = 'settings' AND database_name = 'memory'"
             )
         ):
+            temporary.spill_privately(store.connection)
             publish(store)
 
 

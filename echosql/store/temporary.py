@@ -9,7 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock
+lazy from filelock import FileLock
+
+from echosql.store.steps import Connection
 
 PREFIX = "echosql-copy-"
 IN_USE = "in-use"
@@ -35,9 +37,9 @@ class Folder:
         return weakref.finalize(user, self._remove)
 
     def _remove(self) -> None:
-        if os.getpid() == self._process:  # A forked child leaves it to the parent.
+        if os.getpid() == self._process:
             self._lock.release()
-            shutil.rmtree(self.path, ignore_errors=True)
+        _remove(self.path, self._process)
 
     def __enter__(self) -> Self:
         return self
@@ -45,6 +47,22 @@ class Folder:
     def __exit__(self, *exception: object) -> None:
         if not self._kept:
             self._remove()
+
+
+def _remove(folder: Path, process: int) -> None:
+    if os.getpid() == process:  # A forked child leaves it to the parent.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def spill_privately(connection: Connection) -> None:
+    """Make the folder to which a connection spills, as DuckDB would make it readable by all.
+
+    That is for connections that may spill: those with a memory limit, or with a user's queries.
+    """
+    [(folder,)] = connection.execute("SELECT current_setting('temp_directory')").fetchall()
+    with suppress(OSError):  # It is there already, or DuckDB cannot make it either.
+        Path(folder).mkdir(mode=0o700)
+        weakref.finalize(connection, _remove, Path(folder), os.getpid())
 
 
 def sweep() -> None:

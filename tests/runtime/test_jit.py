@@ -48,6 +48,7 @@ def test_with_a_numba_that_was_never_tried_a_kernel_is_still_cached(tmp_path):
     assert runs == ["4.0 True\n0 False\n", "4.0 True\n1 False\n"]
 
 
+@pytest.mark.slow
 def test_the_kernels_listed_for_the_first_run_exist():
     """If not, run data/derive_kernels.py."""
     listed = warmup.signatures("ranked")

@@ -4,6 +4,7 @@ import os
 import stat
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,6 +72,15 @@ def test_an_export_is_no_more_readable_than_its_model(copy_of, tmp_path):
     model.export(small)
     model.export(tmp_path / "tables", parquet=True)
     assert {mode(path) for path in [small, *(tmp_path / "tables").iterdir()]} == {0o600}
+
+
+def test_what_a_query_spills_is_private_and_goes_with_the_model(trained, tmp_path, monkeypatch):
+    path = trained("classic").path
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with echosql.load(path) as model:
+        spill = model.sql("SELECT current_setting('temp_directory')").column(0)[0].as_py()
+        assert mode(Path(spill)) == 0o700
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("command", COMMANDS)
