@@ -5,7 +5,7 @@ unless the model changed meanwhile. So the server goes on taking corrections dur
 """
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,13 +17,14 @@ from echosql.notices import inform
 from echosql.runtime.budget import Budget
 from echosql.store import opening
 from echosql.store.steps import Store
-
 lazy from echosql.api import change
 lazy from echosql.store import file, temporary
 
+type Correct = Callable[[Path, Budget, Sequence[Correction]], object]
+
 
 @dataclass(frozen=True)
-class _Draft:
+class Draft:
     """A copy of a model with corrections folded in."""
 
     copy: Path
@@ -52,12 +53,12 @@ def reading(path: Path, budget: Budget) -> Store:
     if not path_of(path).exists():
         return upgrade.reading(path, budget)
     with temporary.Folder() as folder:
-        draft = _draft(path, budget, folder.path)
+        draft = make_draft(path, budget, folder.path)
         with suppress(ModelError):
-            _install(draft, budget)
+            install(draft, budget)
         if not draft.copy.exists():
             return upgrade.reading(path, budget)
-        store = opening.reading(draft.copy, budget)
+        store = opening.as_stored(draft.copy, budget)
         store.path, store.when_closed = path, folder.keep_for(store)
         return store
 
@@ -74,36 +75,36 @@ def settled(path: Path, budget: Budget) -> Iterator[None]:
         yield
 
 
-def fold(path: Path, budget: Budget) -> tuple[int, ...] | None:
-    """Fold in the corrections that the journal holds now.
-
-    Returns the ``opening.identity`` of the new model, or None if this call did not replace it.
-    """
+def fold(path: Path, budget: Budget) -> None:
+    """Fold in the corrections that the journal holds now."""
     with temporary.Folder() as folder:
-        return _install(_draft(path, budget, folder.path), budget)
+        install(make_draft(path, budget, folder.path), budget)
 
 
-def _draft(path: Path, budget: Budget, folder: Path) -> _Draft:
-    """With no corrections to fold in, no copy is made."""
+def make_draft(path: Path, budget: Budget, folder: Path, correct: Correct | None = None) -> Draft:
+    """Fold the journal into a copy in ``folder``. If there is nothing to fold, no copy is made.
+
+    ``correct`` stands in for ``change.correct``, as to run it in another process.
+    """
     original, copy = opening.identity(path), folder / "model.duckdb"
-    with closing(opening.as_stored(path, budget)) as store:
+    with closing(opening.as_stored(path, budget)) as store, file.on_disk(copy):
         journal = Journal(path, store.fact("model_id"))
-        corrections = unfolded(store, journal)
+        if corrections := unfolded(store, journal):
+            opening.copy(path, copy)
     if corrections:
-        inform(f"Folding {len(corrections):,} corrections from {journal.path} into the model.")
-        with file.on_disk(copy):
-            shutil.copyfile(path, copy)
-            if opening.log_of(path).exists():
-                shutil.copyfile(opening.log_of(path), opening.log_of(copy))
         if opening.identity(path) != original:
             copy.unlink()
-            return _draft(path, budget, folder)
-        change.correct(copy, budget, corrections)
-    return _Draft(copy, journal, corrections, original)
+            return make_draft(path, budget, folder, correct)
+        inform(f"Folding {len(corrections):,} corrections from {journal.path} into the model.")
+        (correct or change.correct)(copy, budget, corrections)
+    return Draft(copy, journal, corrections, original)
 
 
-def _install(draft: _Draft, budget: Budget) -> tuple[int, ...] | None:
-    """Put the copy in the model's place, and leave in the journal only what came since."""
+def install(draft: Draft, budget: Budget) -> tuple[int, ...] | None:
+    """Put the copy in the model's place, and leave in the journal only what came since.
+
+    Returns the ``opening.identity`` of the new model; None if the model was not replaced.
+    """
     journal, path = draft.journal, draft.journal.model
     with file.locked(path), file.on_disk(journal.path):
         if opening.identity(path) != draft.original or journal.is_foreign():

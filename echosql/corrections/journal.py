@@ -18,7 +18,6 @@ from pathlib import Path
 from echosql.errors import ModelError
 from echosql.notices import warn
 from echosql.store.opening import scratch_of
-
 lazy from echosql.store import atomic
 
 VERSION = 1
@@ -30,7 +29,8 @@ class Correction:
 
     time: datetime
     """UTC, without a zone. No two corrections of one model have the same."""
-    text: str
+    text: str | None
+    """None for a stored document whose text is not known."""
     labels: list[str]
     old_labels: list[str]
     """What the model predicted for the text just before."""

@@ -21,10 +21,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.corpus import Corpus
+from echosql.corrections import routes
 from echosql.corrections.journal import Correction
-from echosql.corrections.routes import Decision, Route, routes_from, surer
+from echosql.corrections.routes import Decision, Route, surer
 from echosql.corrections.vectors import Index, Vectors, count_digest, text_digest, vectors_of
+from echosql.notices import warn
 from echosql.runtime import arrays
+from echosql.store.steps import Store
 from echosql.types import Block, Ranking
 
 CLOSE = 0.6
@@ -88,13 +91,15 @@ class Overlay:
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
-        """With the corrections that a model has stored."""
+        """With the corrections that a model has stored or, of an export, their routes."""
         overlay, stored = cls(corpus), corpus.corrections
+        for route in routes.load(corpus):
+            overlay._routes.setdefault(route.old, []).append(route)
         if len(stored):
             rows = arrays.flat(stored["document_id"], np.int32)
             columns = ["time", "new_labels", "old_labels", "confidence", "new_score"]
             corrections = [
-                Correction(row.pop("time"), "", *row.values())
+                Correction(row.pop("time"), None, *row.values())
                 for row in stored.select(columns).to_pylist()
             ]
             overlay._add(corrections, replace(corpus.take(rows), texts=corpus.texts(rows)))
@@ -102,12 +107,13 @@ class Overlay:
 
     def extended(self, corrections: Sequence[Correction]) -> Self:
         """With later corrections too. It takes little time, however many it has already."""
+        corrections = [correction for correction in corrections if correction.text]
         if not corrections:
             return self
         overlay = copy.copy(self)
         for name in ("_decisions", "_latest", "_about", "_routes", "_indexes"):
             vars(overlay)[name] = vars(self)[name].copy()
-        texts = arrays.strings([correction.text for correction in corrections])
+        texts = arrays.strings([correction.text or "" for correction in corrections])
         overlay._add(corrections, self.corpus.block_of_texts(texts))
         return overlay
 
@@ -165,17 +171,29 @@ class Overlay:
 
     def _routes_from(self, number: int) -> list[Route]:
         """Worked out when first wanted."""
-        routes = self._routes.get(number)
-        if routes is None:
-            rows = self._about.get(number, ())
-            decisions = [self._decisions[row] for row in rows if self._current[row]]
-            routes = sorted(routes_from(number, decisions), key=lambda route: -route.corrections)
-            self._routes[number] = routes
-        return routes
+        if number in self._about and number not in self._routes:
+            self._routes[number] = self._find_routes(number)
+        return self._routes.get(number, [])
+
+    def _find_routes(self, number: int, least: int = 1) -> list[Route]:
+        decisions = [self._decisions[row] for row in self._about[number] if self._current[row]]
+        found = routes.routes_from(number, decisions, least)
+        return sorted(found, key=lambda route: -route.corrections)
+
+    def export(self, store: Store) -> None:
+        """Give an export the routes, without any word that is one document's alone."""
+        found = [route for number in self._about for route in self._find_routes(number, 2)]
+        routes.save(found, self.labels, store)
+        if self._latest:
+            warn(
+                f"An export holds nothing of single documents, so there the {len(self._latest):,} "
+                "corrected texts count as examples, and may get other labels. Kinds of document "
+                "that corrections moved to another class still follow."
+            )
 
     def apply(self, block: Block, ranking: Ranking) -> Ranking:
         """The method's ranking of new documents, as corrected. It may be wider."""
-        if not (self._latest and len(block)):
+        if not ((self._latest or self._routes) and len(block)):
             return ranking
         width = ranking.classes.shape[1]
         shape = len(block), width + max(self._most_labels, 1)
@@ -229,8 +247,8 @@ class Overlay:
         return _Match(self._decisions[latest].new, 1.0, self._decisions[latest].time)
 
     def reason(self, block: Block, ranking: Ranking) -> str | None:
-        """Why ``apply`` changes the method's ranking of one document, if it does. Quotes no text."""
-        rules = self._rules(block, ranking) if self._latest else ()
+        """Why ``apply`` changes the method's ranking of one document, if it does."""
+        rules = self._rules(block, ranking) if self._latest or self._routes else ()
         return " ".join(self._sentence(rule) for _, rule in rules) or None
 
     def _sentence(self, rule: _Match | Route) -> str:

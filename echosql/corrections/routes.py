@@ -12,8 +12,12 @@ from datetime import datetime
 from statistics import median
 
 import numpy as np
+import pyarrow as pa
 
+from echosql.corpus import Corpus
 from echosql.corrections.vectors import Vector, dot, mean
+from echosql.errors import damaged
+from echosql.store.steps import Store
 
 FEWEST = 5
 """Corrections that make a route. Fewer may be mistakes."""
@@ -23,7 +27,10 @@ MOST = 40
 """Of a route's latest corrections, so many describe its kind of document."""
 RULED_OUT = 0.03
 """A class with a lower score was no near miss."""
-NOTHING = Vector(np.zeros(0, np.uint64), np.zeros(0, np.float32))
+COLUMNS = (
+    *("old_label", "new_label", "corrections", "least_similarity", "most_confidence"),
+    *("kind_words", "kind_weights", "opposition_words", "opposition_weights"),
+)
 
 
 @dataclass(frozen=True)
@@ -68,8 +75,11 @@ def surer(confidence: float, odds: float) -> float:
     return raised if raised < 0.99 else 1.0
 
 
-def routes_from(old: int, decisions: Sequence[Decision]) -> Iterator[Route]:
-    """The routes out of a class, from the decisions that had or gave it, oldest first."""
+def routes_from(old: int, decisions: Sequence[Decision], least: int = 1) -> Iterator[Route]:
+    """The routes out of a class, from the decisions that had or gave it, oldest first.
+
+    Their vectors keep the words that at ``least`` so many documents have.
+    """
 
     def targets(decision: Decision) -> set[int]:
         moved = old not in decision.new and decision.new_score is not None
@@ -85,18 +95,48 @@ def routes_from(old: int, decisions: Sequence[Decision]) -> Iterator[Route]:
             continue
         since = range(rows[-len(recent)], len(decisions))
         against = [decisions[row].vector for row in since if new not in moves[row]][-MOST:]
-        opposition, n = mean(against) if against else NOTHING, len(rows)
-        kind = mean([decisions[row].vector for row in rows])
+        members = [decisions[row].vector for row in rows]
+        opposition, whole, n = mean(against, least), mean(members).weights, len(members)
         # The mean cosine of two different members, which is what a new one would have too.
-        cohesion = (n * float(kind.weights @ kind.weights) - 1) / (n - 1)
+        cohesion = (n * float(whole @ whole) - 1) / (n - 1)
         confidence = median(decision.confidence or 0 for decision in recent)
         yield Route(
             old,
             new,
             count,
-            kind,
+            mean(members, least),
             Vector(opposition.keys, opposition.weights * np.float32(len(against) / len(recent))),
             # With few members the kind is less certain, and the route reaches less far.
             max(cohesion, 0.05) * (0.2 + 2 / len(recent)),
             surer(confidence, 1.4 ** len(recent)),
         )
+
+
+def save(routes: Sequence[Route], labels: pa.Array, store: Store) -> None:
+    """Fill an export's ``stored_routes``."""
+    for route in routes:
+        old, new = (labels[n].as_py() if n >= 0 else None for n in (route.old, route.new))
+        limits = route.corrections, route.least_similarity, route.most_confidence
+        vectors = (part.tolist() for part in (*route.kind, *route.opposition))
+        values = zip(COLUMNS, (old, new, *limits, *vectors), strict=True)
+        store.execute(f"INSERT INTO stored_routes VALUES (${', $'.join(COLUMNS)})", **dict(values))
+
+
+def load(corpus: Corpus) -> Iterator[Route]:
+    """An export's routes. A full model stores none, since its corrections give them."""
+    rows = corpus.store.select("FROM stored_routes").to_pylist()
+    numbers = {label: n for n, label in enumerate(corpus.labels.to_pylist())} if rows else {}
+    for row in rows:
+        old, new, count, least_similarity, most_confidence, *lists = map(row.get, COLUMNS)
+        try:
+            kind, opposition = (
+                Vector(
+                    np.array(words, np.uint64), np.array(weights, np.float32).reshape(len(words))
+                )
+                for words, weights in (lists[:2], lists[2:])
+            )
+            limits = float(least_similarity), float(most_confidence)
+            old = -1 if old is None else numbers[old]
+            yield Route(old, numbers[new], int(count), kind, opposition, *limits)
+        except KeyError, TypeError, ValueError:
+            raise damaged("a route of its corrections is incomplete") from None

@@ -59,11 +59,14 @@ def vectors_of(block: Block, corpus: Corpus) -> Vectors:
     return Vectors(block.offsets, keys, (weights / lengths[rows]).astype(np.float32))
 
 
-def mean(vectors: Sequence[Vector]) -> Vector:
-    """With its keys sorted, as ``dot`` needs them."""
+def mean(vectors: Sequence[Vector], least: int = 1) -> Vector:
+    """Over the words that at ``least`` so many of them have, sorted as ``dot`` needs them."""
+    if not vectors:
+        return Vector(np.zeros(0, np.uint64), np.zeros(0, np.float32))
     keys, places = np.unique(np.concatenate([one.keys for one in vectors]), return_inverse=True)
     sums = np.bincount(places, np.concatenate([one.weights for one in vectors]), len(keys))
-    return Vector(keys, (sums / len(vectors)).astype(np.float32))
+    shared = np.bincount(places) >= least
+    return Vector(keys[shared], (sums[shared] / len(vectors)).astype(np.float32))
 
 
 def dot(vector: Vector, ordered: Vector) -> float:
