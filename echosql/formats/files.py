@@ -1,17 +1,15 @@
 """Finds input files and opens them, compressed or not, as bytes or as text."""
 
-import bz2
 import glob
-import gzip
 import io
-import lzma
 import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from compression import bz2, gzip, lzma, zstd
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeIs
@@ -26,8 +24,14 @@ lazy from echosql.store import opening
 STANDARD_INPUT = Path("-")
 CHUNK_CHARACTERS = 2 << 20
 SAMPLE_LINES = 200
-GZIP = b"\x1f\x8b"
-UNPACKERS: dict[bytes, Any] = {GZIP: gzip.open, rb"BZh\d1AY&SY": bz2.open, b"\xfd7zXZ": lzma.open}
+UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    # The window is as large as `zstd --long` makes it, as for large dumps.
+    rb"\(\xb5/\xfd": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
+}
+PACKED = re.compile(b"|".join(b"(%s)" % magic for magic in UNPACKERS))
 
 
 def is_path(value: object) -> TypeIs[str | os.PathLike[str]]:
@@ -36,7 +40,7 @@ def is_path(value: object) -> TypeIs[str | os.PathLike[str]]:
 
 def suffix_of(path: str | os.PathLike[str]) -> str:
     """The extension that names the format, in lower case."""
-    return Path(re.sub(r"\.(gz|bz2|xz)$", "", Path(path).name.lower())).suffix
+    return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", Path(path).name.lower())).suffix
 
 
 def is_database(path: Path) -> bool:
@@ -44,6 +48,12 @@ def is_database(path: Path) -> bool:
     with suppress(ModelError):  # The reader will say why it cannot be read.
         return path != STANDARD_INPUT and opening.is_database(path)
     return False
+
+
+def unpacker(start: bytes) -> Callable[[Any], Any] | None:
+    """What opens a binary file that starts with these bytes, if it is compressed."""
+    found = PACKED.match(start)
+    return list(UNPACKERS.values())[found.lastindex - 1] if found and found.lastindex else None
 
 
 def expand(pattern: str | os.PathLike[str]) -> list[Path]:
@@ -76,11 +86,11 @@ class Source:
         self.path, self.is_database = path, database
         self.name = _name(path)
         self.suffix = suffix_of(path)
-        start = stream.peek(10)
-        unpack = next((it for magic, it in UNPACKERS.items() if re.match(magic, start)), None)
+        unpack = unpacker(stream.peek(10))
         self._compressed = unpack is not None
         self.stream: Any = unpack(stream) if unpack else stream
-        self.magic: bytes = self.stream.peek(20)[:20]
+        self.magic: bytes = self.stream.peek(4096)[:4096]
+        """The first bytes, once unpacked."""
         self._encoding = checked_encoding(encoding)
 
     def seekable(self) -> Any:
@@ -183,7 +193,7 @@ def explain(error: Exception, name: str) -> Exception:
     if isinstance(error, OSError) and error.strerror:
         return InputError(f"Cannot read {name}: {error.strerror}.")
     damaged = isinstance(
-        error, OSError | EOFError | zlib.error | lzma.LZMAError | pa.ArrowException
+        error, OSError | EOFError | zlib.error | lzma.LZMAError | zstd.ZstdError | pa.ArrowException
     )
     if damaged and not isinstance(error, MemoryError):
         return InputError(

@@ -1,7 +1,8 @@
 """Reads predictions to be measured: ours, another tool's table, or fastText's output."""
 
-from typing import Any
+import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,10 +20,9 @@ from echosql.formats.documents.columns import find, missing
 from echosql.formats.documents.labels import Labels
 from echosql.formats.files import expand, is_path, opened
 from echosql.formats.options import DEFAULTS, ReadOptions
-from echosql.formats.readers import read_table
+from echosql.formats.readers import lines, read_table
 from echosql.formats.readers.detect import declared_format
-from echosql.formats.readers.lines import LABEL_PREFIX
-from echosql.runtime.arrays import arrow_lists, whole
+from echosql.runtime.arrays import arrow_lists, flat, whole
 
 ROLES = {
     "id": ["id"],
@@ -32,9 +32,9 @@ ROLES = {
 }
 
 
-def read_predictions(source: Any, options: ReadOptions = DEFAULTS) -> pa.Table:
+def read_predictions(source: object, options: ReadOptions = DEFAULTS) -> pa.Table:
     """Whichever of ``id``, ``predicted``, ``ranking`` and ``scores`` a table of results has."""
-    table = _from_fasttext(source, options.encoding)
+    table = _from_fasttext(source, options)
     if table is None:
         reading = ReadOptions(encoding=options.encoding)
         table = read_table(source, reading, [*ROLES, "labels", "label"])
@@ -58,19 +58,24 @@ def read_predictions(source: Any, options: ReadOptions = DEFAULTS) -> pa.Table:
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
-def _from_fasttext(source: Any, encoding: str | None) -> pa.Table | None:
+def _from_fasttext(source: object, options: ReadOptions) -> pa.Table | None:
     """A line for each document: ``__label__a __label__b``, or a score after each label."""
     paths = expand(source) if is_path(source) else []
     if len(paths) != 1 or not paths[0].is_file():  # A pipe could not be opened a second time.
         return None
-    with opened(paths[0], encoding) as file:
-        if declared_format(file) or not "".join(file.sample).lstrip().startswith(LABEL_PREFIX):
+    with opened(paths[0], options.encoding) as file:
+        if declared_format(file):
             return None
-        rows = [line.split() for line in file.lines()]
+        prefix = lines.label_prefix(file, options)
+        if not "".join(file.filled).lstrip().startswith(prefix):
+            lines.refuse_other_prefix(file, sure=True)
+            return None
+        rows = [re.findall(f"[^{lines.SPACES}]+", line) for line in file.lines()]
+    ends = "" if options.label_separator == "none" else ",;"
     ranking = [
-        [it.removeprefix(LABEL_PREFIX) for it in row if it.startswith(LABEL_PREFIX)] for row in rows
+        [it[len(prefix) :].rstrip(ends) for it in row if it.startswith(prefix)] for row in rows
     ]
-    scores = [[it for it in row if not it.startswith(LABEL_PREFIX)] for row in rows]
+    scores = [[it for it in row if not it.startswith(prefix)] for row in rows]
     columns = {"ranking": ranking, "scores": scores} if any(scores) else {"ranking": ranking}
     return pa.Table.from_arrays(list(map(value_column, columns.values())), list(columns))
 
@@ -81,6 +86,11 @@ def _scores(column: pa.Array) -> pa.Array:
         column = pc.split_pattern_regex(null_if_empty(bare), r"[\s,;|]+")
     offsets, items = list_items(column)
     try:
-        return arrow_lists(offsets, items.cast(pa.float64()))
+        scores = items.cast(pa.float64())
     except pa.ArrowException as error:
         raise InputError(f"The predictions' scores must be numbers ({error}).") from error
+    if scores.null_count:
+        return arrow_lists(offsets, scores)
+    # fastText adds 0.00001 to each probability, and so prints 1.00001.
+    values = flat(scores, np.float64)
+    return arrow_lists(offsets, values.clip(max=1) if values.max(initial=0) < 1.0001 else values)

@@ -27,6 +27,12 @@ def protect(column: pa.Array, exact: bool) -> pa.Array:
     return pc.if_else(arrow(risky), joined("'", column), column) if risky.any() else column
 
 
+def keep_apostrophes(column: pa.Array) -> pa.Array:
+    """For cells that are typed as text, and need only that ``restore`` leaves them as they are."""
+    marked = matching(column, MARKED)
+    return pc.if_else(arrow(marked), joined("'", column), column) if marked.any() else column
+
+
 def restore(column: pa.Array) -> tuple[pa.Array, int]:
     """The cells as they were before ``protect``, and how many lost an apostrophe."""
     if not truths(pc.starts_with(column, "'")).any():

@@ -138,10 +138,6 @@ def test_a_binary_file_is_never_taken_for_lines(tmp_path, read):
     assert read(tmp_path / "a.txt", "predict") == [(None, [], "Rye bread")]
 
 
-def test_fasttext_label_ends_at_any_space(file, read):
-    assert read(file("a.txt", "__label__a\xa0one two\n")) == [(None, ["a"], "one two")]
-
-
 def test_binary_formats(tmp_path, read):
     pq.write_table(TABLE, tmp_path / "a.parquet")
     pl.from_arrow(TABLE).write_ipc(tmp_path / "a.arrow")

@@ -4,6 +4,7 @@ import pytest
 
 from echosql.errors import InputError
 from echosql.formats.taxonomy import read_ids, read_label_map, read_taxonomy
+from echosql.types import Name
 
 SKOS = """
 @prefix skos: <http://www.w3.org/2004/02/skos/core#> .
@@ -48,9 +49,7 @@ def test_hierarchies_in_memory():
         assert read_taxonomy(source).edges == [("1", "2")]
 
 
-@pytest.mark.parametrize(
-    "text, message", [("", "no edges"), ("a\nb\n", "no edges"), ("A > B c\n", "--path-separator")]
-)
+@pytest.mark.parametrize("text, message", [("", "no edges"), ("a\nb\n", "no edges")])
 def test_what_is_no_hierarchy(file, text, message):
     with pytest.raises(InputError, match=message):
         read_taxonomy(file("a.txt", text))
@@ -62,24 +61,27 @@ def test_what_is_no_hierarchy(file, text, message):
         ("a.tsv", 'u:a\t"Café" society\nu:a\tsecond\n'),
         ("a.tsv", '<u:a>\t"Cafe\u0301" society\t12.3\n<u:a>\tsecond\n'),
         ("a.csv", 'Label,Name\nu:a,"""Café"" society"\nu:a,second\n'),
-        ("a.csv", 'uri,notation,label_fi,label_en\nu:a,1,second,"""Café"" society"\n'),
     ],
 )
 def test_names(file, name, text):
     names = read_taxonomy(names=file(name, text)).names
-    assert names == [("u:a", '"Café" society'), ("u:a", "second")]
+    assert names == [Name("u:a", '"Café" society'), Name("u:a", "second")]
 
 
-def test_skos(file):
+def test_skos(file, caplog):
     path = file("a.ttl", "\ufeff" + SKOS)
     found = read_taxonomy(path, language="en-GB")
     assert found.edges == [("u:a", "u:b"), ("u:a", "u:c")]
-    assert found.names == [("u:b", "bee"), ("u:b", "apis")]
+    assert found.names == [
+        Name("u:b", "Biene", "de"),
+        Name("u:b", "bee", "en"),
+        Name("u:b", "apis", "en", "alternative"),
+    ]
     assert dict(found.retired) == {"u:old": "u:b", "u:older": "u:b", "u:gone": None}
-    assert read_taxonomy(names=path, language="de").names == [("u:b", "Biene")]
+    assert read_taxonomy(names=path, language="de") == read_taxonomy(path, path) == found
     assert read_taxonomy(file("a.rdf.gz", XML)).edges == [("u:a", "u:b")]
-    with pytest.raises(InputError, match="--language one of: de, en"):
-        read_taxonomy(path, language="fi")
+    assert read_taxonomy(path, language="fi") == found
+    assert "a name in 'fi', so others are shown: de, en" in caplog.text
     with pytest.raises(InputError, match="not valid Turtle"):
         read_taxonomy(file("b.ttl", SKOS[:-9]))
 

@@ -56,9 +56,11 @@ def read_csv(source: Source, request: Request) -> Batches:
 def read_delimited(source: Source, header: Header, tally: Tally) -> Batches:
     """The rows under a header."""
     count_title(source.sample[: max(header.row, 0)], tally)
-    width, above = len(header.names), header.row + 1
-    for groups in _parse(source.chunks(header.end), header, source.name):
-        parts = [_fitted(group, width, source.name, above) for group in groups]
+    above, parsed = header.row + 1, _parse(source.chunks(header.end), header, source.name)
+    if header.open_ended:
+        header = replace(header, names=list(filter(None, header.names)))
+    for groups in parsed:
+        parts = [_fitted(group, header, source.name, above) for group in groups]
         columns = parts[0]
         if len(parts) > 1:
             order = arrow(np.argsort(np.concatenate([places for places, _ in groups])))
@@ -87,7 +89,7 @@ def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Gr
     for chunk in chunks:
         left += chunk + "\n"
         if not quoting:
-            done, left, quoting = _literal_rows(left, width)
+            done, left, quoting = _literal_rows(left, header)
             if done:
                 yield _groups(done, separator, width, quoting=False)
                 above += done.count("\n")
@@ -108,7 +110,7 @@ def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Gr
         yield _groups(left, separator, width, quoting=False)
 
 
-def _literal_rows(text: str, width: int) -> tuple[str, str, bool]:
+def _literal_rows(text: str, header: Header) -> tuple[str, str, bool]:
     """The lines of TSV in which no cell runs on, the rest, and whether the rest uses quoting.
 
     A cell runs on if it opens a quote on a line with the wrong number of tabs, or if it is the last
@@ -118,7 +120,8 @@ def _literal_rows(text: str, width: int) -> tuple[str, str, bool]:
         return text, "", False
     lines = text.split("\n")[:-1]
     column = text_column(lines)
-    uneven = flat(pc.count_substring(column, "\t"), np.int64) != width - 1
+    tabs, width = flat(pc.count_substring(column, "\t"), np.int64), len(header.names)
+    uneven = tabs == 0 if header.open_ended else tabs != width - 1
     last_open = matching(column, f"{OPEN_IN_TSV}$")
     runs_on = uneven & matching(column, rf"{OPEN_IN_TSV}(?:\t|$)")
     runs_on[:-1] |= last_open[:-1] & (uneven[1:] | (width == 1))
@@ -194,9 +197,11 @@ def unquoted(column: pa.Array) -> pa.Array:
     return pc.replace_with_mask(column, arrow(enclosed), pc.replace_substring(inside, '""', '"'))
 
 
-def _fitted(group: Group, width: int, name: str, above: int) -> list[pa.Array]:
+def _fitted(group: Group, header: Header, name: str, above: int) -> list[pa.Array]:
     """A group's columns at the header's width. A missing cell is null."""
-    places, columns = group
+    (places, columns), width = group, len(header.names)
+    if header.open_ended and len(columns) > width:
+        columns = [*columns[: width - 1], cells.joined(*columns[width - 1 :], separator="\t")]
     for extra in columns[width:]:
         if (filled := ~_blank(extra)).any():
             raise InputError(

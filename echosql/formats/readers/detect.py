@@ -5,7 +5,7 @@ import re
 from echosql.errors import InputError
 from echosql.formats.files import Source
 from echosql.formats.options import listed
-from echosql.formats.readers import headless, lines, sparse
+from echosql.formats.readers import headless, lines, marc, sparse
 from echosql.formats.readers.headers import Header, find_header, first_row
 from echosql.formats.readers.request import Request
 
@@ -18,6 +18,9 @@ SUFFIXES = {
     ".json": "jsonl",
     ".xlsx": "xlsx",
     ".duckdb": "duckdb",
+    ".mrc": "marc",
+    ".marc": "marc",
+    ".marcxml": "marc",
 }
 MAGIC = {
     b"PAR1": "parquet",
@@ -25,16 +28,18 @@ MAGIC = {
     b"\xff\xff\xff\xff": "arrow",
     b"PK\x03\x04": "xlsx",
     b"\xd0\xcf\x11\xe0": "xlsx",
+    marc.BINARY: "marc",
+    marc.XML: "marc",
 }
 TABLE_SUFFIXES = (".csv", ".tsv")
-DOCUMENT_MARK = rf"{lines.LABEL_PREFIX}\S|\t<[^<>\s]+>"
+DOCUMENT_MARK = rf"{lines.LABEL_PREFIX}\S|\t{headless.URIS}(?:\t|$)"
 
 
 def declared_format(source: Source) -> str | None:
     """The format that a file's first bytes or its extension leave no doubt of."""
     if source.is_database:
         return "duckdb"
-    marked = (kind for magic, kind in MAGIC.items() if source.magic.startswith(magic))
+    marked = (kind for magic, kind in MAGIC.items() if re.match(magic, source.magic))
     return next(marked, SUFFIXES.get(source.suffix))
 
 
@@ -70,15 +75,22 @@ def _documents(source: Source, request: Request, header: Header | None) -> str |
     numbered = sparse.dialect(source.sample)
     if numbered and (not header or sparse.KAGGLE_HEADER.fullmatch(source.filled[0])):
         return numbered
+    prefix = lines.label_prefix(source, request.options)
+    if request.options.label_prefix and not says_table:
+        return "fasttext"
     if header and (says_table or header.recognised > 1 or _heads_table(header, source)):
         return None
-    if any(re.search(rf"(?:^|\s){lines.LABEL_PREFIX}\S", line) for line in source.filled):
+    if lines.has_labels(source.filled, prefix):
         return "fasttext"
+    lines.refuse_other_prefix(source, sure=True)
     if (kind := headless.dialect(source)) or says_table:
         return kind
     names = first_row(source).names
     short = len(names) > 1 and max(len(name.split()) for name in names) < 3
-    return None if short and request.purpose != "predict" else "lines"
+    if short and not request.blanks:
+        return None
+    lines.refuse_other_prefix(source, sure=request.blanks)
+    return "lines"
 
 
 def _has_title(header: Header, source: Source) -> bool:

@@ -1,7 +1,7 @@
 """Finds the header of a CSV file or a worksheet, under any title, and the separator in use."""
 
 import csv
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -26,6 +26,8 @@ class Header:
     recognised: int = 0
     """How many of the names are known ones."""
     separator: str = ""
+    open_ended: bool = False
+    """Whether the last named column takes all further cells, with their separators."""
 
     @property
     def end(self) -> int:
@@ -33,11 +35,11 @@ class Header:
         return self.row + 1 + sum(name.count("\n") for name in self.names)
 
 
-def header_among(rows: Iterable[Row], known: Collection[str], separator: str = "") -> Header | None:
+def header_among(rows: Iterable[Row], known: Container[str], separator: str = "") -> Header | None:
     """The first row with two known names, or else with one and only a title's rows above it."""
     widest, found = 0, None
     for number, row in enumerate(islice(rows, TITLE_ROWS)):
-        recognised = len({key(cell) for cell in row if len(cell) < 200}.intersection(known))
+        recognised = sum(name in known for name in {key(cell) for cell in row if len(cell) < 200})
         filled = sum(1 for cell in row if cell.strip())
         if recognised > 1:
             return Header(number, row, recognised, separator)
@@ -47,7 +49,7 @@ def header_among(rows: Iterable[Row], known: Collection[str], separator: str = "
     return found
 
 
-def find_header(source: Source, known: Collection[str]) -> Header | None:
+def find_header(source: Source, known: Container[str]) -> Header | None:
     """The header under whichever separator shows the most ``known`` names."""
     found = [header_among(_candidates(source, mark), known, mark) for mark in SEPARATORS]
     usual = "\t" if source.suffix == ".tsv" else ","

@@ -10,8 +10,8 @@ lazy from scipy.sparse import csr_array
 from echosql.errors import InputError
 from echosql.formats.cells import value_column
 from echosql.formats.readers.records import record_batch
-from echosql.formats.readers.request import Batches, Table
-from echosql.runtime.arrays import arrow, arrow_lists, whole
+from echosql.formats.readers.request import Batches, Request, Table
+from echosql.runtime.arrays import Column, arrow, arrow_lists, whole
 
 
 def _library(value: Any) -> str:
@@ -43,28 +43,31 @@ def length(data: Any) -> int | None:
     return len(data) if isinstance(data, list | tuple) else None
 
 
-def read_memory(data: Any) -> Table:
+def read_memory(data: Any, request: Request) -> Table:
+    """A table in its own columns; anything else as ``text`` or features, and ``labels``."""
     framed = hasattr(type(data), "columns") or hasattr(type(data), "schema")
     kind = "a table" if framed or isinstance(data, dict | list) else "arrays"
-    return Table("the data", kind, _batches(data))
+    return Table("the data", kind, _batches(data, request))
 
 
-def _batches(data: Any) -> Batches:
+def _batches(data: Any, request: Request) -> Batches:
     if is_pair(data):
-        return iter([_pair(*data)])
+        return _pair(*data)
     if _library(data) == "scipy" or isinstance(data, np.ndarray | pa.Array | pa.ChunkedArray):
-        return iter([_pair(data, None)])
+        return _pair(data, None)
     if _library(data) and not hasattr(data, "collect") and len(data.shape) == 1:
-        return iter([_pair(data, None)])
+        return _pair(data, None)
     if isinstance(data, list) and all(isinstance(row, dict) for row in data):
-        return iter([record_batch(data, list({name: None for row in data for name in row}))])
+        return iter(
+            [record_batch(data, list({name: None for row in data for name in row}), request)]
+        )
     if isinstance(data, Mapping) or _library(data) == "pandas":
         if _library(data) and any(data.index.names) and not {*data.index.names} & {*data}:
             data = data.reset_index()
         names, columns = [str(name) for name in data], [_column(c) for _, c in data.items()]
         if len(set(map(len, columns))) > 1:
             raise InputError("The columns differ in length. Give each a value for every document.")
-        return iter([pa.RecordBatch.from_arrays(columns, names)])
+        return _sliced(columns, names)
     if _library(data) == "polars":
         data = data.lazy().collect().to_arrow()
     if hasattr(data, "__arrow_c_stream__"):
@@ -75,19 +78,25 @@ def _batches(data: Any) -> Batches:
     )
 
 
-def _column(values: Any) -> pa.Array:
+def _sliced(columns: list[Column], names: list[str]) -> Batches:
+    """Columns stay in their chunks, since one array of strings holds no more than 2 GB."""
+    table = pa.Table.from_arrays(columns, names)
+    return iter(table.to_batches() or [pa.RecordBatch.from_arrays([*map(whole, columns)], names)])
+
+
+def _column(values: Any) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return whole(values)
+        return values
     if hasattr(type(values), "columns"):
         raise InputError(
             "A pair takes columns, such as (frame['text'], frame['label']), or matrices, and not "
             "tables. Give one table by itself, or several in a list."
         )
     if _library(values) == "polars":
-        return whole(values.to_arrow())
+        return values.to_arrow()
     if _library(values) == "pandas":
         if values.dtype != object:
-            return whole(pa.array(values, from_pandas=True))
+            return pa.array(values, from_pandas=True)
         values = values.where(values.notna(), None)
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
         raise InputError("Give a list with a value for each document, not a single value.")
@@ -105,7 +114,7 @@ def _rows(matrix: Any) -> Any:
     return csr_array(matrix)
 
 
-def _pair(documents: Any, labels: Any) -> pa.RecordBatch:
+def _pair(documents: Any, labels: Any) -> Batches:
     if _is_matrix(documents):
         matrix = _rows(documents)
         columns = {
@@ -121,15 +130,17 @@ def _pair(documents: Any, labels: Any) -> pa.RecordBatch:
         raise InputError(
             f"There are {sizes[0]:,} documents and labels for {sizes[-1]:,}. Give as many of each."
         )
-    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+    return _sliced(list(columns.values()), list(columns))
 
 
 def _labels(labels: Any) -> pa.Array:
-    """Lists, so that nothing splits them. A matrix of ones and zeros gives its column numbers."""
-    if _is_matrix(labels) and labels.shape[-1] > 1 and ((labels != 0) != labels).sum() == 0:
-        matrix = _rows(labels != 0)
-        return arrow_lists(matrix.indptr, arrow(matrix.indices))
-    column = _column(labels.toarray() if _library(labels) == "scipy" else labels)
+    """Lists, so that nothing splits them. A matrix of 1 and 0, or -1, gives its column numbers."""
+    if _is_matrix(labels) and labels.shape[-1] > 1:
+        values = _rows(labels).data if _library(labels) == "scipy" else labels
+        if np.isin(values, (-1, 0, 1)).all():
+            matrix = _rows(labels > 0)
+            return arrow_lists(matrix.indptr, arrow(matrix.indices))
+    column = whole(_column(labels.toarray() if _library(labels) == "scipy" else labels))
     if pa.types.is_nested(column.type):
         return column
     return arrow_lists(np.arange(len(column) + 1), column)

@@ -15,6 +15,7 @@ from echosql.formats.readers import (
     folders,
     headless,
     lines,
+    marc,
     memory,
     records,
     sparse,
@@ -36,6 +37,8 @@ READERS: dict[str, Callable[[Source, Request], Batches]] = {
     "annif": headless.read_annif,
     "libmultilabel": headless.read_libmultilabel,
     "lines": lines.read_lines,
+    "file": folders.read_file,
+    "marc": marc.read_marc,
     **{it: partial(sparse.read_libsvm, dialect=it) for it in ("libsvm", "lshtc", "lshtc1")},
 }
 
@@ -58,7 +61,7 @@ def find_inputs(inputs: object, options: ReadOptions) -> list[object]:
 
 def _parts(folder: Path, options: ReadOptions) -> list[Path]:
     """A folder of tables, as Spark writes, stands for its files."""
-    if options.kind not in (None, "folders"):
+    if options.kind not in (None, "folders", "file"):
         return folders.files_in(folder)
     if options.kind is None and not any(map(_may_be_class, folder.iterdir())):
         files = folders.files_in(folder)
@@ -79,7 +82,7 @@ def open_table(data: object, request: Request) -> Iterator[Table]:
         yield Table("the query", "duckdb", tabular.read_database(None, request.options.query))
     elif not isinstance(data, Path):
         with explained("the data"):
-            yield memory.read_memory(data)
+            yield memory.read_memory(data, request)
     elif data.is_dir():
         yield Table(str(data), "folders", folders.read_folders(data, request))
     else:

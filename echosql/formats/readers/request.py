@@ -1,6 +1,6 @@
 """What every reader is given, and what it gives back."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ from echosql.formats.tally import Tally
 
 type Batches = Iterator[pa.RecordBatch]
 
-WITH_COLUMNS = ("parquet", "arrow", "csv", "tsv", "jsonl", "xlsx", "duckdb", "a table")
+WITH_COLUMNS = ("parquet", "arrow", "csv", "tsv", "jsonl", "xlsx", "duckdb", "marc", "a table")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Request:
     """How an input is to be read, and where the reader notes what it finds besides rows."""
 
     options: ReadOptions
-    known: Collection[str]
+    known: Container[str]
     """The keys of column names by which a header row is recognised."""
     purpose: Purpose | None = None
     """None for a table of any columns, which need not hold documents."""

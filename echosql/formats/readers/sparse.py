@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError, LimitError
-from echosql.formats.cells import filtered, is_list, list_items, matching
+from echosql.formats.cells import example, filtered, is_list, list_items, matching, patched, spelled
 from echosql.formats.files import Source
 from echosql.formats.options import MAX_FEATURE_VALUE
-from echosql.formats.readers.lines import cut, malformed, numbered
+from echosql.formats.readers.lines import cut, numbered
 from echosql.formats.readers.request import Batches, Request
-from echosql.formats.tally import Tally
+from echosql.formats.tally import Tally, quoted
 from echosql.runtime.arrays import arrow, arrow_lists, arrow_strings, flat, rows_of, utf8
 from echosql.types import Array
 
@@ -67,6 +67,7 @@ def _unlike_libsvm(pairs: Sequence[Sequence[str]]) -> bool:
 
 
 def read_libsvm(source: Source, request: Request, dialect: str) -> Batches:
+    """Labels and numbered features on each line, in one of the formats that ``dialect`` tells."""
     skip, header = _header(source.sample)
     counts = COUNTS_HEADER.fullmatch(header)
     read = 0
@@ -77,12 +78,14 @@ def read_libsvm(source: Source, request: Request, dialect: str) -> Batches:
             numbers = numbers[keep]
         starts = flat(pc.find_substring_regex(lines, r"(?:^|\s)[-+]?\d+:"), np.int64)
         heads, tails = cut(lines, starts)
-        malformed(source, lines, numbers, ~matching(heads, f"^{LABELS}$"), FORM)
+        _refuse_malformed(source, lines, numbers, ~matching(heads, f"^{LABELS}$"), FORM)
         try:
             offsets, indices, values = _pairs(tails)
         except pa.ArrowInvalid:
             bad = ~matching(tails, rf"^(?:\s*\d{{1,18}}:{NUMBER}(?:\s|$))*\s*$")
-            malformed(source, lines, numbers, bad, f"{FORM}, with indices of up to 18 digits")
+            _refuse_malformed(
+                source, lines, numbers, bad, f"{FORM}, with indices of up to 18 digits"
+            )
             raise
         if dialect == "lshtc1":  # Feature 0 is the row's number.
             keep = indices != 0
@@ -97,6 +100,16 @@ def read_libsvm(source: Source, request: Request, dialect: str) -> Batches:
     if counts and int(counts[1]) != read:
         found = f"{source.name} announces {int(counts[1]):,} and has {read:,}"
         request.tally.add("Files whose header gives another number of documents", 1, [found])
+
+
+def _refuse_malformed(
+    source: Source, lines: pa.Array, numbers: Array, bad: Array, form: str
+) -> None:
+    if bad.any():
+        raise InputError(
+            f"{source.name}, line {numbers[bad][0]:,} is not of the form {form}: "
+            f"{quoted(example(lines, bad))}. Mend it, or give another --format."
+        )
 
 
 def _pairs(tails: pa.Array) -> tuple[Array, Array, Array]:
@@ -119,6 +132,10 @@ def _pairs(tails: pa.Array) -> tuple[Array, Array, Array]:
 def _labels(heads: pa.Array, zero_is_none: bool, with_ids: bool) -> dict[str, pa.Array]:
     offsets, labels = list_items(pc.split_pattern(heads, ","))
     labels = pc.ascii_trim_whitespace(labels)
+    if np.isin(utf8(labels)[1], [*b"+."], kind="table").any():  # To libsvm, +1 and 1.0 are 1.
+        labels = pc.replace_substring_regex(labels, rf"^\+({NUMBER})$|^(-?\d+)\.0*$", r"\1\2")
+        exponents = matching(labels, r"^-?\d\.\d+[eE][-+]\d\d$")
+        labels = patched(labels, exponents, lambda label: spelled(float(label)) or "")
     keep = ~matching(labels, "^0$") if zero_is_none else np.ones(len(labels), bool)
     columns = {}
     if with_ids:

@@ -1,91 +1,109 @@
 """Reads hierarchies, class names, maps from old labels to new, and lists of ids."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from echosql.errors import InputError
-from echosql.formats.cells import compose
+from echosql.formats.cells import compose, key
 from echosql.formats.documents.labels import clean_label
 from echosql.formats.files import is_path
 from echosql.formats.rdf import is_rdf
-from echosql.formats.readers.headers import Row
 from echosql.formats.tally import quoted
-from echosql.formats.taxonomy.skos import choose_language, primary, read_skos
-from echosql.formats.taxonomy.small import read_rows
-from echosql.types import Taxonomy
+from echosql.formats.taxonomy import hierarchy as trees
+from echosql.formats.taxonomy import vocabulary
+from echosql.formats.taxonomy.grid import Known, is_many, read_grid, whole_numbers
+from echosql.formats.taxonomy.listing import read_listing
+from echosql.formats.taxonomy.skos import read_skos
+from echosql.notices import warn
+from echosql.taxonomy.names import primary
+from echosql.types import NO_CLASS, Taxonomy
 
-PARENT, CHILD = ("parent", "parent_id", "broader"), ("child", "child_id", "narrower", "label", "id")
-LABEL, NAME = ("label", "uri", "id", "code", "class"), ("name", "title", "preflabel", "label")
+KNOWN = Known(f"{vocabulary.KNOWN}|{trees.KNOWN}")
 OLD, NEW = ("old", "old_label", "from", "label"), ("new", "new_label", "to", "replacement")
 
 
 def read_taxonomy(
-    hierarchy: Any = None, names: Any = None, language: str = "", encoding: str | None = None
+    hierarchy: object = None,
+    names: object = None,
+    language: str = "",
+    encoding: str | None = None,
+    labels: Iterable[str] = (),
 ) -> Taxonomy:
-    """Each is a path, a table, pairs or a dict: of parents to children, or of labels to names.
+    """Each source is a path, a table, pairs or a dict: of parents to children, or labels to names.
 
-    A SKOS file gives both, whichever it is given as.
+    A file that has both names and a hierarchy gives both, whichever it is given as. Names are kept
+    in every language, with a notice if ``language`` is not among them. The documents' ``labels``
+    settle what a file leaves open, such as which of its columns holds labels.
     """
-    skos = {str(source) for source in (hierarchy, names) if is_path(source) and is_rdf(source)}
-    vocabularies = [read_skos(path, language) for path in sorted(skos)]
-    edges: list[tuple[str, str]] = []
-    named: list[tuple[str, str]] = []
-    if hierarchy is not None and not (is_path(hierarchy) and str(hierarchy) in skos):
-        edges += _edges(hierarchy, encoding)
-    if names is not None and not (is_path(names) and str(names) in skos):
-        named += _names(names, language, encoding)
-    for vocabulary in vocabularies:
-        edges += vocabulary.edges
-        named += vocabulary.names
-    retired = dict(pair for vocabulary in vocabularies for pair in vocabulary.retired)
-    return Taxonomy(list(dict.fromkeys(edges)), list(dict.fromkeys(named)), list(retired.items()))
+    known, parts = set(labels) - {NO_CLASS}, []
+    if names is not None:
+        parts.append(_names(names, encoding, known))
+    if hierarchy is not None and not (
+        is_path(hierarchy) and is_rdf(hierarchy) and str(hierarchy) == str(names)
+    ):
+        known = known or {name.label for part in parts for name in part.names}
+        parts.append(_hierarchy(hierarchy, encoding, known))
+    found = Taxonomy(
+        edges=[edge for edge in _distinct(it.edges for it in parts) if edge[0] != edge[1]],
+        names=_distinct(it.names for it in parts),
+        retired=list(dict(_distinct(it.retired for it in parts)).items()),
+        descriptions=_distinct(it.descriptions for it in parts),
+        notations=_distinct(it.notations for it in parts),
+        related=_distinct(it.related for it in parts),
+    )
+    tags = sorted(set(map(primary, {name.language for name in found.names})))
+    if language and tags and "" not in tags and primary(language) not in tags:
+        warn(f"No class has a name in {language!r}, so others are shown: {', '.join(tags)}.")
+    return found
 
 
-def _edges(source: Any, encoding: str | None) -> list[tuple[str, str]]:
-    header, rows = read_rows(source, encoding, {*PARENT, *CHILD}, spaces=True)
-    paths = _select(header, rows, PARENT, CHILD)
-    edges = [edge for path in paths for edge in pairwise(filter(None, map(clean_label, path)))]
-    if is_path(source) and not edges:
+def _distinct[T](parts: Iterable[Sequence[T]]) -> list[T]:
+    return list(dict.fromkeys(chain.from_iterable(parts)))
+
+
+def _hierarchy(source: object, encoding: str | None, labels: Collection[str]) -> Taxonomy:
+    if is_path(source) and is_rdf(source):
+        return read_skos(source, encoding)
+    grid = read_grid(source, encoding, KNOWN, labels)
+    found = read_listing(grid, labels, flat=False) if is_path(source) else None
+    found = found or trees.read_hierarchy(grid, labels)
+    if is_path(source) and not found.edges:
         raise InputError(
             f"{source} has no edges. Write a parent and its child on each line, or a path from "
             "the root to a leaf, with tabs between the labels."
         )
-    return [(parent, child) for parent, child in edges if parent != child]
+    return found
 
 
-def _names(source: Any, language: str, encoding: str | None) -> list[tuple[str, str]]:
-    header, rows = read_rows(source, encoding, {*LABEL, *NAME})
-    languages = {at: primary(h[6:]) for at, h in enumerate(header) if h.startswith("label_")}
-    if "uri" in header and languages:  # Annif's vocabulary in CSV
-        shown = choose_language(Counter(languages.values()), language, source)
-        order = sorted(languages, key=lambda at: languages[at] != shown)
-        order = [at for at in order if not language or languages[at] == shown]
-        rows = [[row[at] for at in (header.index("uri"), *order)] for row in rows]
-    else:  # The third cell after a URI is Annif's notation.
-        rows = _select(header, rows, LABEL, NAME)
-        rows = [row[:2] if row[0].startswith("<") else row for row in rows]
-    names = [
-        (label, compose(name))
-        for row in rows
-        if (label := clean_label(row[0]))
-        for name in row[1:]
-        if name
-    ]
-    if is_path(source) and not names:
+def _names(source: object, encoding: str | None, labels: Collection[str]) -> Taxonomy:
+    if is_path(source) and is_rdf(source):
+        return read_skos(source, encoding)
+    listed = isinstance(source, list) and not any(map(is_many, source))
+    rows = [[name] for name in source] if listed and isinstance(source, list) else source
+    grid = read_grid(rows, encoding, KNOWN, labels)
+    lines = listed or (is_path(source) and not any(it[:1] == "<" for it in grid.column(0)))
+    found = read_listing(grid, labels, flat=True) if lines else None
+    if not (found := found or trees.numbered_rows(grid)):
+        tree = trees.by_header(grid, labels)
+        found = tree if tree and tree.names else vocabulary.read_vocabulary(grid, labels)
+        found = replace(found, edges=tree.edges) if tree else found
+    if is_path(source) and not (found.names or found.descriptions or found.edges):
         raise InputError(f"{source} has no names. Write a label, a tab and its name on each line.")
-    return names
+    return found
 
 
-def read_label_map(source: Any, encoding: str | None = None) -> list[tuple[str, str | None]]:
+def read_label_map(source: object, encoding: str | None = None) -> list[tuple[str, str | None]]:
     """(old, new) from a file, table, dict or pairs. A label with no new one is retired."""
     if is_path(source) and is_rdf(source):
-        return list(read_skos(source, "").retired)
-    header, rows = read_rows(source, encoding, {*OLD, *NEW})
-    rows = _select(header, rows, OLD, NEW)
-    untabbed = is_path(source) and not header and all(len(row) == 1 for row in rows)
+        return list(read_skos(source, encoding).retired)
+    grid = read_grid(source, encoding, Known("|".join(OLD + NEW)))
+    rows = grid.rows
+    for old, new in [(a, b) for b in NEW for a in OLD if {a, b} <= {*grid.header}][:1]:
+        olds, news = (grid.column(grid.header.index(name)) for name in (old, new))
+        rows = list(map(list, zip(olds, news if all(news) else whole_numbers(news), strict=True)))
+    untabbed = grid.separator == "" and all(len(row) == 1 for row in rows)
     if untabbed and any(re.search("[ ,;]", row[0]) for row in rows):
         raise InputError(
             f"{source} has no tab on any line, so it would retire every label in it. "
@@ -104,19 +122,15 @@ def read_label_map(source: Any, encoding: str | None = None) -> list[tuple[str, 
     return list(mapping.items())
 
 
-def read_ids(path: Any, encoding: str | None = None) -> list[str]:
+def read_ids(path: object, encoding: str | None = None) -> list[str]:
     """One id a line, or the ``id`` column of a table."""
-    header, rows = read_rows(path, encoding, {"id"}, least=1)
-    if "id" not in header and any(len(row) > 1 and any(row[1:]) for row in rows):
+    grid = read_grid(path, encoding, Known("(document_)?id"), comments=False)
+    for at, row in enumerate([] if grid.header else grid.rows[:20]):
+        if {"id", "document_id"} & {*map(key, row)} and (not at or len(row) > 1):
+            grid = grid.under(at)
+            break
+    named = [at for at, name in enumerate(grid.header) if name in ("id", "document_id")]
+    if not named and any(any(row[1:]) for row in grid.rows):
         raise InputError(f"{path} has several columns and none named 'id'. Name the ids' so.")
-    at = header.index("id") if "id" in header else 0
-    return list(dict.fromkeys(compose(row[at]) for row in rows if row[at]))
-
-
-def _select(header: Row, rows: list[Row], first: Sequence[str], second: Sequence[str]) -> list[Row]:
-    """The two columns with these names, where the header has them; else the rows as they are."""
-    pairs = [(a, b) for b in second for a in first if a != b and a in header and b in header]
-    if not pairs:
-        return rows
-    a, b = map(header.index, pairs[0])
-    return [[row[a], row[b]] for row in rows]
+    ids = whole_numbers(grid.column(named[0])) if named else grid.column(0)
+    return list(dict.fromkeys(compose(one) for one in ids if one))

@@ -4,11 +4,3 @@ from echosql.formats.write.results import output_format, write_batches
 from echosql.formats.write.targets import check_output
 
 __all__ = ["check_output", "output_format", "write_batches"]
-
-
-def replacing(path, inputs=()):  # type: ignore[no-untyped-def]
-    """Moved to ``store.atomic.writing``."""
-    from echosql.store import atomic
-
-    check_output(path, inputs)
-    return atomic.writing(path)

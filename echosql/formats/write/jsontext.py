@@ -16,6 +16,7 @@ from echosql.formats.cells import (
     null_where,
     patched,
     plain,
+    simplified,
     truths,
 )
 from echosql.runtime.arrays import arrow_lists
@@ -29,7 +30,7 @@ def encode(column: pa.Array) -> pa.Array:
     """Each value as JSON. Null, NaN and infinity become null cells."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return encode(column.dictionary_decode())
+        return encode(simplified(column))
     if pa.types.is_floating(kind):
         return null_where(column, ~truths(pc.is_finite(column))).cast(TEXT)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
@@ -44,6 +45,7 @@ def encode(column: pa.Array) -> pa.Array:
 
 
 def objects(names: list[str], columns: list[pa.Array], end: str = "") -> pa.Array:
+    """Each row as a JSON object with these keys, followed by ``end``."""
     parts: list[pa.Array | str] = []
     for name, column in zip(names, columns, strict=True):
         parts += [f"{', ' if parts else '{'}{json.dumps(name)}: ", _or_null(encode(column))]

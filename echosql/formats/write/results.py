@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -19,15 +19,18 @@ from echosql.formats.cells import (
     constant,
     example,
     is_list,
+    is_text,
     joined,
     list_items,
     matching,
     plain,
+    simplified,
     text_column,
 )
 from echosql.formats.tally import quoted
 from echosql.formats.write import jsontext
 from echosql.formats.write.targets import PathLike, check_output
+from echosql.formats.write.workbook import write_workbook
 from echosql.notices import warn
 from echosql.runtime.arrays import arrow, arrow_lists, flat, utf8
 from echosql.store import atomic
@@ -41,17 +44,19 @@ SUFFIXES = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "jsonl",
+    ".xlsx": "xlsx",
 }
 ROW_GROUP_ROWS, ROW_GROUP_BYTES = 122_880, 32 << 20
 
 
 def output_format(path: PathLike | None, format: str | None = None) -> str:
+    """The format to write: the one given, or else the extension's, or JSON Lines with none."""
     suffix = Path(path or "").suffix.lower()
     kind = format.lower() if format else SUFFIXES.get(suffix) if suffix else "jsonl"
     if kind is None or kind not in WRITERS:
         raise SettingError(
             f"Cannot write the format {quoted(format or suffix)}. End the file's name in .parquet, "
-            f".csv, .tsv or .jsonl, or give --output-format one of: {', '.join(WRITERS)}."
+            f".csv, .tsv, .jsonl or .xlsx, or give --output-format one of: {', '.join(WRITERS)}."
         )
     return kind
 
@@ -86,17 +91,17 @@ def write_batches(
     return rows
 
 
-def _put(lines: pa.Array, file: Any) -> None:
+def _put(lines: pa.Array, file: BinaryIO) -> None:
     file.write(memoryview(utf8(lines)[1]))  # type: ignore[arg-type]
 
 
-def _write_jsonl(batches: Batches, file: Any) -> None:
+def _write_jsonl(batches: Batches, file: BinaryIO) -> None:
     for batch in batches:
         if batch.num_columns:
             _put(jsontext.objects(batch.schema.names, batch.columns, "\n"), file)
 
 
-def _write_parquet(batches: Batches, file: Any) -> None:
+def _write_parquet(batches: Batches, file: BinaryIO) -> None:
     first = next(batches, None)
     schema = pa.schema([]) if first is None else first.schema
     try:
@@ -124,12 +129,13 @@ def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
         ) from error
 
 
-def _write_delimited(batches: Batches, file: Any, separator: str) -> None:
+def _write_delimited(batches: Batches, file: BinaryIO, separator: str) -> None:
     if (first := next(batches, None)) is None:
         return
     sheet = "accepted" in first.schema.names  # It is to be edited and read back.
     header = separator.join(_cells(text_column(first.schema.names), False).to_pylist())
-    rows = _lines(chain([first], batches), separator, sheet)
+    batches = _watched(chain([first], batches), False) if sheet else chain([first], batches)
+    rows = (_lines(batch, separator, sheet) for batch in batches)
     parts = chain([text_column([header + "\n"])], rows)
     for lines in _marked(parts) if sheet else parts:
         _put(lines, file)
@@ -146,28 +152,29 @@ def _marked(parts: Iterator[pa.Array]) -> Iterator[pa.Array]:
     return iter(held)
 
 
-def _lines(batches: Batches, separator: str, sheet: bool) -> Iterator[pa.Array]:
+def _lines(batch: pa.RecordBatch, separator: str, sheet: bool) -> pa.Array:
+    cells = [_cells(column, sheet) for column in batch.columns]
+    return joined(joined(*cells, separator=separator, nulls="replace"), "\n")
+
+
+def _watched(batches: Batches, cut: bool) -> Batches:
+    """The same batches, and then a notice of any text too long for a spreadsheet's cell."""
     too_long = 0
     for batch in batches:
-        if sheet and "text" in batch.schema.names:
-            too_long += int(_too_long(batch["text"]).sum())
-        cells = [_cells(column, sheet) for column in batch.columns]
-        yield joined(joined(*cells, separator=separator, nulls="replace"), "\n")
+        for column in batch.columns:
+            if is_text(column.type):
+                lengths = pc.utf8_length(plain(column).fill_null(constant("")))
+                too_long += int((flat(lengths, np.int64) > spreadsheet.MOST_CHARACTERS).sum())
+        yield batch
     if too_long:
         warn(
-            f"Rows whose text a spreadsheet would cut short: {too_long:,}. "
-            "Review them in a text editor, or as JSON Lines."
+            f"Texts that {'the workbook cuts' if cut else 'a spreadsheet would cut'} short: "
+            f"{too_long:,}. To review and learn them whole, write JSON Lines."
         )
 
 
-def _too_long(texts: pa.Array) -> np.ndarray:
-    lengths = pc.utf8_length(plain(texts).fill_null(constant("")))
-    return flat(lengths, np.int64) > spreadsheet.MOST_CHARACTERS
-
-
 def _cells(column: pa.Array, exact: bool) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    column = simplified(column)
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
         return jsontext.encode(column)
@@ -185,7 +192,7 @@ def _cells(column: pa.Array, exact: bool) -> pa.Array:
     return pc.if_else(arrow(special), joined('"', pc.replace_substring(text, '"', '""'), '"'), text)
 
 
-def _write_submission(batches: Batches, file: Any) -> None:
+def _write_submission(batches: Batches, file: BinaryIO) -> None:
     """LSHTC's ``Id,Predicted``. Documents without an id are numbered from 1."""
     file.write(b"Id,Predicted\n")
     above = 0
@@ -207,10 +214,11 @@ def _write_submission(batches: Batches, file: Any) -> None:
         above += len(batch)
 
 
-WRITERS: dict[str, Callable[[Batches, Any], None]] = {
+WRITERS: dict[str, Callable[[Batches, BinaryIO], None]] = {
     "parquet": _write_parquet,
     "csv": lambda batches, file: _write_delimited(batches, file, ","),
     "tsv": lambda batches, file: _write_delimited(batches, file, "\t"),
     "jsonl": _write_jsonl,
+    "xlsx": lambda batches, file: write_workbook(_watched(batches, True), file),
     "lshtc": _write_submission,
 }

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from echosql.formats.documents import choose  # noqa: F401

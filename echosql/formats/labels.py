@@ -1,3 +1,0 @@
-"""Moved."""
-
-from echosql.formats.documents import clean_label  # noqa: F401

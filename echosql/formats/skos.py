@@ -1,3 +1,0 @@
-"""Moved."""
-
-from echosql.formats.taxonomy import primary  # noqa: F401

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from echosql.formats.readers import Table  # noqa: F401
