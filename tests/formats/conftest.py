@@ -35,3 +35,20 @@ def read():
         return row.get("text")
 
     return rows
+
+
+@pytest.fixture(scope="session")
+def documents():
+    """``documents(source, **options)`` is the stream, and each of its documents as a dict."""
+
+    def rows(source, purpose="train", **options):
+        stream = read_documents(source, ReadOptions(**options), purpose=purpose)
+        return stream, [row for batch in stream for row in batch.to_pylist()]
+
+    return rows
+
+
+@pytest.fixture(scope="session")
+def labels(read):
+    """``labels(source, **options)`` is each document's labels."""
+    return lambda *given, **options: [found for _, found, _ in read(*given, **options)]

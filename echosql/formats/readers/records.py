@@ -39,8 +39,8 @@ def read_json(source: Source, request: Request) -> Batches:
         if last and (table := _like(last.schema, chunk, count)):
             yield from table.to_batches()
         elif records := (_values if whole else _records)(chunk, decode, source.name, above + 1):
-            if _is_wrapper(records[0], request):
-                records = [it for one in records for it in _unwrapped(one, source.name, request)]
+            if len(records) == 1 and not names and _is_wrapper(records[0], request):
+                records = _unwrapped(records[0], source.name, request)
             names.update(dict.fromkeys(chain.from_iterable(records)))
             yield (last := record_batch(records, list(names), request))
         above += count
@@ -66,7 +66,7 @@ def _lists_of_records(record: Record, above: str = "") -> Iterator[tuple[str, li
 def _is_wrapper(record: Record, request: Request) -> bool:
     """Whether an object holds a list of the rows, as an API's answer does, and is no row itself."""
     texts = {"text", *map(key, request.options.values("text_column"))}
-    if texts & {*map(key, _paths(record))}:
+    if texts & {*map(key, _paths(record))} or isinstance(record.get("label"), str):
         return False
     lists = [rows for _, rows in _lists_of_records(record)]
     if any(texts & {*map(key, _paths(rows[0]))} for rows in lists):
@@ -86,7 +86,7 @@ def _unwrapped(record: Record, name: str, request: Request) -> list[Record]:
             f"{name} has several lists of records: {', '.join(map(quoted, likely))}. "
             "Save the one that holds the documents in a file of its own."
         )
-    return lists[likely[0]] if likely else []
+    return lists[likely[0]]
 
 
 def _paths(record: Record, above: str = "") -> Iterator[str]:

@@ -192,6 +192,8 @@ def _is_no_data(cells: Row, grid: Grid, at: int, known: Known, labels: Collectio
     named = any(key(cell) in known for cell in cells)
     if len(cells) == 1:  # It may be the root of an outline.
         return named and grid.indents[at + 1] <= grid.indents[at]
+    if len(set(map(key, cells))) == 1:  # As "topic" is named "Topic".
+        return False
     columns = zip(*below[:200], strict=False)
     coded = len(below) > 1 and any(all(map(CODE.fullmatch, column)) for column in columns)
     return (named or coded) and set(cells).isdisjoint(chain.from_iterable(below))

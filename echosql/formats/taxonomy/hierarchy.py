@@ -16,6 +16,8 @@ from echosql.types import Taxonomy
 
 WORD = rf"(?:{vocabulary.THING}|id|[ui]ri|code|key|name|type)"
 PARENT = rf"(?:{WORD}_?|skos:)?(?:parents?|broader)(?:_?{WORD}){{0,2}}|super(?:_?{WORD}){{1,2}}"
+ANY_PARENT = rf"{PARENT}|(?:parent|broader)_(?!child$)\w+|\w+_parent(?:_id)?"
+"""Also ``parent_department``, which only in a hierarchy is likelier a header than a label."""
 CHILD = rf"(?:{WORD}_?|skos:)?(?:child|narrower)(?:_?{WORD}){{0,2}}|(?:sub_?)+(?:{WORD}_?){{1,2}}"
 LEVEL = r"(?:\w+_)?(?:level|lvl|tier|l|category|cat)_?(\d+)(?:_name)?"
 KNOWN = f"{PARENT}|{CHILD}|{LEVEL}|source|target|from|to|group|path"
@@ -60,7 +62,7 @@ def by_header(grid: Grid, labels: Collection[str]) -> Taxonomy | None:
     usable = {
         at: it for at, it in enumerate(grid.header) if it and not it.endswith(("ttype", "rtype"))
     }
-    parents = [at for at, name in usable.items() if re.fullmatch(PARENT, name)]
+    parents = [at for at, name in usable.items() if re.fullmatch(ANY_PARENT, name)]
     children = [at for at, name in usable.items() if re.fullmatch(CHILD, name)]
     depths = {at: int(it[1]) for at, name in usable.items() if (it := re.fullmatch(LEVEL, name))}
     others = [at for at in usable if at not in (*parents, *children, *depths)]

@@ -66,7 +66,7 @@ def _distinct[T](parts: Iterable[Sequence[T]]) -> list[T]:
 def _hierarchy(source: object, encoding: str | None, labels: Collection[str]) -> Taxonomy:
     if is_path(source) and is_rdf(source):
         return read_skos(source, encoding)
-    grid = read_grid(source, encoding, KNOWN, labels)
+    grid = read_grid(source, encoding, Known(f"{KNOWN.pattern}|{trees.ANY_PARENT}"), labels)
     found = read_listing(grid, labels, flat=False) if is_path(source) else None
     found = found or trees.read_hierarchy(grid, labels)
     if is_path(source) and not found.edges:
@@ -85,8 +85,8 @@ def _names(source: object, encoding: str | None, labels: Collection[str]) -> Tax
     grid = read_grid(rows, encoding, KNOWN, labels)
     lines = listed or (is_path(source) and not any(it[:1] == "<" for it in grid.column(0)))
     found = read_listing(grid, labels, flat=True) if lines else None
-    if not (found := found or trees.numbered_rows(grid)):
-        tree = trees.by_header(grid, labels)
+    if not found:
+        tree = trees.by_header(grid, labels) or trees.numbered_rows(grid)
         found = tree if tree and tree.names else vocabulary.read_vocabulary(grid, labels)
         found = replace(found, edges=tree.edges) if tree else found
     if is_path(source) and not (found.names or found.descriptions or found.edges):
