@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import psutil
 import pyarrow as pa
@@ -200,6 +201,25 @@ def test_predictions_take_the_same_options(spark, framed, trained, unseen, asked
     found = spark.predict(trained().path, framed(table), **asked)
     assert "MapInArrow" in found._jdf.queryExecution().toString()
     assert found.toArrow().to_pylist() == trained().predict(table, **asked).to_pylist()
+
+
+@slow
+def test_columns_are_remembered_and_the_executors_get_no_text(spark, framed, documents, tmp_path):
+    shelves = [labels[0][-1] for labels in documents["labels"].to_pylist()]
+    table = documents.rename_columns(["id", "body", "labels"])
+    table = table.append_column("shelf", pa.array(shelves))
+    table = table.append_column("point", pa.array([[1.0, float(shelf)] for shelf in shelves]))
+    table = table.append_column("trust", pa.array([1.0, 2.0] * (len(table) // 2)))
+    options = {"text_column": "body", "field_column": "shelf", "vector_column": "point"}
+    options["weight_column"] = "trust"
+    model = spark.train(framed(table), tmp_path / "spark.duckdb", **options)
+    assert_same(model, echosql.train(table, tmp_path / "alone.duckdb", **options))
+    found = spark.predict(model, framed(table)).toArrow()
+    assert found.to_pylist() == model.predict(table).to_pylist()
+    sent = list(Path(spark.predicting.SparkFiles.getRootDirectory(), "echosql").iterdir())
+    text = table["body"][0].as_py().encode()
+    assert text in model.path.read_bytes()
+    assert sent and not any(text in copy.read_bytes() for copy in sent)
 
 
 @slow
