@@ -23,6 +23,8 @@ EXPORTED = (
     *("names", "descriptions", "notations", "related", "hierarchy", "retired"),
 )
 """The corpus's tables that say nothing of any one document. No other is copied to an export."""
+FROM_TEXT = ("stored_contents", "stored_relations")
+"""The tables that hold what documents say: their text, and the facts read in it."""
 
 
 def model(whole: Classifier, path: Path, overwrite: bool = False) -> Summary:
@@ -72,6 +74,7 @@ def _fill(store: Store, source: Classifier) -> tuple[dict[str, float], str]:
     store.copy_from(source.store, *(f"stored_{table}" for table in EXPORTED))
     store.execute("DELETE FROM stored_facts WHERE name = 'model_id'")  # A digest of the documents.
     store.set_facts(exported=True)
+    source.overlay.export(store)
     compared = source.method.export(Corpus(store), source.runner)
     if compared is None:
         return {"cost": 0.0}, "Its predictions are the same, so it costs nothing in accuracy."
@@ -94,5 +97,5 @@ def without_text(whole: Classifier, path: Path) -> None:
     family, source = methods.family(whole.name), whole.store
     with file.empty_model(path, family, whole.budget) as store:
         store.execute("DELETE FROM stored_facts")
-        store.copy_from(source, *(it for it in schema.tables(family) if it != "stored_contents"))
+        store.copy_from(source, *(it for it in schema.tables(family) if it not in FROM_TEXT))
         store.insert("stored_contents", **columns_of(source.query("store/without_text")))

@@ -214,6 +214,3 @@ def as_stored(path: Path, budget: Budget) -> Store:
     store.path, store.file, store.identity = path, path, opened
     store.fixed_facts = schema.stored_facts(store.connection)
     return store
-
-
-reading = as_stored
