@@ -10,6 +10,7 @@ from echosql.errors import InputError
 from echosql.formats.cells import (
     as_text,
     is_list,
+    is_text,
     list_items,
     null_if_empty,
     simplified,
@@ -53,6 +54,8 @@ def read_predictions(source: object, options: ReadOptions = DEFAULTS) -> pa.Tabl
         offsets, items = labels.parse(simplified(columns[role]), role, "the predictions")
         items = forms.whole(items) if forms.are_whole(items) else items
         columns[role] = labels.clean((offsets, items), "the predictions")
+    if "id" in columns and is_text(columns["id"].type) and forms.are_whole(columns["id"]):
+        columns["id"] = forms.whole(columns["id"])
     if "scores" in columns:
         columns["scores"] = _scores(columns["scores"])
     return pa.Table.from_arrays(list(columns.values()), list(columns))
@@ -82,7 +85,10 @@ def _from_fasttext(source: object, options: ReadOptions) -> pa.Table | None:
 
 def _scores(column: pa.Array) -> pa.Array:
     if not is_list(column.type):
-        bare = pc.utf8_trim(as_text(column, "The scores column"), "[] ")
+        text = pc.replace_substring_regex(
+            as_text(column, "The scores column"), r"^(0),(\d+)$", r"\1.\2"
+        )
+        bare = pc.utf8_trim(text, "[] ")
         column = pc.split_pattern_regex(null_if_empty(bare), r"[\s,;|]+")
     offsets, items = list_items(column)
     try:

@@ -166,13 +166,13 @@ def measured(work):
 
 
 def read(path):
-    from echosql.formats.documents.stream import read_documents
+    from echosql.formats.documents import read_documents
 
     return measured(lambda: sum(map(len, read_documents(path))))
 
 
 def copy(path, target):
-    from echosql.formats.documents.stream import read_documents
+    from echosql.formats.documents import read_documents
     from echosql.formats.write import write_batches
 
     return measured(lambda: write_batches(read_documents(path), target))

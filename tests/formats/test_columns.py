@@ -117,6 +117,46 @@ def test_fields_vectors_and_weights_are_alike_from_every_table(tmp_path, documen
     assert stream.reading["vector_length"] == "2"
 
 
+def field_values(values):
+    batch = text_batch([""] * len(values), [{"f": value} for value in values])
+    return [entry["value"] for entry in batch["fields"].flatten().to_pylist()]
+
+
+@pytest.mark.parametrize(
+    ("written", "plain"),
+    [
+        (["1,234.5", "1.234,5", "1\xa0234,5", "$1234.5", "1234,5 €", "1'234.5"], "1234.5"),
+        (
+            ["25/01/2020", "25.1.2020", "2020/01/25", "25 Jan 2020", "January 25, 2020"],
+            "2020-01-25",
+        ),
+        (["1/25/2020 9:05", "2020-01-25 09:05:00.000"], "2020-01-25T09:05:00"),
+    ],
+)
+def test_numbers_and_dates_as_locales_write_them(written, plain):
+    assert field_values(written) == [plain] * len(written)
+
+
+def test_other_values_stay_as_they_are():
+    values = ["007", "1.10", "1,2,3", "1.2.3", "31.31.2020", "12 34", "10 Downing 2020", "1,234"]
+    assert field_values(values) == values
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [(["1,234", "5"], "decimals or thousands"), (["1/2/2020"], "the day or the month first")],
+)
+def test_an_ambiguous_number_or_date_is_refused(values, message):
+    with pytest.raises(InputError, match=message):
+        field_values(values)
+
+
+def test_the_order_of_day_and_month_is_remembered(documents):
+    stream, _ = documents({"text": ["a"], "label": ["b"], "f": ["13/2/2020"]}, field_column="f")
+    _, (row,) = documents({"text": ["a"], "f": ["1/2/2020"]}, "predict", remembered=stream.reading)
+    assert row["fields"][0]["value"] == "2020-02-01"
+
+
 def test_fields_of_bare_texts():
     batch = text_batch(["a", "b"], [{"year": 2020, "tags": ["x", "y"]}, {}])
     found = [[tuple(entry.values()) for entry in row] for row in batch["fields"].to_pylist()]

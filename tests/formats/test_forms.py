@@ -70,8 +70,9 @@ def test_whole_numbers_that_pandas_wrote_as_floats(file, read, documents):
 @pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("1.0", ""), ("TRUE", "FALSE"), ("x", "")])
 def test_a_column_for_each_class(file, labels, yes, no):
     path = file("a.csv", f"text,Spam,very rude\na,{yes},{no}\nb,{yes},{yes}\nc,{no},{no}\n")
-    expected = [["Spam"], ["Spam", "very rude"], []]
-    assert labels(path, label_column=["spam", "very_rude"]) == expected
+    expected = [["spam"], ["spam", "very rude"], []]
+    assert labels(path, label_column=["spam", "very rude"]) == expected
+    assert labels(path, "learn", remembered={"label_column": ["spam", "very rude"]}) == expected
     with pytest.raises(InputError, match="--label-column 'Spam' --label-column 'very rude'"):
         labels(path)
 

@@ -67,6 +67,10 @@ def test_all_after_annifs_first_tab_is_subjects(file, labels):
     assert labels(file("a.tsv", bare)) == [[f"https://u/{it[2]}" for it in row] for row in expected]
 
 
+def test_a_quoted_tab_in_annifs_text(file, read):
+    assert read(file("a.tsv", '"a\tb"\t<u:a>\nc\t<u:b>\n'))[0] == (None, ["u:a"], "a\tb")
+
+
 def test_libmultilabel_may_have_uris_as_labels(file, read):
     path = file("a.txt", "1\thttp://u/a\tone two three\n2\thttp://u/b\tfour five six\n")
     assert read(path)[0] == ("1", ["http://u/a"], "one two three")
@@ -74,6 +78,10 @@ def test_libmultilabel_may_have_uris_as_labels(file, read):
 
 def test_commas_between_numbered_labels(file, labels):
     assert labels(file("a.txt", "3,14\tone two three\n5\tfour five six\n")) == [["3", "14"], ["5"]]
+    assert labels(file("a.txt", "3,14\t黑麦面包很好吃\n5\t最后一分钟进球\n")) == [
+        ["3", "14"],
+        ["5"],
+    ]
     with pytest.raises(InputError, match="--label-separator"):
         labels(file("a.txt", "a,b\tone two three\na\tfour five six\n"))
 

@@ -130,7 +130,7 @@ def test_rows_are_those_of_pythons_strict_parser(rows, mark):
         with pytest.raises(InputError, match="a quote is out of place"):
             list(found)
     else:
-        assert [row for row in found if any(row)] == expected
+        assert [list(row) for row in found if any(row)] == expected
 
 
 values = st.sampled_from(

@@ -101,6 +101,7 @@ def test_paths_are_the_classes_where_documents_have_paths(file):
         ("a.csv", "Nimi;Koodi\nOak;11\nRose;21\n"),
         ("a.csv", "Our classes\n\nNummer,Bezeichnung\n11,Oak\n21,Rose\n"),
         ("a.csv", ",category_name,category_id\n0,Oak,11\n1,Rose,21\n"),
+        ("a.csv", "Wort,Zahl\nNimi,Koodi\nOak,11\nRose,21\n"),
         ("a.csv", "label,id\nOak,11\nRose,21\n"),
         ("a.tsv", "11.0\tOak\n21.0\tRose\n"),
         ("a.txt", "11 - Oak\n21 - Rose\n"),

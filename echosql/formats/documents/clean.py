@@ -172,7 +172,9 @@ class Cleaner:
         if table.named and not columns.accepted:
             self._note_unused(columns)
             ids = "none" if self._options.id_column == "none" else columns.id
-            roles = {"text_column": columns.text, "label_column": columns.labels}
+            classes = self._options.values("label_column")
+            labels = classes if len(columns.labels) > 1 else columns.labels
+            roles = {"text_column": columns.text, "label_column": labels}
             for role, names in (roles | {"id_column": [ids] if ids else []}).items():
                 # A number is a place in one file, and says nothing of the next.
                 if names and (table.kind not in ("csv", "tsv") or columns.names[0] != "1"):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from echosql.errors import InputError
 from echosql.formats import cells
 from echosql.formats.cells import as_text, is_list, is_text, matching
-from echosql.formats.documents import forms, written
+from echosql.formats.documents import forms, spelling, written
 from echosql.formats.tally import quoted
 from echosql.runtime.arrays import arrow, arrow_lists, flat, rows_of
 from echosql.types import FIELDS, Array
@@ -17,21 +17,12 @@ from echosql.types import FIELDS, Array
 type Place = Callable[[int], str]
 """Names a row of a batch for a message."""
 
-NUMBER = r"^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
-DECIMAL_COMMA = r"^(-?(?:0,\d+|\d+,(?:\d\d?|\d{4,})))$"
-"""Where the comma cannot stand between thousands."""
-SPELLINGS = {
-    r"^(-?\d+)\.0+$": r"\1",
-    r"^(\d{4}-\d\d-\d\d)[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)?$": r"\1",
-    r"^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.0+)?(Z|[-+][\d:]+|\.\d*[1-9].*)?$": r"\1T\2\3",
-    r"^(?:True|TRUE)$": "true",
-    r"^(?:False|FALSE)$": "false",
-}
-"""One spelling for each value, whether a file holds it as text or in a type of its own."""
 
+def fields(columns: Mapping[str, pa.Array], source: str, learned: set[str]) -> pa.Array:
+    """Columns by field name, as ``types.FIELDS``: an entry for each value that is not missing.
 
-def fields(columns: Mapping[str, pa.Array], source: str) -> pa.Array:
-    """Columns by field name, as ``types.FIELDS``: an entry for each value that is not missing."""
+    ``learned`` keeps what the values show of how they are written.
+    """
     entries = []
     for name, column in columns.items():
         offsets, items = cells.as_lists(column)
@@ -39,7 +30,7 @@ def fields(columns: Mapping[str, pa.Array], source: str) -> pa.Array:
         if is_text(column.type) and matching(values, r"^\s*\[").any():
             inner, values = cells.list_items(written.split(values))
             offsets = inner[offsets]
-        values = _spelled(values)
+        values = spelling.spelled(values, name, source, learned)
         keep = cells.byte_lengths(values) > 0
         values = values.filter(arrow(keep))
         names = cells.text_column([name]).take(arrow(np.zeros(len(values), np.int32)))
@@ -48,24 +39,11 @@ def fields(columns: Mapping[str, pa.Array], source: str) -> pa.Array:
     return arrow_lists(*forms.merged(entries))
 
 
-def _spelled(values: pa.Array) -> pa.Array:
-    encoded = pc.dictionary_encode(values)
-    distinct = _decimal_points(pc.utf8_trim(cells.composed(encoded.dictionary), cells.BLANKS))
-    distinct = pc.replace_substring(distinct, "\xa0", " ")
-    for pattern, spelling in SPELLINGS.items():
-        distinct = pc.replace_substring_regex(distinct, pattern, spelling)
-    return distinct.take(encoded.indices)
-
-
-def _decimal_points(values: pa.Array) -> pa.Array:
-    return cells.patched(values, matching(values, DECIMAL_COMMA), lambda it: it.replace(",", "."))
-
-
 def _numbers(values: pa.Array, what: str) -> Array:
     """As float32, with NaN for whatever is missing or is no number."""
     if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
         values = pc.utf8_trim(as_text(values, what), cells.BLANKS)
-        values = cells.null_where(values, ~matching(values, NUMBER))
+        values = cells.null_where(values, ~matching(values, spelling.NUMBER))
     floats = values.cast(pa.float32(), safe=False)
     return flat(floats.fill_null(arrow(np.full(1, np.nan, np.float32))[0]), np.float32)
 
@@ -73,7 +51,7 @@ def _numbers(values: pa.Array, what: str) -> Array:
 def weights(column: pa.Array, name: str, place: Place) -> pa.Array:
     """Positive float32 weights, null where a cell is empty."""
     what = f"The weight column {quoted(name)}"
-    text = _decimal_points(pc.utf8_trim(as_text(column, what), cells.BLANKS))
+    text = spelling.plain_numbers(pc.utf8_trim(as_text(column, what), cells.BLANKS))
     values, empty = _numbers(text, what), cells.byte_lengths(text) == 0
     if (bad := ~(np.isfinite(values) & (values > 0)) & ~empty).any():
         raise InputError(

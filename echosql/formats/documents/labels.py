@@ -26,7 +26,8 @@ NO_BREAK = "\xa0"
 
 def clean_label(label: object) -> str:
     """One label as ``Labels.clean`` would give it."""
-    text = cells.compose(str(label)).strip(BLANKS).replace(NO_BREAK, " ")
+    if not (text := str(label).strip(BLANKS)).isascii():
+        text = cells.compose(text).replace(NO_BREAK, " ")
     uri = text[:1] == "<" and re.fullmatch(URI, text)
     return uri[1] if uri else text
 

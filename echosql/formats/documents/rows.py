@@ -124,7 +124,7 @@ class Rows:
         parsed, several = self._parsed(batch, columns), len(columns.labels) > 1
         if MARKS in form:
             lists = forms.merged(list(parsed.values()))
-            offsets, items = forms.marked(lists, columns.labels if several else None)
+            offsets, items = forms.marked(lists, self._classes() if several else None)
             self.learned.update([MARKS] if len(items) else [])
             unmarked = (np.diff(offsets) == 0) & (np.diff(lists[0]) > 1)
             self.tally.add("Rows that mark no class, read as unlabelled", int(unmarked.sum()))
@@ -142,6 +142,15 @@ class Rows:
         if several:
             self._refuse_mixed(parsed)
         return lists
+
+    def _classes(self) -> list[str]:
+        """The labels that columns stand for, as the model or else the user spells their names."""
+        recalled = self.options.recalled("label_column")
+        spellings = {cells.key(name): name for name in recalled}
+        names = self.options.values("label_column")
+        return [
+            name if name in recalled else spellings.get(cells.key(name), name) for name in names
+        ]
 
     def _refuse_mixed(self, parsed: dict[str, Lists]) -> None:
         """Columns that all have some yes or no, and other values too, may or may not be classes."""
@@ -164,7 +173,7 @@ class Rows:
         found = {}
         if columns.fields:
             values = {name: column(batch, it) for name, it in columns.fields.items()}
-            found["fields"] = evidence.fields(values, self.table.name)
+            found["fields"] = evidence.fields(values, self.table.name, self.learned)
         if columns.vector:
             found["vector"], self.vector_length = evidence.vectors(
                 column(batch, columns.vector), columns.vector, self.vector_length, place

@@ -84,4 +84,4 @@ def text_batch(
         return batch
     names = dict.fromkeys(name for row in fields for name in row)
     values = {name: value_column([row.get(name) for row in fields]) for name in names}
-    return batch.append_column("fields", evidence.fields(values, "the texts"))
+    return batch.append_column("fields", evidence.fields(values, "the texts", set()))

@@ -20,7 +20,7 @@ from echosql.formats import cells, spreadsheet
 from echosql.formats.cells import constant, matching, text_column, truths
 from echosql.formats.files import Source
 from echosql.formats.options import MAX_DOCUMENT_BYTES, listed
-from echosql.formats.readers.headers import Header, Row, find_header, first_row
+from echosql.formats.readers.headers import Header, find_header, first_row
 from echosql.formats.readers.request import Batches, Request
 from echosql.formats.tally import Tally, quoted
 from echosql.runtime.arrays import arrow, flat, whole
@@ -69,17 +69,16 @@ def read_delimited(source: Source, header: Header, tally: Tally) -> Batches:
         above += len(columns[0])
 
 
-def rows(chunks: Iterable[str], header: Header, name: str) -> Iterator[Row]:
+def rows(chunks: Iterable[str], header: Header, name: str) -> Iterator[Sequence[str]]:
     """Each row with the cells that it has. ``chunks`` are the whole lines under the header."""
     for groups in _parse(chunks, header, name):
-        found = {
-            place: list(row)
-            for places, columns in groups
-            for place, *row in zip(
-                places.tolist(), *(it.to_pylist() for it in columns), strict=True
-            )
-        }
-        yield from (found[place] for place in range(len(found)))
+        found = [
+            row
+            for _, columns in groups
+            for row in zip(*(it.to_pylist() for it in columns), strict=True)
+        ]
+        order = np.argsort(np.concatenate([places for places, _ in groups]))
+        yield from map(found.__getitem__, order.tolist())
 
 
 def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Group]]:
@@ -124,6 +123,8 @@ def _literal_rows(text: str, header: Header) -> tuple[str, str, bool]:
     uneven = tabs == 0 if header.open_ended else tabs != width - 1
     last_open = matching(column, f"{OPEN_IN_TSV}$")
     runs_on = uneven & matching(column, rf"{OPEN_IN_TSV}(?:\t|$)")
+    if header.open_ended:  # Any number of tabs is right, so only a closing quote can tell.
+        runs_on |= matching(column, rf'{OPEN_IN_TSV}\t(?:[^"]|"")*"\t')
     runs_on[:-1] |= last_open[:-1] & (uneven[1:] | (width == 1))
     count = int(runs_on.argmax()) if runs_on.any() else len(lines) - int(last_open[-1])
     end = sum(map(len, lines[:count])) + count

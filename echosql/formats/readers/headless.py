@@ -32,11 +32,13 @@ def dialect(source: Source) -> str | None:
     bare = 2 * len(uris) > len(rows) and not all(_ends_in_text(row) for row in rows)
     if bare or any("<" in cell for cell in uris):
         return "annif"
-    # Most lines must be rows, the first among them, and its text too long for a column's name.
+    # Most lines must be rows, the first among them, and no header: its text is too long for a
+    # column's name, or its labels are numbers.
     if 2 * len(rows) <= len(source.filled) or "\t" not in source.filled[0].rstrip():
         return None
     width = mode(map(len, rows))
-    if width > 3 or len(rows[0]) != width or len(rows[0][-1].split()) < 3:
+    numbers = len(rows) > 1 and all(re.fullmatch(r"[\d, ]+", row[-2]) for row in rows)
+    if width > 3 or len(rows[0]) != width or (len(rows[0][-1].split()) < 3 and not numbers):
         return None
     labels, texts = (mean(len(row[at]) for row in rows) for at in (-2, -1))
     return "libmultilabel" if uris or texts > labels else None

@@ -97,7 +97,7 @@ def read_grid(
     for path in expand(source):
         with opened(path, encoding) as file:
             grid = _headed(_file(file, known), known, labels)
-        if comments and not grid.header:
+        if comments and not grid.header and COMMENT in {row[0][:2] for row in grid.rows}:
             grid = grid.keeping([at for at, it in enumerate(grid.rows) if it[0][:2] != COMMENT])
         grids.append(grid)
     if any(grid.header != grids[0].header for grid in grids):
@@ -107,21 +107,30 @@ def read_grid(
     return replace(grids[0], name=str(source), rows=rows, indents=indents)
 
 
-def _grid(name: str, rows: Iterable[Sequence[object]], separator: str | None = None) -> Grid:
+def _grid(name: str, rows: Iterable[Sequence[str]], separator: str | None = None) -> Grid:
     kept, indents = [], []
-    for cells in rows:
-        row = [it if type(it) is str else spelled(it) or "" for it in cells]
+    for row in rows:
         if any(trimmed := [cell.strip(BLANKS) for cell in row]):
-            at = 0 if trimmed[0] else next(at for at, cell in enumerate(trimmed) if cell)
-            indents.append(1000 * at + len(row[at][: row[at].index(trimmed[at])].expandtabs()))
+            indent = 0
+            if not trimmed[0] or row[0][0] != trimmed[0][0]:
+                at = next(at for at, cell in enumerate(trimmed) if cell)
+                indent = 1000 * at + len(row[at][: row[at].index(trimmed[at])].expandtabs())
             kept.append(trimmed)
+            indents.append(indent)
     return Grid(name, kept, indents=indents, separator=separator)
 
 
+def _of_values(name: str, rows: Iterable[Iterable[object]]) -> Grid:
+    return _grid(
+        name, ([it if type(it) is str else spelled(it) or "" for it in row] for row in rows)
+    )
+
+
 def _file(file: Source, known: Known) -> Grid:
+    rows: list[Sequence[str]]
     kind = declared_format(file)
     if kind == "xlsx":
-        rows, separator = workbook.read_sheet(file, Request(DEFAULTS, known))[0], ","
+        rows, separator = [*workbook.read_sheet(file, Request(DEFAULTS, known))[0]], ","
     elif kind:
         batches = opening.file_table(file, Request(DEFAULTS, known)).batches
         tables = [pa.Table.from_batches([batch]) for batch in batches] or [pa.table({})]
@@ -143,7 +152,8 @@ def _file(file: Source, known: Known) -> Grid:
         rows = [
             delimited.unquoted(text_column(it)).to_pylist() if '"' in it[0] else it for it in rows
         ]
-    for at, row in enumerate(rows):
+    marked = "\0'" in "\0" + "\0".join(chain.from_iterable(rows))
+    for at, row in enumerate(rows if marked else ()):
         if any(cell[:1] == "'" for cell in row):
             rows[at] = spreadsheet.restore(text_column(row))[0].to_pylist()
     return _grid(file.name, rows, separator)
@@ -156,14 +166,14 @@ def _separator(file: Source) -> str:
         text = re.sub(r'"[^"]*"', "x", text)
     lines, table = text.split("\n"), file.suffix in (".tsv", ".csv")
     tabs = sum("\t" in line.lstrip("\t") for line in lines)
-    if tabs and (table or 2 * tabs > len(lines)):
-        return "\t"
     # Outside CSV, each line of a list may have a comma, but hardly one with no space after it.
     after = "" if file.suffix == ".csv" else r"\S"
     counts = {mark: sum(bool(re.search(f"[{mark}]{after}", it)) for it in lines) for mark in ";,|"}
     best = max(counts, key=counts.__getitem__)
+    if tabs and (tabs >= counts[best] or file.suffix != ".csv"):
+        return "\t" if table or 2 * tabs > len(lines) else ""
     most = counts[best] >= (0.5 if file.suffix == ".csv" else 0.75) * len(lines)
-    return best if most and not tabs else ""
+    return best if most else ""
 
 
 def _headed(grid: Grid, known: Known, labels: Collection[str] | None) -> Grid:
@@ -180,22 +190,28 @@ def _headed(grid: Grid, known: Known, labels: Collection[str] | None) -> Grid:
                 return grid.under(at)
             if len(filled) > 1 and not grid.usually_headed:
                 break
+            # Under a row that names groups of columns, a header of any words stands over codes.
+            second = list(filter(None, [*grid.rows[at + 1 : at + 2], []][0]))
+            words = labels is not None and not any(it in labels or CODE.fullmatch(it) for it in row)
+            if words and _is_no_data(second, grid, at + 1, Known("$^"), labels or ()):
+                return grid.under(at + 1)
             labels = None
     return grid
 
 
 def _is_no_data(cells: Row, grid: Grid, at: int, known: Known, labels: Collection[str]) -> bool:
     """Whether a row of words, none of them a label, has a known name or stands over codes."""
-    below = [row for row in grid.rows[at + 1 :] if row != grid.rows[at]]
-    if not below or any(cell in labels or CODE.fullmatch(cell) for cell in cells):
+    if any(cell in labels or CODE.fullmatch(cell) for cell in cells):
+        return False
+    if not (below := [row for row in grid.rows[at + 1 :] if row != grid.rows[at]]):
         return False
     named = any(key(cell) in known for cell in cells)
     if len(cells) == 1:  # It may be the root of an outline.
         return named and grid.indents[at + 1] <= grid.indents[at]
     if len(set(map(key, cells))) == 1:  # As "topic" is named "Topic".
         return False
-    columns = zip(*below[:200], strict=False)
-    coded = len(below) > 1 and any(all(map(CODE.fullmatch, column)) for column in columns)
+    full = [row for row in below[:200] if sum(map(bool, row)) > 1 and "-" not in row]
+    coded = len(full) > 1 and any(all(map(CODE.fullmatch, it)) for it in zip(*full, strict=False))
     return (named or coded) and set(cells).isdisjoint(chain.from_iterable(below))
 
 
@@ -209,7 +225,7 @@ def _table(name: str, table: pa.Table, known: Known) -> Grid:
             raise InputError(f"The column {quoted(title)} holds lists. Give one value a row.")
         columns.append(values)
     return replace(
-        _grid(name, zip(*columns, strict=True)), header=list(map(key, table.schema.names))
+        _of_values(name, zip(*columns, strict=True)), header=list(map(key, table.schema.names))
     )
 
 
@@ -220,7 +236,9 @@ def _in_memory(source: object, known: Known) -> Grid:
         if len(pairs) < 2 or not all(key(str(k)) in known and is_many(v) for k, v in pairs):
             if any(isinstance(value, Mapping) for _, value in pairs):
                 raise InputError("A dict may not hold dicts. Give each label a string or a list.")
-            return _grid(name, ((k, it) for k, v in pairs for it in (v if is_many(v) else [v])))
+            return _of_values(
+                name, ((k, it) for k, v in pairs for it in (v if is_many(v) else [v]))
+            )
     elif not hasattr(source, "__arrow_c_stream__"):
         if not isinstance(source, Iterable):
             raise InputError(
@@ -230,7 +248,7 @@ def _in_memory(source: object, known: Known) -> Grid:
         if not all(map(is_many, source)):
             raise InputError("Each row must be a pair, as in [('a', 'b')]. Or give {'a': 'b'}.")
         if not all(isinstance(row, Mapping) for row in source):
-            return _grid(name, source)
+            return _of_values(name, source)
     table = opening.read_table(source)
     if table.num_columns == 1:
         raise InputError("The table has one column, and needs two. An index does not count.")

@@ -128,7 +128,9 @@ def _levels(grid: Grid, levels: list[int], others: list[int], labels: Collection
 def numbered_rows(grid: Grid) -> Taxonomy | None:
     """Rows of a code and then a cell for each level, as in Google's product taxonomy."""
     codes = grid.column(0)
-    if grid.separator is None or not codes or not all(map(CODE.fullmatch, codes)):
+    if grid.separator is None or max(map(len, grid.rows), default=0) < 3:
+        return None
+    if len(set(codes)) < len(codes) or not all(map(CODE.fullmatch, codes)):
         return None
     paths = [tuple(filter(None, row[1:])) for row in grid.rows]
     fitting = all(paths) and listing.are_numbered_paths(codes, paths)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from statistics import median_high
 
 from echosql.errors import InputError
 from echosql.formats.cells import compose
@@ -66,6 +67,10 @@ def read_vocabulary(grid: Grid, labels: Collection[str], at: int | None = None) 
     return replace(found, retired=nameless)
 
 
+def _name(text: str) -> str:
+    return text if text.isascii() else compose(text).replace("\xa0", " ")
+
+
 def _are_codes(cells: Row) -> bool:
     return 2 * sum(bool(CODE.fullmatch(cell)) for cell in cells[:200]) > len(cells[:200])
 
@@ -77,7 +82,7 @@ def _label_column(grid: Grid, labels: Collection[str]) -> int:
     if len(named) > 1 and [it.at for it in roles if it.name == "preferred"] == named[:1]:
         named.pop(0)  # In "uri, label", the label is the name.
     described = {it.at for it in roles if it.name != "notation"}
-    width = len(header) or min(map(len, grid.rows), default=1)
+    width = len(header) or median_high([len(row) for row in grid.rows[:200]] or [1])
     free = [at for at in range(width) if at not in described and (not header or header[at])]
     usual = [*named, *free, 0][0]
     if grid.separator is None and not header:
@@ -87,7 +92,8 @@ def _label_column(grid: Grid, labels: Collection[str]) -> int:
     others = [at for at in [*named, *free] if not coded or _are_codes(grid.column(at))]
 
     def held(at: int) -> int:
-        return len({it for it in whole_numbers(grid.column(at), labels) if it in labels})
+        cleaned = [clean_label(cell) for cell in set(grid.column(at))]
+        return sum(label in labels for label in whole_numbers(cleaned, labels))
 
     if others == [usual] or not others:
         return usual
@@ -131,7 +137,7 @@ def _by_header(grid: Grid, at: int, classes: Row) -> Taxonomy:
 
     def values(name: str, several: bool = False) -> list[tuple[str, str, str]]:
         return [
-            (label, compose(value.strip()), role.language or tag)
+            (label, _name(value.strip()), role.language or tag)
             for role in roles
             if role.name == name
             for label, cell, tag in zip(classes, grid.column(role.at), tags, strict=True)
@@ -155,5 +161,5 @@ def _by_position(grid: Grid, at: int, classes: Row) -> Taxonomy:
         if len(cells) > 1 and (row[at][:1] == "<" or (URI.match(label) and CODE.match(cells[1]))):
             notations += [(label, cells[1])] if cells[1] else []
             cells = cells[:1]
-        names += [Name(label, compose(name)) for name in cells if label and name]
+        names += [Name(label, _name(name)) for name in cells if label and name]
     return Taxonomy(names=names, notations=notations)
