@@ -92,12 +92,11 @@ def _occupant(path: Path) -> Iterator[Store | None]:
     if vacant:
         yield None
         return
-    if opening.is_database(path):
-        with closing(Store(opening.attach(path, Budget(1)))) as store, explained():
-            if "format" in schema.stored_facts(store.connection):
-                yield store
-                return
-    raise ModelError(f"{path} exists and is not a model, so it stays. Give another path.")
+    foreign = ModelError(f"{path} exists and is not a model, so it stays. Give another path.")
+    with closing(Store(opening.attach(path, Budget(1), foreign))) as store, explained():
+        if "format" not in schema.stored_facts(store.connection):
+            raise foreign
+        yield store
 
 
 def facts_at(path: Path) -> dict[str, str]:

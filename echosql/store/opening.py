@@ -20,10 +20,12 @@ HEADERS = 3 * 4096
 """The bytes of a DuckDB file before its first block."""
 LEAST_BLOCK = 16_384
 WRITING = (
-    f"STORAGE_VERSION '{schema.STORAGE_VERSION}', RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 32768"
+    f"STORAGE_VERSION '{schema.STORAGE_VERSION}', RECOVERY_MODE no_wal_writes, "
+    "ROW_GROUP_SIZE 32768, BLOCK_SIZE 65536"
 )
 """A scratch file needs no log: if the writer dies, it is thrown away. Small row groups are
-compressed as they are inserted, beside other work, and not on one thread at the end."""
+compressed as they are inserted, beside other work, and not on one thread at the end. Blocks of a
+quarter the usual size make a small model a third as large."""
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -151,10 +153,8 @@ def _is_in_use(error: Exception) -> bool:
     return any(sign in str(error) for sign in signs)
 
 
-def attach(path: Path, budget: Budget) -> Connection:
-    """A whole DuckDB file, attached for reading and not yet checked."""
-    problem = "is not a model" if os.path.lexists(path) else "does not exist"
-    foreign = ModelError(f"{path} {problem}. Give a file made by 'echosql train'.")
+def attach(path: Path, budget: Budget, foreign: ModelError) -> Connection:
+    """A DuckDB file, attached for reading and not yet checked. Any other raises ``foreign``."""
     if not os.path.isfile(path):  # noqa: PTH113 - which never raises
         raise foreign
     try:
@@ -192,7 +192,9 @@ def as_stored(path: Path, budget: Budget) -> Store:
     opened = identity(path)
 
     def open_checked() -> Connection:
-        connection = attach(path, budget)
+        problem = "is not a model" if os.path.lexists(path) else "does not exist"
+        foreign = ModelError(f"{path} {problem}. Give a file made by 'echosql train'.")
+        connection = attach(path, budget, foreign)
         try:
             with explained():
                 if budget.memory is not None:
