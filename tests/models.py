@@ -12,14 +12,14 @@ MAIN_METHODS = ["ranked", "classic", "hin"]
 ECHO_METHODS = ["ranked", "classic"]
 
 
-def _quickly(quick, among=METHODS):
-    """Some methods for the quick run of the tests, and the rest for the slow one."""
+def quickly(quick, among=METHODS):
+    """Some cases for the quick run of the tests, and the rest for the slow one."""
     return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in among]
 
 
-EVERY_METHOD = _quickly(MAIN_METHODS)
-DEFAULT_THEN_SLOW = _quickly(["ranked"])
-CLASSIC_THEN_SLOW = _quickly(["classic"], MAIN_METHODS)
+EVERY_METHOD = quickly(MAIN_METHODS)
+DEFAULT_THEN_SLOW = quickly(["ranked"])
+CLASSIC_THEN_SLOW = quickly(["classic"], MAIN_METHODS)
 
 
 def tables(path):

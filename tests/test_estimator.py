@@ -52,6 +52,7 @@ def test_it_works_in_a_pipeline_under_cross_validation(documents):
     assert cross_val_score(pipeline, *xy(documents), cv=2).min() > 0.5
 
 
+@pytest.mark.slow
 def test_a_grid_search_sets_the_methods_settings(documents):
     search = GridSearchCV(EchoClassifier("classic"), {"p": [0.0, 1.5]}, cv=2).fit(*xy(documents))
     assert len(set(search.cv_results_["mean_test_score"])) == 2
@@ -67,7 +68,7 @@ def test_several_labels_go_in_and_out_as_a_matrix():
     assert (found & members[240:]).sum() > 0.5 * found.sum()
 
 
-@pytest.mark.parametrize(("no", "yes"), [(-1, 1), (-1.0, 1.0), (1, 2)])
+@pytest.mark.parametrize(("no", "yes"), [(-1, 1), (1.0, 2.0)])
 def test_a_label_matrix_may_be_written_with_other_numbers(no, yes):
     documents = corpora.topics(120, most_labels=2)
     texts = documents["text"].to_pylist()

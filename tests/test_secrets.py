@@ -12,7 +12,7 @@ import pytest
 import echosql
 from echosql.corrections.journal import Correction, Journal
 from tests import corpora
-from tests.models import tables
+from tests.models import MAIN_METHODS, quickly, tables
 
 WORD, SENTENCE, ID, FIELD = "zyzzyvaqua", "Zyzzyvaqua, Of 9 Elm Row!", "case-qx7741", "wxyzward"
 NUMBER = 0.71234566
@@ -43,7 +43,7 @@ def document(id, text, labels, shelf="common", vector=(0.5, 0.25)):
     return {"id": id, "text": text, "labels": labels, "shelf": shelf, "vector": list(vector)}
 
 
-@pytest.fixture(scope="module", params=["ranked", "classic", "hin"])
+@pytest.fixture(scope="module", params=quickly(["ranked"], MAIN_METHODS))
 def planted(request, tmp_path_factory):
     """The bytes of a model that was trained on the secret, and then corrected about it."""
     method, path = request.param, tmp_path_factory.mktemp("planted") / "model.duckdb"

@@ -153,8 +153,10 @@ def _is_in_use(error: Exception) -> bool:
     return any(sign in str(error) for sign in signs)
 
 
-def attach(path: Path, budget: Budget, foreign: ModelError) -> Connection:
-    """A DuckDB file, attached for reading and not yet checked. Any other raises ``foreign``."""
+def attach(path: Path, budget: Budget, foreign: ModelError | None = None) -> Connection:
+    """A DuckDB file, attached for reading and not yet checked. Any other may raise ``foreign``."""
+    problem = "is not a model" if os.path.lexists(path) else "does not exist"
+    foreign = foreign or ModelError(f"{path} {problem}. Give a file made by 'echosql train'.")
     if not os.path.isfile(path):  # noqa: PTH113 - which never raises
         raise foreign
     try:
@@ -192,9 +194,7 @@ def as_stored(path: Path, budget: Budget) -> Store:
     opened = identity(path)
 
     def open_checked() -> Connection:
-        problem = "is not a model" if os.path.lexists(path) else "does not exist"
-        foreign = ModelError(f"{path} {problem}. Give a file made by 'echosql train'.")
-        connection = attach(path, budget, foreign)
+        connection = attach(path, budget)
         try:
             with explained():
                 if budget.memory is not None:

@@ -8,10 +8,10 @@ import pytest
 
 import echosql
 from echosql import SettingError
-from tests.models import MAIN_METHODS
+from tests.models import MAIN_METHODS, quickly
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", quickly(["ranked"], MAIN_METHODS))
 def test_classify_gives_what_predict_does(trained, unseen, method):
     model, connection = trained(method), duckdb.connect()
     texts = [*unseen["text"].to_pylist(), "", None, "cafe\u0301"] * 40

@@ -8,7 +8,7 @@ import pytest
 import echosql
 from echosql import ModelError
 from echosql.corrections.journal import Correction, Journal
-from tests.models import altered, rows
+from tests.models import altered, quickly, rows
 
 NEW = [{"id": "new", "text": "quince medlar", "labels": ["fruit"]}]
 COMMANDS = {
@@ -38,7 +38,7 @@ CREATE MACRO sum(x) AS error('ran');
 """
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", quickly(["learn", "forget"], COMMANDS))
 def test_a_users_own_objects_stay(trained, tmp_path, command):
     (csv := tmp_path / "prices.csv").write_text("price\n3\n")
     path = altered(trained("classic").path, tmp_path / "model", ADDED.format(csv=csv))

@@ -20,7 +20,7 @@ from echosql import ModelError
 from echosql.methods.echo.classic import Classic
 from echosql.store.steps import Store
 from echosql.types import DocumentStream
-from tests.models import MAIN_METHODS, forked, rows, status
+from tests.models import MAIN_METHODS, forked, quickly, rows, status
 
 NEW = [{"id": "new", "text": "quince medlar", "labels": ["fruit"]}]
 COMMANDS = {
@@ -28,6 +28,7 @@ COMMANDS = {
     "learn": lambda model: model.learn(NEW),
     "forget": lambda model: model.forget("doc-0-1"),
 }
+ODD_NAMES = ["it's \"; DROP --.duckdb", "m[1]*?{a}.csv", ":memory:", "md:m", "ü $x%3F ?a=b"]
 DOCUMENTS_AFTER = {"train": 1, "learn": 241, "forget": 239}
 
 
@@ -49,7 +50,7 @@ def die_at(owner, name, call=1, after=False):
     setattr(owner, name, fatal)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", quickly(["learn"], COMMANDS))
 def test_a_killed_writer_leaves_the_old_model_or_the_new_and_no_scratch(copy_of, command):
     model = copy_of("classic")
     before = model.path.read_bytes()
@@ -74,6 +75,7 @@ def test_a_killed_writer_leaves_the_old_model_or_the_new_and_no_scratch(copy_of,
     assert alone(model)
 
 
+@pytest.mark.slow
 def test_the_next_training_clears_what_a_killed_first_one_left(tmp_path):
     def train():
         echosql.train(NEW, tmp_path / "model", method="classic")
@@ -117,7 +119,7 @@ def test_ctrl_c_stops_work_that_would_never_end(copy_of, documents, during):
     assert alone(model)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", quickly(["learn"], COMMANDS))
 @pytest.mark.parametrize("room", [0, 300_000])
 def test_a_full_disk_is_named_and_nothing_is_lost(copy_of, command, room):
     model = copy_of("classic")
@@ -133,6 +135,7 @@ def test_a_full_disk_is_named_and_nothing_is_lost(copy_of, command, room):
     assert alone(model)
 
 
+@pytest.mark.slow
 def test_writers_in_several_processes_and_threads_lose_no_update(copy_of):
     model = copy_of("classic")
 
@@ -148,6 +151,7 @@ def test_writers_in_several_processes_and_threads_lose_no_update(copy_of):
     assert alone(model)
 
 
+@pytest.mark.slow
 def test_loading_leaves_a_writer_at_work_alone(copy_of, monkeypatch):
     model, fit, seen = copy_of("classic"), Classic.fit, []
 
@@ -183,7 +187,7 @@ def test_a_client_that_is_writing_is_named(copy_of):
         assert status(forked(train)) == 0
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", quickly(["learn"], COMMANDS))
 def test_the_log_of_a_killed_client_does_not_reach_the_new_model(copy_of, command):
     model = copy_of("classic")
     model.close()
@@ -200,7 +204,7 @@ def test_the_log_of_a_killed_client_does_not_reach_the_new_model(copy_of, comman
     assert alone(model)
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", quickly(["ranked"], MAIN_METHODS))
 def test_threads_share_a_model_from_its_first_use(trained, unseen, method):
     model, texts = echosql.load(trained(method).path), unseen["text"].to_pylist()
 
@@ -212,7 +216,7 @@ def test_threads_share_a_model_from_its_first_use(trained, unseen, method):
     assert found == [(row, 15) for row in trained(method).predict(texts[:24]).to_pylist()]
 
 
-@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.parametrize("method", quickly(["ranked"], MAIN_METHODS))
 @pytest.mark.parametrize("used", [False, True])
 def test_a_forked_process_uses_its_parents_model(trained, unseen, method, used):
     model, expected = echosql.load(trained(method).path), trained(method).predict(unseen)
@@ -242,6 +246,7 @@ def test_a_fork_while_another_thread_queries_does_not_hang(trained, unseen):
     assert status(process) == 0
 
 
+@pytest.mark.slow
 def test_predictions_go_on_while_another_thread_learns(copy_of, unseen):
     model = copy_of("classic")
     with ThreadPoolExecutor(1) as pool:
@@ -285,7 +290,7 @@ def test_a_changed_model_keeps_its_permissions_and_its_links(copy_of, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["it's \"; DROP --.duckdb", "m[1]*?{a}.csv", ":memory:", "md:m", "ü $x%3F ?a=b"],
+    quickly(ODD_NAMES[:1], ODD_NAMES),
 )
 def test_any_file_name_is_only_a_name(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)

@@ -14,14 +14,11 @@ import pytest
 import echosql
 from echosql import ModelError
 from echosql.store import schema, temporary
-from tests.models import altered, forked, rows, status
+from tests.models import altered, forked, quickly, rows, status
 from tests.store import old_models
 from tests.store.old_models import EXPORTS, FULL, unpacked
 
-QUICK = ["ranked-taxonomy", "ranked-taxonomy-export", "classic", "hin", "learned", "features"]
-EVERY = [
-    name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FULL + EXPORTS
-]
+EVERY = quickly(["ranked-taxonomy", "ranked-taxonomy-export", "classic", "hin"], FULL + EXPORTS)
 KEPT = [
     "SELECT id, length, n_labels FROM documents",
     "SELECT id, label FROM document_labels",
@@ -106,6 +103,7 @@ def test_the_temporary_copy_is_private_announced_once_and_removed(tmp_path, copi
     assert list(copies.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_copy_of_a_killed_reader_goes_with_the_next_change(tmp_path, copies):
     path = unpacked("classic", tmp_path)
     status(forked(lambda: (echosql.load(path), os.kill(os.getpid(), signal.SIGKILL))))
@@ -121,14 +119,13 @@ COMMANDS = {
     "relabel": lambda model: model.relabel({rows(model, "FROM classes")[0][0]: "other"}),
     "forget": lambda model: model.forget(rows(model, "FROM documents")[0][0]),
 }
+CHANGES = [("ranked-export", "upgrade"), ("learned", "learn"), ("hin", "learn")]
+CHANGES += [("classic", command) for command in COMMANDS]
 
 
-@pytest.mark.parametrize(
-    ("name", "command"),
-    [("classic", command) for command in COMMANDS]
-    + [("learned", "learn"), ("hin", "learn"), ("ranked-export", "upgrade")],
-)
-def test_any_change_makes_the_migration_permanent(name, command, tmp_path, caplog, copies):
+@pytest.mark.parametrize("change", quickly(CHANGES[:2], CHANGES), ids=" ".join)
+def test_any_change_makes_the_migration_permanent(change, tmp_path, caplog, copies):
+    name, command = change
     path = unpacked(name, tmp_path)
     path.chmod(0o640)
     with echosql.load(path) as model:

@@ -5,7 +5,7 @@ import pytest
 
 import echosql
 from echosql import ModelError
-from tests.models import CLASSIC_THEN_SLOW, MAIN_METHODS, altered, forked, rows, status, tables
+from tests.models import MAIN_METHODS, altered, forked, rows, status, tables
 
 NEW = [{"id": "new", "text": "quince medlar", "labels": ["fruit"]}]
 
@@ -37,6 +37,7 @@ def test_a_folder_is_not_a_model(tmp_path):
         echosql.load(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_changed_byte_gives_an_error_or_changes_nothing(trained, unseen, tmp_path):
     whole, errors = trained("classic").path.read_bytes(), 0
     for at in range(12288 + 40, len(whole), 3 << 18):
@@ -79,6 +80,7 @@ def test_an_altered_model_is_refused(trained, tmp_path, statements, message):
 
 @pytest.mark.parametrize("table", ["stored_terms", "stored_classes"])
 @pytest.mark.parametrize("count", [-2, 2_000_000_000])
+@pytest.mark.slow
 def test_an_impossible_number_of_documents_is_refused(trained, tmp_path, table, count):
     change = f"UPDATE {table} SET n_documents = {count} WHERE rowid = 0"
     with pytest.raises(ModelError, match="numbers of documents are out of range"):
@@ -157,7 +159,8 @@ def numbering_columns(path):
         ).fetchall()
 
 
-@pytest.mark.parametrize("method", CLASSIC_THEN_SLOW)
+@pytest.mark.parametrize("method", MAIN_METHODS)
+@pytest.mark.slow
 def test_numbers_out_of_range_never_crash_a_kernel(trained, unseen, tmp_path, method):
     """Whichever column holds them, the model is refused or the column is not an index."""
     path, text = trained(method).path, unseen["text"][0].as_py()

@@ -16,6 +16,7 @@ import echosql
 from echosql import EchoError, ModelError
 from echosql.cli.app import run
 from echosql.store import atomic
+from tests.models import quickly
 
 NEW = [{"id": "new", "text": "quince medlar", "labels": ["fruit"]}]
 COMMANDS = {
@@ -30,7 +31,7 @@ def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", quickly(["learn"], COMMANDS))
 def test_a_read_only_model_is_not_replaced(copy_of, command):
     model = copy_of("classic")
     model.path.chmod(0o444)
@@ -83,7 +84,7 @@ def test_what_a_query_spills_is_private_and_goes_with_the_model(trained, tmp_pat
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", quickly(["learn"], COMMANDS))
 def test_a_model_is_changed_where_no_open_file_can_be_replaced(copy_of, monkeypatch, command):
     model, replace = copy_of("classic"), Path.replace
     other = echosql.load(model.path)
