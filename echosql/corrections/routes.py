@@ -107,7 +107,7 @@ def routes_from(old: int, decisions: Sequence[Decision], least: int = 1) -> Iter
             mean(members, least),
             Vector(opposition.keys, opposition.weights * np.float32(len(against) / len(recent))),
             # With few members the kind is less certain, and the route reaches less far.
-            max(cohesion, 0.05) * (0.2 + 2 / len(recent)),
+            max(cohesion, 0.05) * (0.35 + 2 / len(recent)),
             surer(confidence, 1.4 ** len(recent)),
         )
 

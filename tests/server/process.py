@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 
-import httpx
+import httpx2
 
 TOKEN = "the-token"
 
@@ -31,7 +31,7 @@ class Server:
         else:
             raise AssertionError(f"The server did not start: {''.join(self.log)}")
         self.address, self.port = found[0], int(found[1])
-        self.client = httpx.Client(
+        self.client = httpx2.Client(
             base_url=self.address, auth=("", token), timeout=120, trust_env=False
         )
         self._reading = threading.Thread(target=self.log.extend, args=[self.process.stderr])

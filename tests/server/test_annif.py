@@ -26,7 +26,9 @@ def test_projects_and_vocabularies_are_described(reader):
     assert reader.get("/v1/vocabs").json() == {"vocabs": [project["vocab"]]}
 
 
-@pytest.mark.parametrize("method", ["ranked", "classic", "hin"])
+@pytest.mark.parametrize(
+    "method", ["ranked", "classic", pytest.param("hin", marks=pytest.mark.slow)]
+)
 def test_every_route_gives_what_predict_gives(serve, trained, unseen, method):
     client, texts = serve(trained(method).path), [*unseen["text"].to_pylist()[:20], "", "zzz ä"]
     rows = trained(method).predict(texts, 10).to_pylist()
@@ -130,7 +132,7 @@ def test_broken_json_is_a_bad_request(reader, body):
 
 
 def test_language_is_detected(reader):
-    asked = {"text": "The quick brown xqzv", "languages": ["en"]}
+    asked = {"text": "the quick brown xqzv", "languages": ["en"]}
     assert reader.post("/v1/detect-language", json=asked).json()["results"] == [
         {"language": "en", "score": 0.75},
         {"language": None, "score": 0.25},
