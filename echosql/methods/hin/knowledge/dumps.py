@@ -17,7 +17,7 @@ from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, as_table, columns_of
 
-CHUNK_BYTES = 32 << 20
+CHUNK_BYTES = 16 << 20
 FREEBASE = "http://rdf.freebase.com/ns/"
 ROLES = frozendict(
     {

@@ -13,7 +13,8 @@ from echosql.corpus.tokens import Tokeniser
 from echosql.errors import InputError, ModelError, SettingError
 from echosql.methods.hin.knowledge import aliases, dumps, four_tables
 from echosql.notices import progress
-from echosql.runtime.budget import Budget
+from echosql.runtime.budget import MB, PROGRAM, Budget
+from echosql.runtime.runner import Runner
 from echosql.store import atomic, file, opening, temporary
 from echosql.store.steps import Store, columns_of
 
@@ -21,7 +22,11 @@ FORMAT = "1"
 """Changes with the file's tables, and with the way that aliases become keys."""
 TABLES = ("base_facts", "entities", "aliases", "types", "triples", "relation_names")
 MOST_DOMAINS = 100
-ALIASES_AT_ONCE = 250_000
+ALIASES_AT_ONCE = 100_000
+USUAL_MEMORY = 3_500 * MB
+"""What an import keeps to if the user sets no limit. DuckDB spills the rest to the disk."""
+BUFFERS = 500 * MB
+"""For the text that is being parsed, on two threads."""
 
 
 def fill(
@@ -31,16 +36,17 @@ def fill(
 
     Returns how many ``entities``, ``aliases`` and ``triples`` it has, and the ``bad_lines``.
     """
+    runner = Runner(min(budget.threads, 2))  # More would only wait for DuckDB, holding memory.
     base.run("hin/base/schema")
     rdf = [path for path in sources if path.is_file() and not four_tables.is_table(path)]
     for path in sources:
         if path not in rdf:
             four_tables.read(path, base)
     base.run("hin/base/from_tables")
-    bad = sum(dumps.read(path, base, language, budget.runner) for path in rdf)
+    bad = sum(dumps.read(path, base, language, runner) for path in rdf)
     if rdf:
         base.run("hin/base/from_rdf", most_domains=MOST_DOMAINS)
-    _add_aliases(base, tokeniser, budget)
+    _add_aliases(base, tokeniser, runner)
     counts: dict[str, int] = base.query("hin/base/size").to_pylist()[0]
     if not counts["aliases"]:
         raise InputError(
@@ -51,7 +57,7 @@ def fill(
     return counts | {"bad_lines": bad}
 
 
-def _add_aliases(base: Store, tokeniser: Tokeniser, budget: Budget) -> None:
+def _add_aliases(base: Store, tokeniser: Tokeniser, runner: Runner) -> None:
     habits = aliases.Habits(**base.query("hin/base/habits").to_pylist()[0])
     base.run("hin/base/written")
     total = base.select("SELECT count(*) FROM written")[0][0].as_py()
@@ -62,7 +68,7 @@ def _add_aliases(base: Store, tokeniser: Tokeniser, budget: Budget) -> None:
         return aliases.usable(some, habits, tokeniser)
 
     with progress("Indexing aliases", total) as advance:
-        for rows in budget.runner.map(keyed, range(0, total, ALIASES_AT_ONCE)):
+        for rows in runner.map(keyed, range(0, total, ALIASES_AT_ONCE)):
             base.insert("aliases", **columns_of(rows))
             advance(ALIASES_AT_ONCE)
 
@@ -83,6 +89,7 @@ def scratch(budget: Budget) -> Iterator[Store]:
 
 def write(sources: Sequence[Path], path: Path, language: str, budget: Budget) -> dict[str, int]:
     """As ``fill``, into a file that appears at ``path`` only once it is whole."""
+    budget.require(BUFFERS + 200 * MB, "Importing a knowledge base")
     with file.locked(path):
         if path.exists() and not (path.is_file() and path.stat().st_size == 0):
             try:
@@ -95,6 +102,8 @@ def write(sources: Sequence[Path], path: Path, language: str, budget: Budget) ->
         shutil.rmtree(folder := opening.scratch_of(path), ignore_errors=True)
         folder.mkdir(mode=0o700)
         with _writing(written := folder / "base.duckdb", budget) as base:
+            room = 0.8 * ((budget.memory or USUAL_MEMORY) - PROGRAM - BUFFERS)
+            base.execute(f"SET memory_limit = '{int(room)}B'; SET preserve_insertion_order = false")
             counts = fill(base, sources, language, Tokeniser(writer.characters()), budget)
             base.run(
                 "hin/base/facts",
