@@ -95,7 +95,9 @@ def main():
     }
     for step in given.steps:
         arguments = commands[step]
-        measured = timed([sys.executable, "-m", "echosql", step, *arguments], folder / f"{step}.log")
+        measured = timed(
+            [sys.executable, "-m", "echosql", step, *arguments], folder / f"{step}.log"
+        )
         print(
             f"{step}: {measured['seconds']:.1f} s, {measured['megabytes']:,.0f} MB of memory, "
             f"a file of {arguments[-1].stat().st_size / 1e6:,.0f} MB"

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from echosql.corpus.tokens import Tokeniser, word_keys
+from echosql.formats.cells import matching
 from echosql.methods.hin.knowledge.spelling import Spelled, singulars, span_keys
 from echosql.runtime import arrays
 from echosql.store.steps import as_table
@@ -69,7 +70,7 @@ def usable(written: pa.Table, habits: Habits, tokeniser: Tokeniser) -> pa.Table:
     def has(token_is: Array) -> Array:
         return np.bincount(rows, token_is, len(sizes)) > 0
 
-    number = arrays.flat(pc.match_substring_regex(spelled.words, r"^[\d.-]+$"), bool)
+    number = matching(spelled.words, r"^[\d.-]+$")
     telling = (np.diff(tokens.spellings[0]) >= 3) & ~is_stop_word(tokens.keys) & ~number
     has_number, upper = has(number[tokens.words]), arrays.flat(pc.utf8_is_upper(aliases), bool)
     sure = has(telling[tokens.words]) | has_number & ~arrays.flat(written["is_typed"], bool)

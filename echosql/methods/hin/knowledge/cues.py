@@ -22,6 +22,8 @@ NEAR_MENTIONS = 5
 OPENING_TOKENS = 80
 """So far into a text, a pronoun may stand for the first entity that it mentions."""
 WORDS_BEFORE, WORDS_AFTER = 5, 4
+MOST_KINDS = 8
+"""Of an entity's roles, and of its types. A hub has hundreds, which say little."""
 STEM = 5
 """The letters that count of a word, so that "located" is a cue to the relation "location"."""
 
@@ -57,6 +59,7 @@ class Graph:
         pairs = self._pairs.add(self._keys(ones, others))
         self._links = tables.entries(pairs, roles_had, count, (self._pairs.size + 1, len(roles)))
         self._roles = tables.entries(ones, roles_had, count, (base.n_entities, len(roles)))
+        self._main_roles, self._main_types = _greatest(self._roles), _greatest(base.types)
         self.out_degrees = np.bincount(heads, minlength=base.n_entities)
 
     @staticmethod
@@ -90,8 +93,8 @@ class Graph:
     def kinds(self, end: str, entities: Array, others: Array) -> list[Cues]:
         """What each entity is: its types, its roles towards any but the other, and its name's
         first word, last word and pattern of digits."""
-        roles = (self._roles[entities] - self.links(entities, others)) > 0
-        kinds = hstack([roles, self.base.types[entities]], "csr", np.float32)
+        roles = (self._main_roles[entities] - self.links(entities, others)) > 0
+        kinds = hstack([roles, self._main_types[entities]], "csr", np.float32)
         kinds = diags_array(np.diff(kinds.indptr).clip(1) ** -0.25) @ kinds
         distinct, places = np.unique(entities, return_inverse=True)
         names = pc.utf8_lower(arrays.whole(self._names.take(arrays.arrow(distinct))))
@@ -107,6 +110,14 @@ class Graph:
             one_each(f"{end}'s name", last, places, 0.7),
             one_each(f"{end}'s shape", shape, places),
         ]
+
+
+def _greatest(matrix: csr_array) -> csr_array:
+    """A matrix with only the ``MOST_KINDS`` greatest entries of each row."""
+    rows = arrays.rows_of(matrix.indptr)
+    order = np.argsort(tables.pair_keys(rows, 2**30 - matrix.data.astype(np.int64)), kind="stable")
+    kept = order[np.arange(len(rows)) - matrix.indptr[rows] < MOST_KINDS]
+    return tables.entries(rows[kept], matrix.indices[kept], matrix.data[kept], matrix.shape)
 
 
 def stems(words: pa.Array) -> pa.Array:

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError
+from echosql.formats.cells import matching
 from echosql.formats.files import Source, opened
-from echosql.formats.rdf import SYNTAXES, read_triples
+from echosql.formats.rdf import SYNTAXES, triple_batches
 from echosql.notices import progress, warn
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
@@ -37,8 +38,8 @@ BOOKKEEPING = re.compile(
 )
 """Predicates about the records, not about what they describe."""
 
-_IRI, _TEXT = r'<[^<>"\s\x00]*>', r'"(?:[^"\\\x00]|\\.)*"'
-_NODE = rf"(?:{_IRI}|_:[^\s\x00]+)"
+_IRI, _TEXT = r'<[^<>"\x00- ]*>', r'"(?:[^"\\\x00]|\\.)*"'
+_NODE = rf"(?:{_IRI}|_:[^\x00- ]+)"
 # Freebase writes numbers and truth values bare, as Turtle does.
 _OBJECT = rf"(?:{_NODE}|{_TEXT}(?:@[\w-]+|\^\^{_IRI})?|[-+\d][-+\d.eE]*|true|false)"
 STATEMENT = rf"^\s*{_NODE}\s+{_IRI}\s+{_OBJECT}\s*\.\s*(?:#.*\s*)?$"
@@ -61,8 +62,7 @@ def read(path: Path, base: Store, language: str, runner: Runner) -> int:
     with opened(path) as source:
         if _is_n_triples(source):
             return _read_lines(source, base, language, runner)
-    for statements in [read_triples(path)]:
-        statements = statements.append_column("datatype", arrays.strings([""] * len(statements)))
+    for statements in triple_batches(path):
         predicates = _predicates(statements["predicate"])
         base.run(
             "hin/base/statements", statements=statements, predicates=predicates, language=language
@@ -144,11 +144,18 @@ def _lines(chunk: bytes) -> pa.Array:
 def _split(chunk: bytes) -> tuple[pa.Table, pa.Table, int, list[int]]:
     """The statements, cut in three; their predicates; the number of lines; and the bad ones."""
     lines = _lines(chunk)
-    sound = pc.match_substring_regex(lines, STATEMENT)
-    others = np.flatnonzero(~arrays.flat(sound, bool))
-    blank = arrays.flat(pc.match_substring_regex(lines.take(arrays.arrow(others)), NOTHING), bool)
-    parts = pc.ascii_split_whitespace(pc.ascii_ltrim_whitespace(lines.filter(sound)), max_splits=2)
-    subject, predicate, rest = (pc.list_element(parts, at) for at in range(3))
-    predicate = pc.ascii_trim(predicate, "<>")
-    cut = as_table(subject=pc.ascii_trim(subject, "<>"), predicate=predicate, rest=rest)
+    sound = matching(lines, STATEMENT)
+    others = np.flatnonzero(~sound)
+    blank = matching(lines.take(arrays.arrow(others)), NOTHING)
+    # A subject and a predicate hold no white space, so a line is cut where its first words start.
+    (offsets, data), size = arrays.utf8(lines), np.count_nonzero(sound)
+    starts = np.flatnonzero(np.diff(data > ord(" "), prepend=False))[::2]
+    first = starts.searchsorted(offsets[:-1][sound])
+    bounds = np.c_[starts[first], starts[first + 1], starts[first + 2], offsets[1:][sound]]
+    pieces = arrays.arrow_strings(np.append(bounds, len(data)), data)
+    subject, predicate, rest = (
+        pieces.take(arrays.arrow(4 * np.arange(size) + at)) for at in range(3)
+    )
+    subject, predicate = (pc.ascii_trim(name, "<> \t") for name in (subject, predicate))
+    cut = as_table(subject=subject, predicate=predicate, rest=rest)
     return cut, _predicates(predicate), len(lines), others[~blank].tolist()

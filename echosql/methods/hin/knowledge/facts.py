@@ -17,7 +17,7 @@ from echosql.methods.hin.knowledge.spelling import Spelled
 from echosql.runtime import arrays
 from echosql.types import Array
 
-LEAST_SCORE = 0.25
+LEAST_SCORE = 0.2
 """For a fact that the base lacks: its relatedness times the root of its relation's chance. This is
 low because the missing facts themselves were among the examples of unrelated pairs."""
 NAMED = 0.5

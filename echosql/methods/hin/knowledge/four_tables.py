@@ -1,5 +1,6 @@
 """Streams a knowledge base's four tables into it, from Parquet, CSV, TSV or JSON Lines."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import pyarrow.compute as pc
 
 from echosql.errors import InputError
 from echosql.formats.files import suffix_of
-from echosql.formats.readers import read_table
+from echosql.formats.options import DEFAULTS
+from echosql.formats.readers.opening import open_table
+from echosql.formats.readers.request import Request
 from echosql.notices import warn
 from echosql.runtime import arrays
 from echosql.store.steps import Store, as_table, columns_of
@@ -47,9 +50,15 @@ def read(path: Path, base: Store) -> None:
             _read_table(file, name, base)
 
 
+def _batches(path: Path, name: str) -> Iterator[pa.RecordBatch]:
+    with open_table(path, request := Request(DEFAULTS, COLUMNS[name])) as table:
+        yield from table.batches
+    request.tally.report()
+
+
 def _read_table(path: Path, name: str, base: Store) -> None:
     n_rows, n_blank, first_blank = 0, 0, 0
-    for batch in filter(len, read_table(path, names=COLUMNS[name]).to_batches()):
+    for batch in filter(len, _batches(path, name)):
         rows, whole = _trimmed(batch, name, path), np.ones(len(batch), bool)
         for column in COLUMNS[name]:
             whole &= np.diff(arrays.utf8(rows[column])[0]) > 0

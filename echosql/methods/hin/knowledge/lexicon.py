@@ -29,8 +29,8 @@ TRIPLES_A_RELATION = 30
 MOST_EXAMPLES, MOST_PAIRS = 8_000, 40_000
 """Of linked pairs, to learn the relations from; and of any, to learn what is related."""
 NAME_WEIGHT = 2.0
-LEAST_WEIGHT = 0.05
-EPOCHS, BATCHES = 4, 24
+LEAST_WEIGHT = 0.1
+EPOCHS, BATCHES = 2, 24
 
 
 def spoken(relations: list[str], tokeniser: Tokeniser) -> Spelled:

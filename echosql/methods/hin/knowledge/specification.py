@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from echosql import resources
 from echosql.corpus import Corpus
+from echosql.corpus.tokens import Vocabulary
 from echosql.errors import EchoError, SettingError
 from echosql.learning.phrases import Phrases
 from echosql.methods.hin.knowledge import aliases, four_tables, importing
@@ -181,4 +182,6 @@ def _openings(_offsets: Array, keys: Array) -> Array:
     runs = [keys]
     for length in range(1, aliases.OPENING_WORDS):
         runs.append(extended(runs[-1][:-1], keys[length:]))
-    return np.unique(np.concatenate(runs))
+    distinct = Vocabulary(len(keys) * len(runs) + 1)
+    distinct.add(np.concatenate(runs))
+    return distinct.keys

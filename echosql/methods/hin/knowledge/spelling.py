@@ -12,6 +12,7 @@ lazy from simplemma import lemmatize
 lazy from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
 from echosql.corpus.tokens import Tokeniser, Tokens, word_keys
+from echosql.formats.cells import matching, patched
 from echosql.kernels import aliases as kernels
 from echosql.runtime import arrays
 from echosql.types import Array
@@ -72,14 +73,6 @@ def _rewritten(texts: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, wanted, some)
 
 
-def _plain_words(words: pa.Array) -> pa.Array:
-    wanted = pc.match_substring_regex(words, r"[^\x00-\x7f]|^\d+[a-z]")
-    if not wanted.true_count:
-        return words
-    plain = arrays.strings([_plain(word) for word in words.filter(wanted).to_pylist()])
-    return pc.replace_with_mask(words, wanted, plain)
-
-
 @dataclass(frozen=True)
 class Spelled:
     """Texts as tokens whose words have a plain spelling."""
@@ -92,7 +85,8 @@ class Spelled:
     def of(texts: arrays.Column, tokeniser: Tokeniser) -> Spelled:
         rewritten = _rewritten(arrays.arrow_strings(*arrays.utf8(texts)))
         tokens = tokeniser.tokens(rewritten)
-        return Spelled(tokens, _plain_words(arrays.arrow_strings(*tokens.spellings)))
+        words = arrays.arrow_strings(*tokens.spellings)
+        return Spelled(tokens, patched(words, matching(words, r"[^\x00-\x7f]|^\d+[a-z]"), _plain))
 
     @cached_property
     def keys(self) -> Array:
@@ -126,8 +120,8 @@ class Spelled:
         return bases
 
     def forms(self, language: str) -> list[Array]:
-        """``keys``, and then the same for each of ``base_words``."""
-        bases = self.base_words(language)
+        """``keys``, and then the same for each of ``base_words`` that changes any."""
+        bases = [words for words in self.base_words(language) if not words.equals(self.words)]
         return [self.keys, *(word_keys(arrays.utf8(words))[self.tokens.words] for words in bases)]
 
 
