@@ -51,7 +51,7 @@ def _join_group(path: Path, group: int) -> None:
 
 def install(written: Path, target: Path) -> None:
     """Flush a closed file to the disk, and rename it to ``target``."""
-    _flush(written, os.O_RDWR)
+    flush(written)
     written.replace(target)
     flush_folder(target.parent)
 
@@ -59,10 +59,11 @@ def install(written: Path, target: Path) -> None:
 def flush_folder(folder: Path) -> None:
     """Make the names in a folder last through a power cut, on the systems that can."""
     with suppress(OSError):
-        _flush(folder, os.O_RDONLY)
+        flush(folder, os.O_RDONLY)
 
 
-def _flush(path: Path, mode: int) -> None:
+def flush(path: Path, mode: int = os.O_RDWR) -> None:
+    """Wait until a closed file is on the disk."""
     descriptor = os.open(path, mode)
     try:
         os.fsync(descriptor)

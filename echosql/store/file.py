@@ -154,7 +154,8 @@ def replacing(
 def _install(written: Path, path: Path) -> None:
     """A killed client's log would be replayed into the new file, so it goes with the old."""
     log, aside = log_of(path), written.with_name("log")
-    with suppress(FileNotFoundError):
+    if log.exists():
+        atomic.flush(written)  # So that the two renames follow each other at once.
         log.rename(aside)
     try:
         try:
