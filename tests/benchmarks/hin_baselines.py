@@ -15,7 +15,6 @@ from sklearn.utils.extmath import randomized_svd
 
 from tests.benchmarks.hin_tasks import Split, classes, documents
 
-PRETRAINED = "sentence-transformers/all-MiniLM-L6-v2"
 WINDOW, DIMENSIONS, LEAST_DOCUMENTS = 5, 100, 3
 
 
@@ -73,28 +72,3 @@ def _means(weights, vectors, train):
 
 def corpus_embeddings(split):
     return _tuned_svm(_corpus_vectors(split.task, split.fold), split)
-
-
-@cache
-def _pieces(task):
-    """Each document's counts of the pretrained model's word pieces, and their input vectors."""
-    from huggingface_hub import hf_hub_download
-    from safetensors import safe_open
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(hf_hub_download(PRETRAINED, "tokenizer.json"))
-    tokenizer.truncation = tokenizer.padding = None
-    encode = tokenizer.compile().encode
-    with safe_open(hf_hub_download(PRETRAINED, "model.safetensors"), "numpy") as file:
-        vectors = file.get_tensor("embeddings.word_embeddings.weight")
-    counter = CountVectorizer(
-        analyzer=lambda text: encode(text, add_special_tokens=False).ids,
-        vocabulary=range(len(vectors)),
-    )
-    return csr_array(counter.transform(documents(task)["text"].to_pylist())), vectors
-
-
-def pretrained_embeddings(split):
-    (counts, vectors), train = _pieces(split.task), split.rows()[0]
-    weights, known = _weighted(counts, train, least=0)
-    return _tuned_svm(_means(weights, vectors[known], train), split)

@@ -54,7 +54,7 @@ def classes(task):
 
 @cache
 def grounded(task, kb, semantic_filter):
-    """Grounding looks at one document at a time, so the folds can share it."""
+    """The folds share one parse, which uses no labels."""
     kb = str(task.data / kb) if kb.startswith("kb-") else kb
     quickest = {"method": "link-nb", "features": "words", "smoothing": 1, "link_weight": 0}
     with TemporaryDirectory() as folder:
@@ -89,6 +89,12 @@ class Split:
         return train, np.sort(np.concatenate(drawn)), test
 
 
+def with_labels(whole, rows):
+    """A grounded corpus in which only some rows keep their labels."""
+    shown = np.isin(np.arange(whole.counts.shape[0]), rows)
+    return replace(whole, labels=csr_array(whole.labels.toarray() * shown[:, None]))
+
+
 class Method:
     """One of the product's methods, which tunes itself as it does in ``echosql train``."""
 
@@ -100,9 +106,7 @@ class Method:
     def training_set(self, split):
         whole = grounded(split.task, self.settings.kb, self.settings.filter)
         train, labelled, _ = split.rows()
-        shown = np.isin(np.arange(whole.counts.shape[0]), labelled)
-        labels = csr_array(whole.labels.toarray() * shown[:, None])
-        return replace(whole, labels=labels).take(train if self.unlabelled else labelled)
+        return with_labels(whole, labelled).take(train if self.unlabelled else labelled)
 
     def kernel_learner(self, split):
         given = self.training_set(split)

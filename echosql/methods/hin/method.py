@@ -72,7 +72,7 @@ class HinMethod(Method):
         return Grounder(base, self.corpus.tokeniser, language, self.settings.filter)
 
     @cached_property
-    def _fact_reader(self) -> FactReader | None:
+    def fact_reader(self) -> FactReader | None:
         return FactReader.load(self.corpus, self.grounder.base)
 
     def fit(self, runner: Runner) -> None:
@@ -132,7 +132,7 @@ class HinMethod(Method):
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
         passage = self._passage(block)
-        facts = self._fact_reader(passage).to_pylist() if self._fact_reader else []
+        facts = self.fact_reader(passage).to_pylist() if self.fact_reader else []
         counts = self._nodes(block, passage.mentions)
         explainer = Explainer(
             self.corpus, self.grounder.base, self._trained, passage, facts, counts

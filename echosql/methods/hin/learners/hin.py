@@ -30,6 +30,9 @@ from echosql.types import Array
 KNOWLEDGE = 0.3
 FULL_COVERAGE = 0.25
 """Entities for each word. A knowledge base that finds fewer gets a share in proportion."""
+LONG_TEXT, MANY_TEXTS = 30, 200
+"""Given so many texts of so many distinct words, the corpus path finds all that entities would,
+and they add only their errors. They then get no share unless tuning shows that they earn one."""
 MANY_LABELS = 50
 """With so many for each class, the corpus path has less to add."""
 CENTRED_BIAS = 0.15
@@ -56,12 +59,15 @@ class HinLearner(Learner[HinSettings]):
         settings, found = self.settings, tables.frequencies(background)
         entities = found[network.n_terms :].sum()
         words = found[: network.n_terms][network.is_word].sum()
-        self.knowledge = round(KNOWLEDGE * min(1, entities / max(FULL_COVERAGE * words, 1)), 2)
+        share = round(KNOWLEDGE * min(1, entities / max(FULL_COVERAGE * words, 1)), 2)
+        self.knowledge: tuple[float, ...] = (share, 0.0) if share else (0.0,)
+        if settings.corpus != 0 and MANY_TEXTS <= background.shape[0] <= words / LONG_TEXT:
+            self.knowledge = self.knowledge[::-1] if self.can_tune else (0.0,)
         sample = background[
             background_rows(background.shape[0], settings.seed, settings.background)
         ]
         paths = [network.word_path()]
-        if entities and settings.knowledge != 0:
+        if entities and (any(self.knowledge) if settings.knowledge is None else settings.knowledge):
             # Nearly all walks reach the most general entities, so rarity counts twice there.
             path = network.neighbour_path()
             rarity = idf(sample @ path.matrix(network.n_nodes))
@@ -78,7 +84,7 @@ class HinLearner(Learner[HinSettings]):
         corpus = (0.5, 0.15, 0.0) if few else (0.15, 0.0, 0.5)
         return {
             "corpus": corpus if self.background.shape[0] >= 2 * DOCUMENTS_PER_AXIS else (0.0,),
-            "knowledge": (self.knowledge, 0.0) if self.knowledge else (0.0,),
+            "knowledge": self.knowledge,
             "cost": (1.0, 3.0),
             "axes": (self.n_axes,),
         }

@@ -123,6 +123,11 @@ class Learner[S: NetworkSettings](ABC):
     def finish(self, settings: S) -> tuple[Classifier, Array]:
         """Train on all the labelled documents. Returns the classifier and its biases."""
 
+    @property
+    def can_tune(self) -> bool:
+        """Whether there are enough labelled documents to choose settings by, and not too many."""
+        return self.least_to_tune <= len(self.targets) and self.targets.size <= MOST_TO_TUNE
+
     def train(self, classes: Array) -> tuple[Trained, S]:
         """The classifier for these class numbers, and the settings with none left open."""
         targets, most = self.targets, self.most_labels
@@ -132,7 +137,7 @@ class Learner[S: NetworkSettings](ABC):
             if vars(self.settings)[name] is None
         }
         best = frozendict({name: values[0] for name, values in free.items()})
-        tuning = free and self.least_to_tune <= len(targets) and targets.size <= MOST_TO_TUNE
+        tuning = free and self.can_tune
         decision = Decision(USUAL_SLOPE * self.probabilistic, 0.0, 0.5 * self.probabilistic, most)
         if (tuning or self.probabilistic or most > 1) and (splits := self._splits()):
             judge = cache(partial(self._judge, splits, decision))

@@ -1,0 +1,158 @@
+"""The semantic parser on WebNLG, and what knowledge adds to its categories.
+
+python -m tests.benchmarks.hin_parser DATA_FOLDER [--parts parser categories part times]
+
+Models are given the texts and some labels. The columns `entities` and `triples` only measure.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+import echosql
+from echosql.runtime.runner import Runner
+from tests.benchmarks.hin import difference, table
+from tests.benchmarks.hin_tasks import GROUPS, with_labels
+
+QUICKEST = {"method": "link-nb", "features": "words", "smoothing": 1, "link_weight": 0}
+DRAWS = 5
+
+
+def read(given, name, where="true"):
+    query = f"FROM read_parquet($file) WHERE {where} ORDER BY id"
+    return duckdb.sql(query, params={"file": str(given.data / name)}).to_arrow_table()
+
+
+def train(given, rows, **settings):
+    columns = rows.select(["id", "text", "labels"])
+    return echosql.train(columns, given.work / "model.duckdb", **settings)
+
+
+def f1(true, found):
+    right = len(true & found)
+    parts = right / max(len(found), 1), right / len(true), 2 * right / (len(true) + len(found))
+    return "{2:.1f} ({0:.1f}, {1:.1f})".format(*(100 * part for part in parts))
+
+
+def parser(given):
+    """F1 (precision, recall) on dev, by the texts that the lexicon was learned from."""
+    dev, rest = read(given, "webnlg/dev.parquet"), read(given, "webnlg/train.parquet")
+    kb, ids = given.data / "webnlg/kb", set(dev["id"].to_pylist())
+    held = set(duckdb.read_parquet(str(kb / "triples.parquet")).fetchall())
+    entities = {(row["id"], entity) for row in dev.to_pylist() for entity in row["entities"]}
+    facts = {(row["id"], *fact) for row in dev.to_pylist() for fact in row["triples"]}
+
+    def on_dev(model, query):
+        return {tuple(row.values()) for row in model.sql(query).to_pylist() if row["id"] in ids}
+
+    def missing(some):
+        return {fact for fact in some if fact[1:] not in held}
+
+    rows = []
+    for name, corpus in [("dev", dev), ("train and dev", pa.concat_tables([rest, dev]))]:
+        with train(given, corpus, kb=kb, **QUICKEST) as model:
+            mentioned = on_dev(model, "SELECT id, entity FROM mentions")
+            stated = on_dev(model, "SELECT id, head, relation, tail FROM relations")
+        scores = f1(entities, mentioned), f1(facts, stated), f1(missing(facts), missing(stated))
+        rows.append([name, *scores])
+    table(["Corpus", "Entities", "All facts", "Facts that the base lacks"], rows)
+
+
+def categories(given):
+    """Accuracy on the dev texts that name no entity of a labelled text, and on all of them."""
+    pool = read(given, "webnlg/train.parquet", "id LIKE '%0'")
+    dev = read(given, "webnlg/dev.parquet")
+    both, size = pa.concat_tables([pool, dev]), len(pool)
+    named = [set(each) for each in both["entities"].to_pylist()]
+    results = {}
+    for kb in ("none", given.data / "webnlg/kb"):
+        with train(given, both, kb=kb, **QUICKEST) as model:
+            method = model.classifier.method
+            whole = method.grounded()
+        truth, settings = whole.labels.indices, echosql.methods.find("hin").settings_type()
+        for labels in (1, 5):
+            for draw in range(DRAWS):
+                order = np.random.default_rng(draw).permutation(size)
+                shown = np.concatenate(
+                    [order[truth[order] == c][:labels] for c in np.unique(truth)]
+                )
+                seen = set().union(*(named[row] for row in shown))
+                unseen = np.array([not each & seen for each in named[size:]])
+                for unlabelled, rows in [(True, np.arange(size)), (False, shown)]:
+                    trained, _ = with_labels(whole, shown).take(rows).train(settings, Runner(1))
+                    right = trained.rank(whole.counts[size:], 1).classes[:, 0] == truth[size:]
+                    for texts, hits in [("new entities", right[unseen]), ("all", right)]:
+                        runs = results.setdefault((labels, unlabelled, texts), {})
+                        runs.setdefault(kb, []).append(100 * hits.mean())
+    rows = []
+    for key, runs in results.items():
+        bare, known = map(np.array, runs.values())
+        rows.append([*key, f"{bare.mean():.1f}", f"{known.mean():.1f}", difference(known, bare)])
+    table(["Labels a class", "Unlabelled rows", "Test texts", "No base", "Base", "Gain"], rows)
+
+
+def part(given):
+    """What it costs to keep only the part of a base that the corpus reaches."""
+    sim = f"labels[1] IN {GROUPS['SIM']}"
+    posts = [read(given, f"20ng/{name}.parquet", sim) for name in ("train", "dev")]
+    subjects = [
+        duckdb.sql(
+            "SELECT id, split_part(text, chr(10), 1) AS text, labels FROM rows"
+        ).to_arrow_table()
+        for rows in posts  # noqa: B007
+    ]
+    webnlg = given.data / "webnlg/kb"
+    dev, wordnet = read(given, "webnlg/dev.parquet"), echosql.resources.data("wordnet")
+    tasks = {
+        "WebNLG, 100 texts": (webnlg, read(given, "webnlg/train.parquet")[::181], dev),
+        "WebNLG, 1,000 texts": (webnlg, read(given, "webnlg/train.parquet")[::18], dev),
+        "SIM subjects, WordNet": (wordnet, *subjects),
+    }
+    rows = []
+    for name, (source, examples, test) in tasks.items():
+        echosql.kb(source, given.work / "kb.duckdb")
+        rows.append([name])
+        for kb in (source, given.work / "kb.duckdb", "none"):
+            with train(given, examples, method="hin", kb=kb) as model:
+                accuracy = model.evaluate(test.select(["id", "text", "labels"]))["accuracy"]
+                rows[-1].append(f"{100 * accuracy:.1f}, {model.path.stat().st_size / 1e6:.1f} MB")
+    table(["Task", "The whole base", "The part reached", "No base"], rows)
+
+
+def times(given):
+    """CPU seconds for the two halves of the parser, on one thread."""
+    tasks = {"webnlg/train.parquet": given.data / "webnlg/kb", "20ng/dev.parquet": "wordnet"}
+    for name, kb in tasks.items():
+        rows = read(given, name)
+        with train(given, rows[::10], kb=kb, **QUICKEST) as model:
+            method, texts = model.classifier.method, rows["text"].combine_chunks()
+            method.fact_reader(method.grounder(texts[:10]))
+            start = time.process_time()
+            passages = [method.grounder(texts[at : at + 1024]) for at in range(0, len(texts), 1024)]
+            middle = time.process_time()
+            for passage in passages:
+                method.fact_reader(passage)
+        print(
+            f"{name}: entities {middle - start:.2f} s, facts {time.process_time() - middle:.2f} s"
+        )
+
+
+def main():
+    parts = {part.__name__: part for part in (parser, categories, part, times)}
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("data", type=Path)
+    arguments.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    given = arguments.parse_args()
+    with TemporaryDirectory() as folder:
+        given.work = Path(folder)
+        for name in given.parts:
+            parts[name](given)
+
+
+if __name__ == "__main__":
+    main()
