@@ -18,6 +18,9 @@ NUMBER, SCORE = pa.int32(), pa.float64()
 LABELS, SCORES = pa.list_(pa.string()), pa.list_(SCORE)
 KEPT = "keep:"
 
+type Lists = tuple[list[pa.Buffer | None], Array | tuple[int, slice]]
+"""A list for each row of a matrix: Arrow's buffers for them, and the index of their values."""
+
 # For one document, the calls into Arrow cost as much as scoring it. These are the cheapest.
 _take = pc.get_function("array_take").call
 _from_buffers = pa.Array.from_buffers
@@ -43,12 +46,12 @@ class Layout:
 
     def wide(self, batch: Documents, ranking: Ranking, decision: Ranking) -> pa.RecordBatch:
         """A row for each document."""
-        n, best = len(ranking.decided), ranking.classes[:, : self.k]
-        offsets, ranked = _leading(best >= 0)
-        classes = _array(NUMBER, best[ranked])
-        decided, chosen = _leading(np.arange(decision.classes.shape[1]) < decision.decided[:, None])
+        n = len(ranking.decided)
+        offsets, ranked = _ranked(ranking.classes, self.k)
+        decided, chosen = _leading(decision.decided, decision.classes.shape[1])
+        classes = _array(NUMBER, ranking.classes[ranked])
         predicted = _take([self.labels, _array(NUMBER, decision.classes[chosen])])
-        scores = _array(SCORE, ranking.scores[:, : self.k][ranked])
+        scores = _array(SCORE, ranking.scores[ranked])
         columns = {
             "id": batch.column(0),
             "predicted": _from_buffers(LABELS, n, decided, 0, 0, [predicted]),
@@ -121,17 +124,24 @@ def _cells(lists: pa.Array) -> pa.Array:
     )
 
 
-def _leading(marks: Array) -> tuple[list[pa.Buffer | None], Array | tuple[int, slice]]:
-    """For a matrix that marks the first few of each row: the buffers of lists, and an index."""
-    if len(marks) == 1:
-        return _one_list(np.count_nonzero(marks))
-    offsets = np.zeros(len(marks) + 1, np.int32)
-    np.cumsum(marks.sum(axis=1), out=offsets[1:])
-    return [None, pa.py_buffer(offsets)], marks
+def _ranked(classes: Array, k: int) -> Lists:
+    """Each row's best k classes, or as many as it has."""
+    if len(classes) == 1:
+        row = classes[0, :k].tolist()
+        return _one_list(len(row) - row.count(-1))
+    return _leading((classes[:, :k] >= 0).sum(axis=1), classes.shape[1])
+
+
+def _leading(sizes: Array, width: int) -> Lists:
+    """The first so many values of each row."""
+    if len(sizes) == 1:
+        return _one_list(sizes.item())
+    offsets = arrays.offsets_of(sizes).astype(np.int32)
+    return [None, pa.py_buffer(offsets)], np.arange(width) < sizes[:, None]
 
 
 @cache
-def _one_list(size: int) -> tuple[list[pa.Buffer | None], tuple[int, slice]]:
+def _one_list(size: int) -> Lists:
     return [None, pa.py_buffer(np.array([0, size], np.int32))], (0, slice(size))
 
 
