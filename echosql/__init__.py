@@ -10,6 +10,7 @@ from echosql.errors import (
     ModelError,
     SettingError,
 )
+lazy from echosql.api.knowledge import kb
 lazy from echosql.api.model import Model, load, train
 lazy from echosql.estimator import EchoClassifier
 
@@ -22,6 +23,7 @@ __all__ = [
     "Model",
     "ModelError",
     "SettingError",
+    "kb",
     "load",
     "train",
 ]

@@ -51,14 +51,16 @@ def test_a_layer_imports_only_from_those_beneath_it():
         for importer, imported in imports()
         if importer[0] != imported[0]
         and DEPTHS[imported[0]] <= DEPTHS[importer[0]]
-        and (importer[0], imported[0]) != ("cli", "__init__")
+        and (importer[0], imported[0]) not in {("cli", "__init__"), ("server", "__init__")}
+        and (importer, imported[0]) != (("api", "model"), "server")  # Each command is a method.
     ]
     assert upward == []
 
 
 def test_the_families_of_methods_are_imported_by_name_alone():
     families = [("methods", "echo"), ("methods", "hin")]
-    assert [pair for pair in imports() if pair[0][:2] != pair[1][:2] in families] == []
+    outside = {importer for importer, it in imports() if importer[:2] != it[:2] in families}
+    assert outside == {("api", "knowledge")}  # `kb` is the HIN methods' own command.
 
 
 def loaded_by(*commands):

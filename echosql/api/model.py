@@ -11,7 +11,7 @@ import pyarrow as pa
 from echosql import methods
 from echosql.api import pending, upgrade
 from echosql.api import query as queries
-from echosql.api.keywords import PathLike, Reading
+from echosql.api.keywords import Names, PathLike, Reading
 from echosql.api.results import Summary, show_tables_in_notebooks
 from echosql.errors import ModelError, SettingError
 from echosql.runtime.budget import Budget
@@ -22,6 +22,8 @@ lazy from echosql.api.classifier import Classifier
 lazy from echosql.api.explain import Explanation
 lazy from echosql.api.predict import Predictor, Request
 lazy from echosql.display.report import Report
+lazy from echosql.formats.options import listed
+lazy from echosql.server import running
 lazy from echosql.store import file
 
 
@@ -291,6 +293,19 @@ class Model:
         if isinstance(model, str | os.PathLike):
             model = Model(opening.locate(model), self.budget)
         return None if model is None else model.classifier
+
+    def serve(
+        self,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 5000,
+        learn: bool = False,
+        allow_origin: Names = None,
+    ) -> None:
+        """Answer Annif's REST API until SIGTERM or Ctrl-C. ``learn`` allows corrections."""
+        path, budget = self._changing()
+        origins = listed(allow_origin)
+        running.serve([path], budget, host=host, port=port, learn=learn, origins=origins)
 
     def info(self) -> Summary:
         """The method, the size of the corpus, the settings, and how much is stale."""
