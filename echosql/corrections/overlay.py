@@ -24,16 +24,26 @@ from echosql.corpus import Corpus
 from echosql.corrections import routes
 from echosql.corrections.journal import Correction
 from echosql.corrections.routes import Decision, Route, surer
-from echosql.corrections.vectors import Index, Vectors, count_digest, text_digest, vectors_of
+from echosql.corrections.vectors import (
+    Index,
+    Vectors,
+    containment,
+    count_digest,
+    text_digest,
+    vectors_of,
+)
 from echosql.notices import warn
 from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Block, Ranking
 
-CLOSE = 0.6
-"""From this cosine a text is a variant, if the model makes the same mistake and is no surer."""
 VERY_CLOSE = 0.9
-"""From this cosine it is one whatever the model says."""
+"""From this cosine a text is a variant, whatever the model says."""
+CLOSE = 0.8
+"""From this cosine it is one if the model makes the same mistake, and is not much surer."""
+NEAR, CONTAINED = 0.6, 0.9
+"""So it is from this cosine, if so much of one text is in the other: words were added or lost, and
+none was exchanged."""
 SURER = 3.0
 """The odds of the model's best class may be so many times what they were for the corrected text."""
 SMALL_INDEX = 200
@@ -56,8 +66,10 @@ def beliefs(ranking: Ranking, labels: pa.Array, given: Sequence[Sequence[str]]) 
         ranked = labels.take(arrays.arrow(classes[classes >= 0])).to_pylist()
         scores = dict(zip(ranked, ranking.scores[row].tolist(), strict=False))
         predicted = ranked[: ranking.decided[row]]
-        added = (scores.get(label, 0.0) for label in new if label not in predicted)
-        yield Belief(predicted, max(scores.values(), default=0.0), max(added, default=0.0))
+        # A stored document may get a label that the model would have given it all along.
+        added = [label for label in new if label not in predicted] or new
+        new_score = max((scores.get(label, 0.0) for label in added), default=0.0)
+        yield Belief(predicted, max(scores.values(), default=0.0), new_score)
 
 
 @dataclass(frozen=True)
@@ -218,7 +230,7 @@ class Overlay:
     def _rules(self, block: Block, ranking: Ranking) -> Iterator[tuple[int, _Match | Route]]:
         """The documents that a correction bears on, and how. One may have several routes."""
         vectors = vectors_of(block, self.corpus)
-        nearest, cosines = np.full(len(block), -1, np.int64), np.full(len(block), CLOSE, np.float32)
+        nearest, cosines = np.full(len(block), -1, np.int64), np.full(len(block), NEAR, np.float32)
         for index in self._indexes:
             index.search(vectors, self._current, nearest, cosines)
         confidences = ranking.scores.max(axis=1, initial=0).tolist()
@@ -226,8 +238,13 @@ class Overlay:
             predicted = ranking.classes[row, : ranking.decided[row]].tolist() or [-1]
             match = self._same(text, block, vectors, row)
             if not match and nearest[row] >= 0:
-                decision = self._decisions[nearest[row]]
-                match = _variant(decision, float(cosines[row]), predicted, confidences[row])
+                decision, cosine = self._decisions[nearest[row]], float(cosines[row])
+                terms = block.terms[block.offsets[row] : block.offsets[row + 1]]
+                shared = containment(
+                    vectors.row(row), terms < len(self.corpus.terms), decision.vector
+                )
+                if _is_variant(decision, cosine, shared, predicted, confidences[row]):
+                    match = _Match(decision.new, min(cosine, 0.99), decision.time)
             if match:
                 if match.similarity == 1 or set(match.classes) != set(predicted):
                     yield row, match
@@ -272,15 +289,15 @@ def _texts(block: Block) -> list[str | None]:
     return texts
 
 
-def _variant(
-    decision: Decision, cosine: float, predicted: list[int], confidence: float
-) -> _Match | None:
+def _is_variant(
+    decision: Decision, cosine: float, shared: float, predicted: list[int], confidence: float
+) -> bool:
+    if cosine >= VERY_CLOSE:
+        return True
+    changed = decision.old != set(decision.new)
     same_mistake = not decision.old.union(decision.new).isdisjoint(predicted)
     no_surer = confidence <= surer(decision.confidence or 1, SURER)
-    changed = decision.old != set(decision.new)
-    if cosine >= VERY_CLOSE or (changed and same_mistake and no_surer):
-        return _Match(decision.new, min(cosine, 0.99), decision.time)
-    return None
+    return (shared >= CONTAINED or cosine >= CLOSE) and changed and same_mistake and no_surer
 
 
 type _Ranked = list[tuple[int, float]]
@@ -297,7 +314,7 @@ def _promote(ranked: _Ranked, match: _Match) -> _Ranked:
 def _reroute(ranked: _Ranked, decided: int, route: Route) -> tuple[_Ranked, int]:
     """The route's two classes change places. Returns how many are then decided, too."""
     if route.old < 0:
-        return _promote(ranked, _Match((route.new,), CLOSE, None)), 1
+        return _promote(ranked, _Match((route.new,), NEAR, None)), 1
     if any(number == route.new for number, _ in ranked[:decided]):
         return [pair for pair in ranked if pair[0] != route.old], decided - 1
     swap = {route.old: route.new, route.new: route.old}

@@ -77,6 +77,18 @@ def dot(vector: Vector, ordered: Vector) -> float:
     return float((ordered.weights[places] * (ordered.keys[places] == vector.keys)) @ vector.weights)
 
 
+def containment(vector: Vector, known: Array, other: Vector) -> float:
+    """How much of one document is in the other, from 0 to 1, whichever way round gives more.
+
+    Words of ``vector`` that are not ``known`` to the model may be misspellings, and do not count.
+    """
+    _, mine, theirs = np.intersect1d(vector.keys, other.keys, True, True)
+    squares = vector.weights**2
+    shared = squares[mine].sum()
+    squares[mine] = 0
+    return float(max(shared / (shared + squares[known].sum()), (other.weights[theirs] ** 2).sum()))
+
+
 def text_digest(text: str) -> bytes:
     """The same for texts that differ only in white space or in how accents are composed."""
     plain = " ".join(unicodedata.normalize("NFC", text).split())

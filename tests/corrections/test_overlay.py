@@ -94,6 +94,13 @@ def test_near_misses_move_no_kind(model):
     assert share(predicted(model, given, requests(0, 100, 2)), "desk2") <= 0.05
 
 
+def test_mending_wrong_training_labels_moves_no_kind(model):
+    """The stored label was desk0, but the model would have given the new one."""
+    given = corrections(model, requests(2, 10, 1), "desk1", predicted=["desk0"])
+    assert min(correction.new_score for correction in given) > 0.5
+    assert predicted(model, given, requests(0, 100, 2)) == predicted(model, [], requests(0, 100, 2))
+
+
 def test_later_decisions_outweigh_a_route_and_earlier_ones_do_not(model):
     moved, kept = requests(0, 10, 1), requests(0, 30, 3)
     after = corrections(model, moved, "desk2") + corrections(model, kept, "desk0", 10)
