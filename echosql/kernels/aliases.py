@@ -33,17 +33,19 @@ def keep_longest(
     sizes: Array,
     phrases: Array,
     capitals: Array,
+    may_end: Array,
     found: Array,
     lengths: Array,
 ) -> None:
     """Put in ``found`` and ``lengths`` each match that is the longest yet from its token.
 
-    ``phrases[sequence]`` is its phrase, or -1, without a capital and with one.
+    ``phrases[sequence]`` is its phrase, or -1, without a capital and with one. ``capitals`` and
+    ``may_end`` say of each token whether it has a capital, and whether a match may end with it.
     """
     for match in range(len(starts)):
         start = starts[match]
         phrase = phrases[sequences[match], 1 if capitals[start] else 0]
-        if phrase >= 0 and sizes[match] > lengths[start]:
+        if phrase >= 0 and sizes[match] > lengths[start] and may_end[start + sizes[match] - 1]:
             found[start], lengths[start] = phrase, sizes[match]
 
 

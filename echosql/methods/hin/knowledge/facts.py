@@ -102,18 +102,21 @@ class FactReader:
             matches.starts + matches.lengths <= stops[following]
         )
         close = (stops - starts)[following] <= matches.lengths + 2
-        together = pairs.contexts.after[0][pairs.first] == starts[pairs.second]
-        found: Array = together & np.isin(pairs.second, following[within & close])
+        named = np.bincount(following[within & close], minlength=len(stops)) > 0
+        rows = np.flatnonzero(named[pairs.second])
+        found = np.zeros(len(pairs.second), bool)
+        found[rows] = pairs.contexts.after[0][pairs.first[rows]] == starts[pairs.second[rows]]
         return found
 
     def _missing(self, layout: Layout, texts: Spelled) -> tuple[Array, Array]:
         """The pairs that state a fact which the base lacks, and the first entity's role in each."""
         pairs = layout.pairs
-        if layout.linked.all():
+        scores = NAMED * self._named(pairs, texts) if len(pairs.first) else np.zeros(0)
+        if layout.linked.all() or not (scores.any() or self.lexicon.knows_relatedness):
             return np.zeros(0, np.int64), np.zeros(0, np.int32)
         n_parts, parts = connected_components(layout.known, directed=False)
         ones, others = parts[layout.nodes[pairs.first]], parts[layout.nodes[pairs.second]]
-        scores, apart = NAMED * self._named(pairs, texts), np.flatnonzero(ones != others)
+        apart = np.flatnonzero(ones != others)
         if self.lexicon.knows_relatedness:
             scores[apart] = np.maximum(scores[apart], self.lexicon.relatedness(layout, apart))
         rows = apart[scores[apart] >= LEAST_SCORE]

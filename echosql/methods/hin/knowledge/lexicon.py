@@ -28,6 +28,9 @@ MENTIONS_A_FACT = 5
 TRIPLES_A_RELATION = 30
 MOST_EXAMPLES, MOST_PAIRS = 8_000, 40_000
 """Of linked pairs, to learn the relations from; and of any, to learn what is related."""
+LEAST_RECOGNISED = 0.5
+"""Where the wording betrays less than this share of the linked pairs, most are near each other
+by chance, and the texts do not state the kind of fact that the base holds."""
 NAME_WEIGHT = 2.0
 LEAST_WEIGHT = 0.1
 EPOCHS, BATCHES = 2, 24
@@ -149,7 +152,8 @@ class Lexicon:
 def learn(layout: Layout, graph: Graph, names: Spelled, least_related: float, seed: int) -> Lexicon:
     """A lexicon from the mentions in a sample of the corpus, and the relations' ``names``.
 
-    If no pair there seems related with a chance of ``least_related``, that half is left empty.
+    A pair counts as recognised from a relatedness of ``least_related``. If too few of the linked
+    ones are, the lexicon says nothing on relatedness.
     """
     random = np.random.default_rng(seed)
     cues, relations, weights = _learn_relations(layout, graph, names, random)
@@ -165,7 +169,8 @@ def learn(layout: Layout, graph: Graph, names: Spelled, least_related: float, se
             related,
             random,
         )
-        related *= (values @ related).max() > np.log(least_related / (1 - least_related))
+        recognised = (values @ related)[linked] > np.log(least_related / (1 - least_related))
+        related *= recognised.mean() >= LEAST_RECOGNISED
     both = [csr_array(np.where(abs(part) >= LEAST_WEIGHT, part, 0)) for part in (weights, related)]
     joined = block_diag(both, "csr", np.float32)
     used = np.flatnonzero(np.diff(joined.indptr))

@@ -40,12 +40,14 @@ class Matcher:
         self._has_senses = np.diff(base.senses.indptr) > 0
 
     def find(self, texts: Spelled) -> Spans:
-        """Of matches of one length, that of the words as they are written wins."""
+        """A phrase may be inflected if its last word is. Of matches of one length, that of the words
+        as they are written wins."""
         offsets = texts.tokens.offsets
         found, lengths = np.full(offsets[-1], -1, np.int32), np.zeros(offsets[-1], np.int32)
         for keys in texts.forms(self._language):
             _, *matches = self._sequences.find(offsets, keys)
-            kernels.keep_longest(*matches, self._phrases, texts.capitals, found, lengths)
+            may_end = (keys != texts.keys) | (keys is texts.keys)
+            kernels.keep_longest(*matches, self._phrases, texts.capitals, may_end, found, lengths)
         starts = kernels.leftmost(found, lengths)
         starts = starts[self._has_senses[found[starts]]]
         documents = arrays.rows_of(np.searchsorted(starts, offsets))

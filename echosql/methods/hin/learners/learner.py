@@ -130,7 +130,7 @@ class Learner[S: NetworkSettings](ABC):
 
     def train(self, classes: Array) -> tuple[Trained, S]:
         """The classifier for these class numbers, and the settings with none left open."""
-        targets, most = self.targets, self.most_labels
+        most = self.most_labels
         free = {
             name: values
             for name, values in self.candidates().items()
