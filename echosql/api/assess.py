@@ -204,6 +204,8 @@ def _by_own_rows(classifier: Classifier, against: Classifier, other: Outcome) ->
     places = pc.index_in(ids, classifier.corpus.ids)
     shared = np.flatnonzero(arrays.flat(places.is_valid(), bool))
     rows = arrays.flat(places.drop_null(), np.int64)
-    words = [model.excerpts(ids.take(arrays.arrow(shared)), 100) for model in (classifier, against)]
+    ids = ids.take(arrays.arrow(shared))
+    # By their terms, since an older model has no text.
+    words = [model.excerpts(ids, 100, as_terms=True) for model in (classifier, against)]
     same = arrays.flat(pc.equal(*words), bool)
     return replace(other.take(shared[same]), rows=rows[same])

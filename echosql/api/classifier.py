@@ -165,12 +165,13 @@ class Classifier:
         frequencies = self.corpus.term_documents
         return float(np.count_nonzero(frequencies == 1) / max(frequencies.sum(), 1))
 
-    def excerpts(self, ids: arrays.Column, most: int) -> pa.Array:
-        """The first so many characters of some stored documents, or else of their terms."""
+    def excerpts(self, ids: arrays.Column, most: int, *, as_terms: bool = False) -> pa.Array:
+        """The first so many characters of some stored documents' text, or else of their terms."""
         corpus, parts = self.corpus, [arrays.strings([])]
         rows = arrays.flat(pc.index_in(ids, corpus.ids), np.int64)
         for start in range(0, len(rows), TEXTS_AT_ONCE):
-            texts = corpus.texts(some := rows[start : start + TEXTS_AT_ONCE])
+            some = rows[start : start + TEXTS_AT_ONCE]
+            texts = pa.nulls(len(some), pa.large_string()) if as_terms else corpus.texts(some)
             if texts.null_count:
                 block = corpus.take(some)
                 terms = corpus.terms.take(arrays.arrow(block.terms)).cast(texts.type)

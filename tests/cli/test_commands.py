@@ -189,3 +189,26 @@ def test_demo(cli, monkeypatch, tmp_path):
     assert cli("info", "wordnet-2.duckdb").rows[0]["hierarchy_edges"] == 0
     suggested = [shlex.split(line) for line in ended.err.splitlines() if "  echosql" in line]
     assert [cli(*line[1:]).status for line in suggested[:3]] == [0, 0, 0]
+
+
+def test_a_terminal_gets_intervals_comparisons_and_segments(cli, model, trained, dev):
+    assert "95% interval" in cli("evaluate", model, dev, terminal=True).out
+    against = ["evaluate", model, dev, "--against", trained("classic").path]
+    (compared,) = cli(*against).rows
+    drawn = cli(*against, terminal=True).out
+    assert f"{100 * compared['p@1_difference']:+.1f}" in drawn
+    assert compared["changed_documents"][0]["id"] in drawn
+    cli(*against, "-o", "changed.csv")
+    assert len(Path("changed.csv").read_text().splitlines()) == 1 + compared["documents_changed"]
+    assert [row["documents"] for row in cli(*against, "--by", "labels").rows] == [5] * 12
+    assert "c11" in cli(*against, "--by", "labels", terminal=True).out
+
+
+def test_explain_and_audit_show_a_person_the_text(cli, model, documents):
+    texts = {row["id"]: " ".join(row["text"].split()) for row in documents.to_pylist()}
+    command = ["explain", model, "--text", texts["doc-0-0"], "-k", 1]
+    plain, full = (cli(*command, *flags, terminal=True).out for flags in ([], ["--figures"]))
+    assert "Deciding words" in plain and "Figures" not in plain and "Figures" in full
+    assert texts["doc-0-0"][:60] in plain.split("Most similar training documents")[1]
+    first = cli("audit", model).rows[0]["id"]
+    assert texts[first][:60] in cli("audit", model, terminal=True).out
