@@ -60,7 +60,6 @@ class Graph:
         self._links = tables.entries(pairs, roles_had, count, (self._pairs.size + 1, len(roles)))
         self._roles = tables.entries(ones, roles_had, count, (base.n_entities, len(roles)))
         self._main_roles, self._main_types = _greatest(self._roles), _greatest(base.types)
-        self.out_degrees = np.bincount(heads, minlength=base.n_entities)
 
     @staticmethod
     def _keys(ones: Array, others: Array) -> Array:
@@ -216,7 +215,7 @@ class Layout:
 
     def __init__(self, passage: Passage, graph: Graph) -> None:
         texts, (documents, starts, stops, _) = passage.texts, passage.spans
-        tokens, entities, self._graph = texts.tokens, passage.entities, graph
+        tokens, entities = texts.tokens, passage.entities
         begins = np.zeros(len(tokens.words) + 1, bool)
         begins[tokens.offsets] = True
         ending = np.isin(np.append(texts.data, np.uint8(0))[tokens.ends[:-1]], list(b".!?"))
@@ -265,25 +264,18 @@ class Layout:
         None names an entity, and none counts the pair's own link, so what is learned from the
         pairs that the base links carries over to those that it should link.
         """
-        pairs, linked, graph = self.pairs.only(rows), self.linked[rows], self._graph
+        pairs, linked = self.pairs.only(rows), self.linked[rows]
         first, second, sentences = pairs.first, pairs.second, self._sentences
         same, adjacent = sentences[first] == sentences[second], second - first == 1
         leads = np.diff(sentences, prepend=-1) > 0
         one, other = self.known[self.nodes[first]], self.known[self.nodes[second]]
         links = [np.minimum(np.diff(end.indptr) - linked, 2) for end in (one, other)]
-        own = graph.links(*pairs.ends)
-        halves = own[:, : graph.n_relations], own[:, graph.n_relations :]
-        heads = [
-            graph.out_degrees[end] - np.diff(half.indptr)
-            for end, half in zip(pairs.ends, halves, strict=True)
-        ]
         figures = {
             "distance": (np.minimum(second - first, 4), same, first == self._openers[first]),
             "sentences": (leads[first], leads[second], same, adjacent),
             "other links": links,
             "common neighbour": (np.diff(one.multiply(other).indptr) > 0,),
             "mentions": (np.bincount(self.documents)[self.documents[first]].clip(max=6),),
-            "triples headed": [count.clip(max=3) for count in heads],
         }
         cues = []
         for place, digits in figures.items():
