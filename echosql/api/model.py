@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Literal, Self, Unpack
 
 import duckdb
 import pyarrow as pa
@@ -17,13 +17,14 @@ from echosql.errors import ModelError, SettingError
 from echosql.runtime.budget import Budget
 from echosql.store import opening
 from echosql.store.steps import Store
-lazy from echosql.api import assess, build, change, explain, export, report, tables, udf
+lazy from echosql.api import assess, build, change, explain, export, pick, report, tables, udf
 lazy from echosql.api.classifier import Classifier
 lazy from echosql.api.explain import Explanation
 lazy from echosql.api.predict import Predictor, Request
 lazy from echosql.display.report import Report
 lazy from echosql.formats.options import listed
 lazy from echosql.server import running
+lazy from echosql.server.review import app as review_app
 lazy from echosql.store import file
 
 
@@ -293,6 +294,39 @@ class Model:
         if isinstance(model, str | os.PathLike):
             model = Model(opening.locate(model), self.budget)
         return None if model is None else model.classifier
+
+    def pick(
+        self,
+        source: object = None,
+        n: int = 100,
+        k: int = 5,
+        *,
+        language: str | None = None,
+        seed: int = 0,
+        **reading: Unpack[Reading],
+    ) -> pa.Table:
+        """The n documents most worth labelling next, as a review sheet of k suggestions each.
+
+        With no ``source``, they are among the model's own unlabelled rows.
+        """
+        return pick.pick(self.classifier, source, n, k, language=language, seed=seed, **reading)
+
+    def review(
+        self,
+        source: object = None,
+        *,
+        order: Literal["pick", "file"] = "pick",
+        host: str = "127.0.0.1",
+        port: int = 5050,
+        allow_origin: Names = None,
+        **reading: Unpack[Reading],
+    ) -> None:
+        """Serve the app for labelling and correcting, until SIGTERM or Ctrl-C."""
+        path, budget = self._changing()
+        origins = listed(allow_origin)
+        review_app.review(
+            path, budget, source, order=order, host=host, port=port, origins=origins, **reading
+        )
 
     def serve(
         self,

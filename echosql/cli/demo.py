@@ -37,6 +37,10 @@ The model is kept as {model}. Try:
   echosql sql {model} "FROM classes ORDER BY n_documents DESC LIMIT 10"
   echosql report {model} -o report.html
 
+To label and correct in your browser:
+
+  echosql review {model} {pile}
+
 Then train on a file of your own, with columns named text and label:
 
   echosql train yours.csv -o yours.duckdb"""
@@ -65,7 +69,8 @@ def demo(
         shown = [name for name in HEADLINES if name in figures]
         terminal.table(["", ""], [(HEADLINES[it], spelled(it, figures[it])) for it in shown])
         output.suggestions(trained.predict(SENTENCES, k=3, long=True))
-    say(NEXT.format(model=shlex.quote(str(model))))
+    pile = shlex.quote(str(corpus / "held_out.parquet"))
+    say(NEXT.format(model=shlex.quote(str(model)), pile=pile))
 
 
 def _free_name() -> Path:
