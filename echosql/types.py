@@ -121,8 +121,6 @@ class Block:
     """int32, ascending in each document."""
     unknown: tuple[Array, Array] = (np.zeros(1, np.int64), np.zeros(0, np.uint8))
     """The words that the model lacks: offsets and UTF-8 bytes."""
-    annotations: pa.Array | None = None
-    """list<string>: what the method's ``annotate`` found in each text."""
     texts: pa.Array | None = None
     """large_string, exactly as read; null where not known. None for stored documents."""
     fields: pa.Array | None = None
@@ -161,10 +159,20 @@ class Ranking:
 
     @staticmethod
     def join(parts: Sequence[Ranking]) -> Ranking:
-        """Rankings of one width, end to end."""
+        """Rankings end to end, padded to the width of the widest."""
+        width = max(part.classes.shape[1] for part in parts)
+
+        def padded(values: Array, filler: int) -> Array:
+            lacking = width - values.shape[1]
+            return (
+                np.pad(values, ((0, 0), (0, lacking)), constant_values=filler)
+                if lacking
+                else values
+            )
+
         return Ranking(
-            np.concatenate([part.classes for part in parts]),
-            np.concatenate([part.scores for part in parts]),
+            np.concatenate([padded(part.classes, -1) for part in parts]),
+            np.concatenate([padded(part.scores, 0) for part in parts]),
             np.concatenate([part.decided for part in parts]),
         )
 

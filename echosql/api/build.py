@@ -26,7 +26,7 @@ from echosql.store import file
 from echosql.store.steps import Store
 from echosql.taxonomy import editing
 from echosql.taxonomy.names import in_order
-from echosql.types import NO_CLASS, DocumentStream, Name, Taxonomy
+from echosql.types import NO_CLASS, DocumentStream, Taxonomy
 
 KEPT_FACTS = ("method", "model_id", "language", "reading")
 """The facts that training records, and that a model keeps for life."""
@@ -119,10 +119,7 @@ def read_vocabulary(
 ) -> Taxonomy:
     """What was given as a hierarchy and as names. ``labels`` tell the files' columns apart."""
     encoding = inputs.read_options(reading).encoding
-    taxonomy = read_taxonomy(hierarchy, names, language, encoding)
-    from dataclasses import replace
-
-    return in_order(replace(taxonomy, names=[Name(*it) for it in taxonomy.names]), language)
+    return in_order(read_taxonomy(hierarchy, names, language, encoding, labels), language)
 
 
 def _check_relevance(taxonomy: Taxonomy, used: set[str], hierarchy: object, names: object) -> None:
@@ -221,10 +218,7 @@ def _restore(old: Classifier, store: Store, counted: Intake, taxonomy: Taxonomy)
         **{name: fact for name in KEPT_FACTS if (fact := old.store.fact(name)) is not None}
     )
     method = make_method(old.name, Corpus(store), old.settings("given"))
-    if tables := getattr(method, "kept_tables", None):
-        store.copy_from(old.store, *tables)
-    elif tables is None:
-        method.prepare(old.store)
+    method.prepare(old.store)
     _store(old.name, method, counted, taxonomy, old.budget)
     return method
 

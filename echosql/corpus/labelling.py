@@ -182,7 +182,3 @@ def check_no_class(intake: Intake) -> None:
             f"Documents that have other labels beside {NO_CLASS!r}, which means no class: "
             f"{len(ids):,} ({examples(ids)}). Keep either that label or the others."
         )
-
-
-def successors(taxonomy: Taxonomy) -> LabelMap:
-    return editing.successors(taxonomy.retired)

@@ -264,7 +264,7 @@ class Corpus(Classes):
                 f"Give it {wanted}, or train another model on {given}."
             )
 
-    def block(self, documents: Documents, _: object = None) -> Block:
+    def block(self, documents: Documents) -> Block:
         """New documents in the model's terms, without their labels. Runs no query once warm."""
         has_text, contents = "indices" not in documents.schema.names, blocks.contents(documents)
         self.check_kind(has_text)
@@ -281,7 +281,7 @@ class Corpus(Classes):
         words = arrays.utf8(self.tokeniser.composed(given))
         return self.tokeniser.count_known(words, self.vocabulary, texts=given)[0]
 
-    def block_of(self, text: bytes, _: object = None) -> Block:
+    def block_of(self, text: bytes) -> Block:
         """As ``block``, for one text in UTF-8, at the least cost."""
         self.check_kind(True)
         split = text if text.isascii() else self.tokeniser.compose(text.decode()).encode()

@@ -65,3 +65,67 @@ UNION ALL
 SELECT name, value, source FROM stored_settings;
 COMMENT ON VIEW settings IS 'The method and its settings.';
 COMMENT ON COLUMN settings.source IS 'given (kept at every refit), tuned (chosen again at every refit) or default.';
+
+-- The tokeniser, by the model's own rules. `_folded` spells each character as its kind asks, with
+-- chr(1) before an unspaced one and a space for what separates words. ASCII goes by whole runs.
+CREATE MACRO tokens(text) AS TABLE
+WITH _rules AS (
+    SELECT
+        coalesce(string_agg(chr(_point::INTEGER), '' ORDER BY _point), '') AS _narrow,
+        coalesce(string_agg(chr(_point::INTEGER + _shift), '' ORDER BY _point), '') AS _wide,
+        (SELECT if(bool_or(c.kind = 'sign'), '[^a-z0-9\n+#]+', '[^a-z0-9\n]+') FROM stored_characters c) AS _gaps
+    FROM (SELECT unnest(range(c.first, c.last + 1)) AS _point, c.shift AS _shift FROM stored_characters c WHERE c.kind = 'widened')
+),
+_ranges AS (
+    SELECT
+        unnest(range(c.first // 64, c.last // 64 + 1)) AS _page,
+        c.first AS _first, c.last AS _last, c.kind AS _kind, c.shift AS _shift, c.spelling AS _spelling
+    FROM stored_characters c
+),
+_split AS (
+    SELECT
+        regexp_extract_all(nfc_normalize(translate(text::VARCHAR, _narrow, _wide)), '[[:ascii:]]+|[^[:ascii:]]') AS _list,
+        _gaps
+    FROM _rules
+),
+_pieces AS (SELECT unnest(_list) AS _piece, unnest(range(len(_list))) AS _place, _gaps FROM _split),
+_spelled AS (
+    SELECT _place, _piece, _gaps, _kind, coalesce(_spelling, chr(unicode(_piece) + _shift)) AS _letters
+    FROM _pieces
+    LEFT JOIN _ranges ON _page = unicode(_piece) // 64 AND unicode(_piece) BETWEEN _first AND _last
+),
+_folded AS (
+    SELECT ltrim(string_agg(
+        CASE
+            WHEN unicode(_piece) < 128 THEN regexp_replace(lower(_piece), _gaps, ' ', 'g')
+            WHEN _kind IN ('unspaced', 'widened') THEN chr(1) || _letters
+            WHEN _kind = 'symbol' THEN ' ' || _letters || ' '
+            ELSE coalesce(_letters, ' ')
+        END, '' ORDER BY _place
+    ), e' \n+#') AS _all
+    FROM _spelled
+),
+_parts AS (
+    SELECT
+        unnest([split_part(_all, e'\n', 1), substr(_all, length(split_part(_all, e'\n', 1)) + 1)]) AS _part,
+        unnest([regexp_matches(_all, '\n[ \n+#]*[^ \n+#]'), false]) AS _in_head
+    FROM _folded
+),
+_runs AS (
+    SELECT unnest(regexp_extract_all(_part, '(?:\x01.)+|[^ \n\x01+#]#|[^ \n\x01+#]+(?:\+\+)?')) AS _run, _in_head
+    FROM _parts
+),
+_tokens AS (
+    SELECT
+        unnest(CASE
+            WHEN starts_with(_run, chr(1))
+            THEN regexp_extract_all(_run, '..') || regexp_extract_all(_run, '....') || regexp_extract_all(_run[3:], '....')
+            ELSE [_run]
+        END) AS _token,
+        _in_head
+    FROM _runs
+)
+SELECT replace(_token, chr(1), '') AS term, count(*) AS count, bool_or(_in_head) AS in_head
+FROM _tokens
+GROUP BY ALL;
+COMMENT ON MACRO TABLE tokens IS 'The terms of a text with their counts, known to the model or not. in_head marks those in the first of several lines.';

@@ -66,41 +66,6 @@ FROM _counts, _asked, echo_settings
 WHERE _score IS NOT NULL AND _label IN (SELECT c.label FROM stored_classes c);
 COMMENT ON MACRO TABLE calibration IS 'Equation 6 for an echo: non-members above it (nb), members below (bs) and above (bl), and F. No row for an unknown label.';
 
-CREATE MACRO tokens(text) AS TABLE
-WITH _cleaned AS (
-    SELECT trim(regexp_replace(nfc_normalize(text), '[^\p{L}\p{M}\p{N}\n]+', ' ', 'g'), e' \n') AS _all
-),
-_parts AS (
-    SELECT
-        unnest([split_part(_all, e'\n', 1), substr(_all, length(split_part(_all, e'\n', 1)) + 1)]) AS _part,
-        unnest([contains(_all, e'\n'), false]) AS in_head
-    FROM _cleaned
-),
-_runs AS (
-    SELECT
-        unnest(regexp_extract_all(
-            _part,
-            '[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+'
-            || '|[^ \n\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+'
-        )) AS _run,
-        in_head
-    FROM _parts
-),
-_tokens AS (
-    SELECT
-        unnest(CASE
-            WHEN regexp_matches(_run, '^[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]')
-            THEN regexp_extract_all(_run, '.') || regexp_extract_all(_run, '..') || regexp_extract_all(_run[2:], '..')
-            ELSE [_run]
-        END) AS _token,
-        in_head
-    FROM _runs
-)
-SELECT lower(_token) AS term, count(*) AS count, bool_or(in_head) AS in_head
-FROM _tokens
-GROUP BY ALL;
-COMMENT ON MACRO TABLE tokens IS 'The terms of a text with their counts, known to the model or not. in_head marks those in the first of several lines.';
-
 CREATE MACRO echo(text) AS TABLE
 WITH _asked AS (SELECT text::VARCHAR AS _text),
 _saturated AS (

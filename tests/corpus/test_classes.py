@@ -97,7 +97,7 @@ def test_a_retired_class_stays_retired_until_relabel_gives_it_anew(train, tmp_pa
 
 def test_no_class_cannot_stand_beside_a_class(train):
     with pytest.raises(InputError, match="means no class"):
-        train((["a", "b"], [["x:bake"], [NO_CLASS, "x:ball"]]))
+        train({"id": [1, 1], "text": ["a", "a"], "label": [NO_CLASS, "x:ball"]})
 
 
 def test_a_method_that_needs_labels_says_so_when_given_names_alone(train):

@@ -10,7 +10,7 @@ from tests.corpus.comparing import assert_same
 from tests.models import altered, rows
 
 CORRECTIONS = "SELECT id, old_labels, new_labels FROM corrections"
-LABELS = "SELECT id, list_sort(list(label)) FROM document_labels WHERE id NOT LIKE 'p%' GROUP BY id ORDER BY id"
+LABELS = "SELECT id, list(label) FROM document_labels WHERE id[1] <> 'p' GROUP BY id ORDER BY id"
 BREAD = {"id": "a", "text": "Knead the dough", "labels": ["baking"]}
 MARKED = [{"id": "b", "text": "Xq9zj scored", "rank": 1, "label": "football", "accepted": True}]
 
