@@ -64,7 +64,7 @@ def neighbourhood(
 
 @bare_kernel
 def match_names(
-    candidates: Array,
+    shortlist: tuple[Array, Array],
     block: tuple[Array, Array, Array, Array],
     known: Array,
     unknown: Array,
@@ -77,7 +77,7 @@ def match_names(
 
     ``positions`` is all zeros, and is left so. It has a last entry, for the feature -1.
     """
-    offsets, terms, counts, heads = block
+    (offsets, terms, counts, heads), (candidates, sizes) = block, shortlist
     class_offsets, name_offsets, features, shares, facts = names
     kinds = known.shape[1]
     for document in range(len(candidates)):
@@ -132,6 +132,7 @@ def match_names(
                     for row in range(9):
                         out[document, first_row + row, j] = found[row]
                     out[document, first_row + 9, j] = exact > 0.999
+                    out[document, first_row + 14, j] = loose * (sizes[document, j] == 0)
                     for row in range(facts.shape[1]):
                         out[document, first_row + 10 + row, j] = facts[name, row]
         for i in range(first, last):
@@ -147,33 +148,3 @@ def _highest(values: Array, least: float) -> Any:
     for j in range(len(values)):
         highest = values[j] if values[j] > highest else highest
     return highest
-
-
-@bare_kernel
-def compare(
-    x: Array, sizes: Array, lengths: Array, least: Array, n_scaled: int, n_gaps: int, one: int
-) -> None:
-    """Set each candidate's evidence against the document's best.
-
-    The rows are: those to divide by their best; counts, which end with the class's size and the
-    document's length; those bests; gaps; and the rows whose gaps to their best they are. ``least``
-    is added to the first two kinds.
-    """
-    width, gaps = x.shape[2], len(least) + n_scaled
-    for document in range(len(x)):
-        for j in range(width):
-            x[document, len(least) - 2, j] = sizes[document, j]
-            x[document, len(least) - 1, j], x[document, one, j] = lengths[document], 1
-        for row in range(len(least)):
-            values, best = x[document, row], np.float32(1)
-            if row < n_scaled:
-                best = _highest(values, 1e-9)
-                for j in range(width):
-                    x[document, len(least) + row, j] = best
-            for j in range(width):
-                values[j] = values[j] / best + least[row]
-        for row in range(gaps, gaps + n_gaps):
-            values = x[document, row + n_gaps]
-            best = _highest(values, -1e9)
-            for j in range(width):
-                x[document, row, j] = values[j] - best

@@ -24,30 +24,37 @@ def _softmax(logits: Array, classes: Array, none: float, out: Array) -> None:
 
 
 @bare_kernel
-def believe(
-    linear: Array, candidates: Array, kin: Array, sums: Array, beliefs: Array, x: Array, first: int
-) -> None:
-    """Write the softmax of ``linear``; and into ``x``, its root and those of its sums over kin.
+def believe(linear: Array, candidates: Array, beliefs: Array, x: Array, row: int) -> None:
+    """Write the softmax of ``linear`` over the candidates, and its root into a row of ``x``."""
+    for document in range(len(candidates)):
+        own = beliefs[document]
+        _softmax(linear[document, 0], candidates[document], -1e30, own)
+        for j in range(len(own)):
+            x[document, row, j] = np.sqrt(own[j])
 
-    A class gives its belief to the node ``kin[class, kind, 0]``, and takes from ``[..., 1]``.
-    Node 0 stands for none. ``sums`` is all zeros, and is left so.
+
+@bare_kernel
+def relate(
+    beliefs: Array, candidates: Array, relatives: Array, sums: Array, x: Array, first: int
+) -> None:
+    """Write, from row ``first`` of ``x``, the root of the belief in each kind of relative.
+
+    A class gives its belief to the node ``relatives[class, kind, 0]``, and takes from
+    ``[..., 1]``. Node 0 stands for none. ``sums`` is all zeros, and is left so.
     """
     width = candidates.shape[1]
     for document in range(len(candidates)):
         classes, own = candidates[document], beliefs[document]
-        _softmax(linear[document, 0], classes, -1e30, own)
-        for j in range(width):
-            x[document, first, j] = np.sqrt(own[j])
-        for kind in range(kin.shape[1]):
-            found = x[document, first + 1 + kind]
+        for kind in range(relatives.shape[1]):
+            found = x[document, first + kind]
             for j in range(width):
-                sums[kin[classes[j], kind, 0]] += own[j]
+                sums[relatives[classes[j], kind, 0]] += own[j]
             sums[0] = 0
             for j in range(width):
-                gives, takes = kin[classes[j], kind, 0], kin[classes[j], kind, 1]
+                gives, takes = relatives[classes[j], kind, 0], relatives[classes[j], kind, 1]
                 found[j] = sums[takes] - own[j] * np.float32(gives == takes)
             for j in range(width):
-                sums[kin[classes[j], kind, 0]] = 0
+                sums[relatives[classes[j], kind, 0]] = 0
             for j in range(width):
                 found[j] = np.sqrt(np.abs(found[j])) * np.float32(found[j] > 0)
 
@@ -65,17 +72,10 @@ def conclude(logits: Array, candidates: Array, single_label: bool, out: Array) -
 
 
 @bare_kernel
-def order(
-    candidates: Array,
-    probabilities: Array,
-    threshold: float,
-    most: int,
-    out: tuple[Array, Array, Array],
-) -> None:
-    """Write the best classes and their scores, and count those decided on: the first, and more."""
-    classes, scores, decided = out
+def order(candidates: Array, probabilities: Array, classes: Array, scores: Array) -> None:
+    """Write each document's best classes, padded with -1, and their scores."""
     for document in range(len(candidates)):
-        own, passing = probabilities[document], 0
+        own = probabilities[document]
         for j in range(classes.shape[1]):
             classes[document, j], scores[document, j] = -1, 0
         for j in range(len(own)):
@@ -86,5 +86,3 @@ def order(
             if place < classes.shape[1] and candidates[document, j] >= 0 and probability >= 0:
                 classes[document, place] = candidates[document, j]
                 scores[document, place] = probability
-                passing += place == 0 or probability >= threshold
-        decided[document] = min(passing, most)

@@ -68,7 +68,7 @@ def cosines(
             for j in range(0, width, LINE):
                 prefetch(sums, ahead + np.uint64(j))
             target = np.uint32(max(classes[place], 0))
-            own = np.float32(times[document, place] if len(times) else 0)
+            own = times[document, place] if len(times) else np.float32(0)
             dot = square = np.float32(0)
             for j in range(width):
                 others = sums[target, j] - own * point[j]

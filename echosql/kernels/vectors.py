@@ -8,9 +8,6 @@ from echosql.runtime.jit import bare_kernel
 from echosql.types import Array
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-HEAD_WEIGHT, EARLY_WEIGHT, PAIR_WEIGHT = 2.0, 0.5, 0.55
-SLIGHT, MOST_SLIGHT = 0.6, 0.06
-"""A feature is dropped if it weighs under SLIGHT of the mean, and under MOST_SLIGHT."""
 
 
 @bare_kernel
@@ -18,9 +15,7 @@ def weigh(
     block: tuple[Array, Array, Array, Array],
     known: Array,
     unknown: Array,
-    n_pairs: int,
-    buckets: int,
-    most: int,
+    form: tuple[Array, int, int, bool],
     place: Array,
     out: tuple[Array, Array, Array],
 ) -> int:
@@ -29,10 +24,14 @@ def weigh(
     ``known`` and ``unknown`` hold a feature and the bits of its rarity for each word and kind of
     piece. A feature of -1 is new to the model, and adds to the vector's length only. The first
     ``n_pairs`` adjacent terms are hashed into the lowest features; with none, order is ignored.
-    A document keeps its ``most`` heaviest features. ``place`` is a scratch hash table.
+    A document keeps its ``most`` heaviest features. ``form`` is as ``Space.vectors`` makes it, and
+    ``place`` is a scratch hash table.
     """
     offsets, terms, counts, heads = block
     out_offsets, features, weights = out
+    shaping, buckets, most, by_lemma = form
+    n_pairs, pair_weight, head_weight, early_weight = shaping[0], shaping[1], shaping[2], shaping[3]
+    slight, most_slight = shaping[4], shaping[5]
     bits = weights.view(np.int32)
     n_known, kinds, n = len(known), known.shape[1], 0
     for document in range(len(heads)):
@@ -47,8 +46,8 @@ def weigh(
             term, count = terms[start + position], counts[start + position]
             prefetch(known, 2 * kinds * terms[min(start + position + 12, len(terms) - 1)])
             strength = count if count <= 1 else np.float32(1) + np.log(count)
-            boost = HEAD_WEIGHT if position < heads[document] else 1.0
-            early = EARLY_WEIGHT / (1 + 0.25 * position) if n_pairs else 0.0
+            boost = head_weight if position < heads[document] else 1.0
+            early = early_weight / (1 + 0.25 * position) if n_pairs else 0.0
             strength *= np.float32(boost + early)
             pieces = known if term < n_known else unknown
             row = np.uint32(term if term < n_known else term - n_known)
@@ -68,17 +67,18 @@ def weigh(
                     place[slot], features[n], weights[n] = n, feature, weight
                     n += 1
             weight = strength * np.int32(pieces[row, 0, 1]).view(np.float32)
-            if position <= n_pairs and 0 <= previous < n_known and term < n_known:
+            term = pieces[row, 0, 0] if by_lemma else term if term < n_known else -1
+            if position <= n_pairs and previous >= 0 and term >= 0:
                 key = (np.uint64(previous) << np.uint64(32) | np.uint64(term)) * MULTIPLIER
                 key = (key ^ (key >> np.uint64(31))) * MULTIPLIER
                 features[n] = np.int64(key >> np.uint64(32)) & (buckets - 1)
-                weights[n] = PAIR_WEIGHT * (weight + previous_weight)
+                weights[n] = pair_weight * (weight + previous_weight)
                 n += 1
             previous, previous_weight = term, weight
         for i in range(np.uint64(first), np.uint64(n)):
             square += weights[i] * weights[i]
         scale = np.float32(1) / np.sqrt(max(square, np.float32(1e-30)))  # Squares may underflow.
-        least = np.float32(min(MOST_SLIGHT, SLIGHT / np.sqrt(n - first + 1)))
+        least = np.float32(min(most_slight, slight / np.sqrt(n - first + 1)))
         kept = np.uint64(first)
         for i in range(np.uint64(first), np.uint64(n)):
             weight = weights[i] * scale
@@ -87,14 +87,3 @@ def weigh(
         n = first + keep_best(features[first:], bits[first:], np.int64(kept) - first, most)[0]
         out_offsets[document + 1] = n
     return n
-
-
-@bare_kernel
-def fingerprint(offsets: Array, terms: Array, count_bits: Array, heads: Array, out: Array) -> None:
-    """Add a hash of each term, its count and whether it is in the first line, in any order."""
-    for document in range(len(out)):
-        for i in range(offsets[document], offsets[document + 1]):
-            term = 2 * terms[i] + (i - offsets[document] < heads[document])
-            key = (np.uint64(term) << np.uint64(32) | np.uint64(count_bits[i])) * MULTIPLIER
-            key = (key ^ (key >> np.uint64(31))) * MULTIPLIER
-            out[document] += key ^ (key >> np.uint64(29))

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import pyarrow as pa
 
 from echosql.corpus import Corpus
+from echosql.learning.folds import Groups
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.settings import Settings
 from echosql.store.steps import Store
-from echosql.types import Block, Change, Evidence, Ranking
+from echosql.types import Array, Block, Change, Evidence, Ranking
 
 
 class Method(ABC):
@@ -23,6 +23,8 @@ class Method(ABC):
 
     settings_type: ClassVar[type[Settings]]
     uses_unlabelled: ClassVar[bool] = False
+    learns_from_names: ClassVar[bool] = False
+    """Whether it can do without labelled documents, given names."""
     probabilistic: ClassVar[bool] = False
     """Whether the scores are probabilities."""
     typical_score: float | None = None
@@ -50,11 +52,6 @@ class Method(ABC):
     def loaded_memory(self) -> int:
         """Bytes of arrays at the peak of ``load``."""
 
-    @staticmethod
-    def annotate(texts: pa.Array) -> pa.Array | None:
-        """Unused; it goes once its callers have."""
-        return None
-
     @abstractmethod
     def fit(self, runner: Runner) -> None:
         """Fill the method's empty tables, and put the tuned values into ``self.settings``."""
@@ -74,19 +71,23 @@ class Method(ABC):
     def score(self, block: Block, k: int) -> Ranking:
         """The best k classes (or all, if fewer), and more where the predicted set needs them.
 
-        The width depends on k and the model alone.
+        A class's score depends neither on k nor on the other documents.
         """
 
     @abstractmethod
     def held_out(self, k: int, runner: Runner) -> Ranking:
         """As ``score``, for every stored document, by parts that never saw it."""
 
+    def groups(self, runner: Runner) -> Array:
+        """Each stored document's group of copies and near copies, which ``held_out`` keeps apart."""
+        return Groups.of(self.corpus.documents, self.settings.seed).numbers
+
     @abstractmethod
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
         """The evidence behind ``score`` for these classes, for a block of one document."""
 
     @abstractmethod
-    def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Any] | None:
+    def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Array] | None:
         """Fill the method's tables in a model that has terms and classes but no documents.
 
         Returns None if its predictions stay the same. Otherwise: held-out rankings by the whole

@@ -20,19 +20,17 @@ CREATE TABLE stored_distributions (
 CREATE TABLE stored_term_weights (term_id INTEGER, weight DOUBLE, floor FLOAT);
 CREATE TABLE stored_class_scales (class_id INTEGER, scale FLOAT);
 
--- The rest belongs to the ranked method. The connections that count, arranged for scoring.
-CREATE TABLE stored_strong_connections (
-    term_id INTEGER,
-    classes INTEGER[],
-    masses FLOAT[] USING COMPRESSION uncompressed  -- Every `learn` writes it anew.
+-- The rest belongs to the ranked method. The ranker has a row for each input of each layer. An
+-- input of the layers `linear` and `first` is a named column of a source of evidence.
+CREATE TABLE stored_ranker (layer VARCHAR, source VARCHAR, input VARCHAR, weights FLOAT[]);
+
+-- What each source, or another owner, has fitted: the constants that give its numbers their
+-- meaning, and its arrays. An array is cut into parts of little-endian numbers of one NumPy type.
+CREATE TABLE stored_constants (owner VARCHAR, name VARCHAR, value DOUBLE);
+CREATE TABLE stored_arrays (
+    owner VARCHAR,
+    name VARCHAR,
+    type VARCHAR,
+    part INTEGER,
+    bytes BLOB USING COMPRESSION uncompressed
 );
-
--- Each class's linear margin. Features are numbered from the terms, in their order.
-CREATE TABLE stored_margins (class_id INTEGER, bias FLOAT, features INTEGER[], weights FLOAT[]);
-
--- Where the commonest features lie among the topics, -1 standing for an empty document; and the sum
--- of each class's documents there. Neither compresses.
-CREATE TABLE stored_topics (feature INTEGER, loadings FLOAT[] USING COMPRESSION uncompressed);
-CREATE TABLE stored_class_topics (class_id INTEGER, sums FLOAT[] USING COMPRESSION uncompressed);
-
-CREATE TABLE stored_ranker (layer VARCHAR, weights FLOAT[]);

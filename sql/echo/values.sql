@@ -2,6 +2,4 @@
 SELECT
     (SELECT count(*) FROM stored_connections) AS connections,
     (SELECT count(*) FROM stored_distributions) AS distributions,
-    (SELECT coalesce(sum(len(classes)), 0)::BIGINT FROM stored_strong_connections) AS strong,
-    (SELECT coalesce(sum(len(features)), 0)::BIGINT FROM stored_margins) AS margins,
-    (SELECT coalesce(sum(len(sums)), 0)::BIGINT FROM stored_class_topics) AS topics;
+    (SELECT 4000 * count(*) FROM stored_arrays) AS array_bytes;

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 import echosql
 from echosql.corpus import blocks
-from echosql.formats.source import text_batch
+from echosql.formats.documents import text_batch
 from echosql.methods.echo import network
 from echosql.runtime import arrays
 from tests.benchmarks.peers.process import run_peer, timed
@@ -74,7 +74,7 @@ def score(files, model, work):
     method, runner = classifier.method, classifier.runner
     texts = pq.read_table(files.dev)["text"].to_pylist()
     texts = [texts[at] for at in np.random.default_rng(0).permutation(len(texts))[:SCORED]]
-    block = classifier.corpus.block(text_batch(texts), method.annotate)
+    block = classifier.corpus.block(text_batch(texts))
     net, scipy = method.network, scipy_scorer(method.network)
 
     def over(size, best):

@@ -11,7 +11,7 @@ from echosql.errors import damaged
 from echosql.kernels.wiring import Entries, Query
 from echosql.methods.echo import connections, distributions, network, tiles, vary_p
 from echosql.methods.echo.distributions import Distributions
-from echosql.methods.echo.explain import explain, similar_documents
+from echosql.methods.echo.explain import explain, reasons, similar_documents
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.tune import PAPER, Trials
 from echosql.methods.protocol import Method
@@ -97,8 +97,10 @@ class Classic(Method):
     def _enter(self, p: Array, documents: Block, numbers: Array | None, runner: Runner) -> None:
         """Store the exponents, and put all documents, or those numbered, in the distributions."""
         network.store_exponents(self.store, p, vary_p.subsets(self.corpus, p))
+        whole = Network.load(self.corpus, runner)
+        whole.store_totals(self.store)
         entries = distributions.leave_one_out(
-            Network.load(self.corpus, runner).with_p(p).tiled(),
+            whole.with_p(p).tiled(),
             documents,
             np.arange(len(documents), dtype=np.int32) if numbers is None else numbers,
             self._left_out,
@@ -156,10 +158,13 @@ class Classic(Method):
         for evidence in found:
             similar = similar_documents(self.corpus, block, evidence.class_id)
             evidence.tables["similar_documents"] = similar
+            evidence.reasons.extend(reasons(evidence))
         return found
 
     def export(self, target: Corpus, runner: Runner) -> None:
         """The method drops no connection, so the exported model predicts the same."""
         connections.store(target.store, connections.stored(self.corpus))
-        target.store.copy_from(self.store, "stored_exponents")
+        target.store.copy_from(
+            self.store, "stored_exponents", "stored_term_totals", "stored_class_totals"
+        )
         distributions.export(self.store, target.store)

@@ -52,7 +52,7 @@ def _total(memberships: pa.Table) -> pa.Table:
 
 
 def store(into: Store, parts: Iterable[pa.Table]) -> None:
-    """Write the connections and their totals into empty tables."""
+    """Write the connections into their empty table."""
     held: list[pa.Table] = []
     for part in parts:
         if sum(map(len, held)) >= ROWS_MOVED:
@@ -60,13 +60,12 @@ def store(into: Store, parts: Iterable[pa.Table]) -> None:
             held = []
         held.append(part)
     into.insert("stored_connections", **columns_of(pa.concat_tables(held)))
-    into.run("echo/totals")
 
 
 def revise(
     into: Store, change: Change, membership: Callable[[Block], Array], runner: Runner
 ) -> None:
-    """Make the stored connections and totals exactly those of the corpus after a change."""
+    """Make the stored connections exactly those of the corpus after a change."""
     gained, lost = (
         pa.concat_tables(summed(block, membership(block), runner))
         for block in (change.added, change.removed)

@@ -61,6 +61,26 @@ def explain(
     return [evidence(int(target)) for target in classes]
 
 
+def shared_words(found: Evidence) -> str:
+    """A sentence, without its full stop, on the words that made a class's echo."""
+    words = [f'"{term}"' for term, share in found.highlights.items() if share >= 0.05][:4]
+    if not words and not found.highlights:
+        return "Its training documents have none of the text's telling words"
+    listed = ", ".join(words[:-1]) + " and " * (len(words) > 1) + "".join(words[-1:])
+    return f"Its training documents use {listed or "many of the text's words"}"
+
+
+def reasons(found: Evidence) -> list[str]:
+    """The echo and the calibration of equation 6, in sentences."""
+    sentences, facts = [f"{shared_words(found)}."], found.facts
+    if "f" in facts and found.highlights:
+        sentences.append(
+            f"The text echoes it more than {facts['bs']:,} of its {facts['members']:,} training "
+            f"documents do, and less than {facts['nb']:,} documents of other classes."
+        )
+    return sentences
+
+
 def _weights(corpus: Corpus, network: Network, target: int) -> tuple[Array, Array, Array]:
     """The terms whose connections to a class count, with their top-down and bottom-up weights."""
     rows = corpus.store.select(

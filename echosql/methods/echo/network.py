@@ -64,6 +64,19 @@ def load_exponents(store: Store) -> Array:
     return p
 
 
+def load_totals(corpus: Corpus) -> tuple[Array, Array]:
+    """The stored total mass of each term and of each class, as float64."""
+
+    def read(table: str, n: int) -> Array:
+        rows, totals = corpus.store.select(f"FROM {table}"), np.zeros(n)
+        numbers = arrays.within(arrays.flat(rows.column(0), np.int32), n, "the totals")
+        totals[numbers] = arrays.within(arrays.flat(rows["mass"], np.int64), 2**62, "the totals")
+        return totals
+
+    n_terms, n_classes = len(corpus.terms), len(corpus.labels)
+    return read("stored_term_totals", n_terms), read("stored_class_totals", n_classes)
+
+
 def term_sizes(corpus: Corpus, parts: Iterable[pa.Table]) -> Array:
     """How many of these connections each term has."""
     sizes = np.zeros(len(corpus.terms), np.int64)
@@ -129,6 +142,14 @@ class Network:
         """The stored network, with p = 1. Its rows are never all in memory."""
         sizes = term_sizes(corpus, connections.stored(corpus, "term_id"))
         return Network.of_parts(corpus, sizes, connections.stored(corpus), runner)
+
+    def store_totals(self, store: Store) -> None:
+        """Write equation 2's denominators, which were summed as the network was built."""
+        for kind, totals in (("term", self.term_totals), ("class", self.class_totals)):
+            used = np.flatnonzero(totals)
+            store.execute(f"DELETE FROM stored_{kind}_totals")
+            columns = {f"{kind}_id": used, "mass": totals[used].astype(np.int64)}
+            store.insert_later(f"stored_{kind}_totals", **columns)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle leaves out what is cached, which each process makes for itself."""

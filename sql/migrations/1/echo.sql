@@ -1,1 +1,5 @@
 -- Fills the echo tables of format 2 that differ from format 1's, which are in the database `old`.
+INSERT INTO stored_settings
+SELECT *, 'tuned'
+FROM (VALUES ('lemmas', 'none'), ('shortlist', '64'))
+WHERE EXISTS (FROM stored_facts WHERE name = 'method' AND value = 'ranked');

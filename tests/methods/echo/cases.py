@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 import echosql
-from echosql.formats.source import text_batch
+from echosql.formats.documents import text_batch
 
 
 def texts(n, seed, vocabulary=40, longest=30):
@@ -53,7 +53,7 @@ def train(documents, path, **settings):
 def block_of(model, documents):
     """Lists of words, in the model's terms."""
     batch = text_batch([" ".join(words) for words in documents])
-    return model.classifier.corpus.block(batch, model.classifier.method.annotate)
+    return model.classifier.corpus.block(batch)
 
 
 def rows(model, query, **arguments):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from echosql.formats.source import text_batch
+from echosql.formats.documents import text_batch
 from echosql.methods.echo import distributions
 from echosql.runtime import arrays
 from tests.methods.echo.cases import awkward, texts, train

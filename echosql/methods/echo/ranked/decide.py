@@ -1,31 +1,131 @@
-"""From probabilities to a ranking and a set of labels."""
+"""From a shortlist's evidence to probabilities, a ranking and a set of labels."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from echosql.errors import damaged
 from echosql.kernels import ranker as kernels
+from echosql.learning.thresholds import best_f1
+from echosql.methods.echo.ranked import state
+from echosql.methods.echo.ranked.ranker import Ranker
+from echosql.methods.echo.ranked.ranker_training import Sample
+from echosql.methods.echo.ranked.scope import Scope
+from echosql.methods.echo.ranked.shortlist import Candidates, Ensemble
+from echosql.methods.echo.ranked.unseen import Unseen
+from echosql.store.steps import Store
 from echosql.types import Array, Ranking
 
-MOST_DECIDED = 24
+OWNER = "decision"
+THRESHOLDS = np.arange(5, 51) / 100
+USUAL_THRESHOLD, LEAST_TO_TUNE = 0.2, 30
+"""The threshold, until there are so many documents to tune it on."""
+MOST_ROWS = 4096
+COST_OF_SILENCE = 0.0015
+"""The share of documents that may lose a right label, for the sake of those that have none."""
+LEAST_SILENCE = 0.03
 
 
-def rank(candidates: Array, probabilities: Array, threshold: float, k: int) -> Ranking:
-    """The best class is always predicted, and further ones if they reach the threshold."""
-    n, most = len(candidates), 1 if threshold >= 1 else MOST_DECIDED
-    shape = n, min(max(k, most), candidates.shape[1])
-    out = np.empty(shape, np.int32), np.empty(shape), np.empty(n, np.int32)
-    kernels.order(candidates, probabilities, float(threshold), most, out)
-    return Ranking(*out)
+@dataclass(frozen=True)
+class Decider:
+    """The ranker with the rules that come after it."""
+
+    ranker: Ranker
+    threshold: float
+    """Classes after the best are predicted from this probability; at 1, none is."""
+    silence: float = 0.0
+    """Nothing is predicted for a document whose probabilities add up to less."""
+    typical_score: float = 0.0
+    """The mean probability of the best class for held-out documents; 0 if they are too few."""
+    scope: Scope | None = None
+    unseen: Unseen | None = None
+
+    @staticmethod
+    def fit(
+        ensemble: Ensemble, ranker: Ranker, sample: Sample, rows: Array, threshold: float | None
+    ) -> Decider:
+        """The rules for a ranker, from some rows of its sample. ``threshold`` is the user's."""
+        rows, tuned = rows[: 1 + MOST_ROWS * 64 // max(ensemble.width, 64)], threshold is None
+        if threshold is None:
+            threshold = 1.0 if ranker.single_label else USUAL_THRESHOLD
+        if not len(rows):
+            return Decider(ranker, threshold, LEAST_SILENCE)
+        found, truth = sample.take(rows), sample.truth[rows]
+        parts = [
+            Candidates(*(it[at : at + 128] for it in found)) for at in range(0, len(rows), 128)
+        ]
+        probabilities = np.concatenate([ranker.forward(part).probabilities for part in parts])
+        if scope := Scope.fit(ensemble, found, truth, probabilities):
+            probabilities = scope.capped(found.evidence, probabilities)
+        enough = len(rows) >= LEAST_TO_TUNE
+        if tuned and enough and not ranker.single_label:
+            threshold = best_f1(probabilities, truth, sample.n_labels[rows].sum(), THRESHOLDS)
+        right = truth[np.arange(len(rows)), probabilities.argmax(axis=1)]
+        typical = float(probabilities.max(axis=1).mean(dtype=np.float64)) * enough
+        return Decider(
+            ranker, threshold, _silence(probabilities.sum(axis=1), right), typical, scope
+        )
+
+    def probabilities(self, found: Candidates) -> Array:
+        """float32, beside the candidates."""
+        probabilities = self.ranker.forward(found).probabilities
+        if self.scope:
+            probabilities = self.scope.capped(found.evidence, probabilities)
+        return self.unseen.favour(found, probabilities) if self.unseen else probabilities
+
+    def without(self, source: str) -> Decider:
+        """The same, but deaf to a source whose columns are filled inside the ranker."""
+        layout, layers = self.ranker.layout, self.ranker.layers
+        if not any(late.name == source for late in layout.late):
+            return self
+        heard = np.array([owner != source for owner in layout.owners.values()])
+        return replace(
+            self, ranker=replace(self.ranker, layers=layers._replace(first=layers.first * heard))
+        )
+
+    def rank(self, found: Candidates, k: int) -> Ranking:
+        """The best k of the shortlist, and any more that are predicted."""
+        probabilities = self.probabilities(found)
+        decided = (probabilities.sum(axis=1) > self.silence).astype(np.int32)
+        if self.threshold < 1:
+            passing = (probabilities >= max(self.threshold, 1e-30)).sum(axis=1, dtype=np.int32)
+            decided *= np.maximum(passing, 1)
+            k = max(k, decided.max(initial=0))
+        shape = len(decided), min(k, found.classes.shape[1])
+        classes, scores = np.empty(shape, np.int32), np.empty(shape)
+        kernels.order(found.classes, probabilities, classes, scores)
+        return Ranking(classes, scores, decided)
+
+    def store(self, store: Store) -> None:
+        """Write all but the threshold, which is a setting."""
+        self.ranker.store(store)
+        constants = {"silence": self.silence, "typical_score": self.typical_score}
+        state.write_constants(store, OWNER, constants)
+        if self.scope:
+            weights = zip(self.ranker.layout.rows, self.scope.weights.tolist(), strict=True)
+            state.write_constants(store, "scope", {name: it for name, it in weights if it})
+
+    @staticmethod
+    def load(ensemble: Ensemble, constants: dict[str, dict[str, float]]) -> Decider:
+        """``constants`` are those of every owner."""
+        settings, layout = ensemble.inputs.settings, ensemble.layout
+        ranker = Ranker.load(ensemble.inputs.corpus.store, layout, settings.single_label)
+        own, scope = constants.get(OWNER, {}), constants.get("scope", {})
+        if scope.keys() - layout.rows.keys():
+            raise damaged("its scope has a column that no source fills")
+        found = Decider(
+            ranker, settings.threshold, own.get("silence", 0), own.get("typical_score", 0)
+        )
+        weights = np.array([scope.get(name, 0) for name in layout.rows], np.float32)
+        return replace(found, scope=Scope(weights) if scope else None, unseen=Unseen.of(ensemble))
 
 
-def threshold(probabilities: Array, truth: Array, n_true: int) -> float:
-    """The threshold with the best micro-averaged F1, of ``n_true`` true labels in all."""
-    best = probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1])
-    levels = np.arange(5, 51) / 100
-    places = np.searchsorted(levels, probabilities[~best], "right")
+def _silence(totals: Array, right: Array) -> float:
+    """The highest total probability, up to a half, under which few rightly labelled documents fall.
 
-    def reaching(weights: Array | None) -> Array:
-        return np.cumsum(np.bincount(places, weights, len(levels) + 1)[::-1])[::-1][1:]
-
-    correct, predicted = truth[best].sum() + reaching(truth[~best]), len(best) + reaching(None)
-    # Of equally good thresholds, the highest.
-    return float(levels[::-1][np.argmax((correct / (predicted + n_true))[::-1])])
+    Where even one would be too many, it stays well below the lowest.
+    """
+    lowest, allowed = np.sort(np.append(totals[right], 1)), COST_OF_SILENCE * (len(totals) + 1)
+    if allowed < 1:
+        return float(min(max(lowest[0] * allowed, LEAST_SILENCE), lowest[0] / 2, 0.5))
+    return float(min(lowest[min(int(allowed), len(lowest)) - 1], 0.5))

@@ -1,82 +1,90 @@
-"""Shows the evidence that the ranker was given for a class, and what it made of each kind."""
+"""Asks each source for its account of a class, and finds how much each moved the ranker."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from echosql.corpus import Corpus
-from echosql.kernels.wiring import Calibration
-from echosql.methods.echo import explain as echoes
-from echosql.methods.echo.ranked.evidence import ROW, ROWS, Case, Sources
-from echosql.methods.echo.ranked.rehearsal import Judge
+from echosql.methods.echo.ranked.decide import Decider
+from echosql.methods.echo.ranked.inputs import Batch
+from echosql.methods.echo.ranked.shortlist import Candidates, Ensemble
 from echosql.types import Block, Evidence
 
-KINDS = {
-    "echo": ("top_down", "bottom_up", "echo"),
-    "neighbours": ROWS[ROW["nearest"] : ROW["size"]],
-    "margin": ("margin", "margin_gap"),
-    "topic": ("topic", "topic_gap"),
-    "name": tuple(name for name in ROWS if name.startswith("name_")),
-    "class size": ("size",),
-}
+MATTERS = 0.25
+"""A source is put into words if it moves the log odds of the class by this much."""
 
 
 def explain(
-    corpus: Corpus,
-    sources: Sources,
-    calibration: Calibration,
-    judge: Judge,
-    block: Block,
-    classes: Sequence[int],
+    ensemble: Ensemble, decider: Decider, block: Block, classes: Sequence[int]
 ) -> list[Evidence]:
-    """A class that is not a candidate has the score 0, and only its echo to show."""
-    echo, case = sources.echo, sources.gather(block)
-    ranking = judge.rank(case.evidence, case.candidates, sources.width)
-    ranked, query = ranking.classes[0].tolist(), echo.query(block)
+    """For a block of one document. A class that is not a candidate has the score 0."""
+    batch, layout = Batch(ensemble.inputs, block), ensemble.layout
+    raw, found = ensemble.gather_raw(batch).evidence[0], ensemble.gather(batch)
+    ranking = decider.rank(found, ensemble.width)
+    ranked, candidates = ranking.classes[0].tolist(), found.classes[0].tolist()
+    raw[layout.gathered :] = found.evidence[0, layout.gathered :]
 
-    def extend(found: Evidence) -> Evidence:
-        target = found.class_id
-        facts = found.facts | {"s": found.score, "candidate": target in ranked}
-        tables = dict(found.tables)
-        if sources.documents:
-            tables["similar_documents"] = _neighbours(corpus, sources, case, target)
-        if target not in ranked:
-            return replace(found, score=0.0, rank=None, facts=facts, tables=tables)
-        place, column = ranked.index(target), case.candidates[0].tolist().index(target)
-        for name in ("margin", "topic", "name_match"):
-            facts[name] = float(case.evidence[0, ROW[name], column])
-        tables["ranker"] = _effects(judge, case, column)
-        score = float(ranking.scores[0, place])
-        return replace(found, score=score, rank=place + 1, facts=facts, tables=tables)
+    def evidence(target: int) -> Evidence:
+        column = candidates.index(target) if target in candidates else None
+        made = Evidence(target, 0.0, None, {"candidate": False})
+        effects: dict[str, tuple[float, float]] = {}
+        if column is not None:
+            score, effects = (
+                float(ranking.scores[0, ranked.index(target)]),
+                _effects(decider, found, column),
+            )
+            rows = [
+                {"evidence": name, "without_it": without, "effect": score - without}
+                for name, (_, without) in effects.items()
+            ]
+            made = Evidence(
+                target, score, ranked.index(target) + 1, {"candidate": True}, {"ranker": rows}
+            )
+        sentences = {}
+        for source in reversed(ensemble.sources):
+            names = source.columns if column is not None else ()
+            values = {name: float(raw[layout.rows[name], column]) for name in names}
+            account = source.explain(batch, target, values)
+            sentences[source.name] = account.sentence
+            made.facts.update(account.facts)
+            made.tables.update(account.tables)
+            for term, share in account.highlights.items():
+                made.highlights[term] = made.highlights.get(term, 0) + share
+        total = sum(made.highlights.values())
+        shares = sorted(made.highlights.items(), key=lambda item: -item[1])
+        made.highlights.clear()
+        made.highlights.update((term, share / total) for term, share in shares)
+        if column is None:
+            made.reasons.append("No source of evidence put it on the shortlist.")
+            made.reasons.extend(f"{sentence}." for sentence in sentences.values() if sentence)
+        for place, (name, (moved, _)) in enumerate(
+            item for item in effects.items() if sentences[item[0]]
+        ):
+            if abs(moved) >= MATTERS or not place:
+                made.reasons.append(
+                    f"{'For' if moved > 0 else 'Against'}: {sentences[name][0].lower()}{sentences[name][1:]}."
+                )
+        return made
 
-    parts = echoes.explain(corpus, echo.network, query, calibration, classes, echo.weights)
-    return [extend(found) for found in parts]
+    return [evidence(int(target)) for target in classes]
 
 
-def _neighbours(corpus: Corpus, sources: Sources, case: Case, target: int) -> list[dict[str, Any]]:
-    """The class's own among the nearest documents."""
-    offsets, classes = sources.labelled
-    rows = [
-        {"id": corpus.ids[row].as_py(), "similarity": similarity}
-        for row, similarity in zip(
-            case.neighbours[0].tolist(), case.similarities[0].tolist(), strict=True
-        )
-        if row >= 0 and target in classes[offsets[row] : offsets[row + 1]]
-    ]
-    return sorted(rows, key=lambda row: -row["similarity"])[: echoes.MOST_SIMILAR]
-
-
-def _effects(judge: Judge, case: Case, column: int) -> list[dict[str, Any]]:
-    """The probability that the ranker gives if one kind of evidence is the median candidate's."""
-    x, candidates = case.evidence, case.candidates
-    typical = np.median(x[0][:, candidates[0] >= 0], axis=1)
-    actual, rows = float(judge.probabilities(x, candidates)[0, column]), []
-    for kind, names in KINDS.items():
-        levelled, chosen = x.copy(), [ROW[name] for name in names]
-        levelled[0, chosen, column] = typical[chosen]
-        without = float(judge.probabilities(levelled, candidates)[0, column])
-        if without != actual:
-            rows.append({"evidence": kind, "without_it": without, "effect": actual - without})
-    return sorted(rows, key=lambda row: -abs(row["effect"]))
+def _effects(decider: Decider, found: Candidates, column: int) -> dict[str, tuple[float, float]]:
+    """For each source, greatest first: how far it moves a candidate's logit, and the probability
+    if its evidence were that of the median other candidate."""
+    layout, (classes, x) = decider.ranker.layout, found
+    others = (classes[0] >= 0) & (np.arange(classes.shape[1]) != column)
+    typical = np.median(x[0][:, others], axis=1) if others.any() else np.zeros(len(layout))
+    owners, actual = (
+        np.array(list(layout.owners.values())),
+        decider.ranker.forward(found).logits[0, column],
+    )
+    # A row that is the same for the whole document says nothing of one candidate.
+    varies = np.array([not name.startswith("best_") and name != "length" for name in layout.rows])
+    effects = {}
+    for name in layout.starts:
+        levelled, decider_without = Candidates(classes, x.copy()), decider.without(name)
+        chosen = (owners == name) & varies
+        levelled.evidence[0, chosen, column] = typical[chosen]
+        if moved := float(actual - decider_without.ranker.forward(levelled).logits[0, column]):
+            effects[name] = moved, float(decider_without.probabilities(levelled)[0, column])
+    return dict(sorted(effects.items(), key=lambda item: -abs(item[1][0])))

@@ -1,94 +1,104 @@
 """The ranked method, as the layers above see it."""
 
 from collections.abc import Sequence
-from typing import Any
+
+import numpy as np
 
 from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
-from echosql.methods.echo.distributions import Distributions
-from echosql.methods.echo.ranked import training
-from echosql.methods.echo.ranked.assembly import assemble
+from echosql.methods.echo.ranked import out_of_fold, sources, state, training
+from echosql.methods.echo.ranked.decide import Decider
 from echosql.methods.echo.ranked.explain import explain
-from echosql.methods.echo.ranked.kin import kin
-from echosql.methods.echo.ranked.ranker import Ranker
-from echosql.methods.echo.ranked.rehearsal import AT_ONCE, Judge, Rehearsal, sample_size
-from echosql.methods.echo.ranked.sampling import Copies
+from echosql.methods.echo.ranked.inputs import Batch
 from echosql.methods.echo.ranked.settings import RankedSettings
-from echosql.methods.echo.ranked.unseen import Unseen
 from echosql.methods.protocol import Method
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
-from echosql.types import Block, Change, Evidence, Ranking
+from echosql.types import Array, Block, Change, Evidence, Ranking
 
-
-def _features(size: Size) -> int:
-    """About how many the documents' vectors have in all."""
-    return min(5 * size.entries // 2, max(20_000_000, 48 * size.documents))
+STALE_SHARE = 0.1
+"""Once this share of the labelled documents has changed, the model is fitted afresh."""
 
 
 class Ranked(Method):
-    """Ranks a shortlist of classes by probability."""
+    """Sources of evidence offer a shortlist of classes, and a ranker gives each a probability."""
 
     settings_type = RankedSettings
-    settings: Any
-    probabilistic = True
+    settings: RankedSettings
+    uses_unlabelled = learns_from_names = probabilistic = True
 
     def memory(self, size: Size) -> int:
-        """The documents and the whole network, or later the vectors, their index and the sample."""
-        sample = 6300 * min(sample_size(size.documents), size.documents)
-        evidence = 16 * _features(size) + sample + 4 * max(size.links - size.entries, 0)
+        """The documents with the whole network or, later, the sources and the ranker's sample."""
+        sample = 7000 * out_of_fold.sample_size(size.documents)
+        evidence = sample + sum(kind.memory(size) for kind in sources.kinds().values())
         held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
         return held + max(8 * size.entries + 7 * size.links, evidence)
 
     def loaded_memory(self) -> int:
-        """The vectors with their index, and the tables: once in Arrow, and once rearranged."""
-        n, size = self.store.query("echo/values").to_pylist()[0], self.corpus.size
-        values = 16 * (_features(size) + n["strong"] + n["margins"]) + 8 * n["topics"]
-        return values + size.in_duckdb + 50 * size.documents + 200 * (size.terms + size.classes)
+        """The stored arrays, as read and as rearranged, and what is built from the documents."""
+        size, stored = self.corpus.size, self.store.query("echo/values")["array_bytes"][0].as_py()
+        built = sum(kind.memory(size) for kind in sources.kinds().values() if kind.needs_documents)
+        tables = size.in_duckdb + 50 * size.documents + 200 * (size.terms + size.classes)
+        return int(3 * stored) + built + tables
 
     def fit(self, runner: Runner) -> None:
         self.settings = training.fit(self.corpus, self.settings, runner)
 
     def update(self, change: Change, runner: Runner) -> bool:
-        if self.settings.single_label and len(change.added.classes) > len(change.added):
+        stale, labelled = map(self.store.count, ("stale_documents", "labelled_documents"))
+        several = np.diff(change.added.class_offsets).max(initial=0) > 1
+        if stale >= STALE_SHARE * labelled or (several and self.settings.single_label):
             return False
         training.update(self.corpus, self._whole_settings, change, runner)
         return True
 
     @property
-    def _whole_settings(self) -> Any:
+    def _whole_settings(self) -> RankedSettings:
         if None in vars(self.settings).values():
             raise damaged("a setting is missing")
         return self.settings
 
     def load(self, runner: Runner) -> None:
-        settings = self._whole_settings
-        self.sources = assemble(self.corpus, settings, runner)
-        ranker = Ranker.prior(kin(self.corpus), settings.single_label).load(self.store)
-        unseen = Unseen.of(self.corpus, self.sources.names, settings.single_label)
-        self.judge = Judge(ranker, settings.threshold, unseen)
+        constants = state.read_constants(self.store)
+        self.ensemble = training.load(self.corpus, self._whole_settings, runner, constants)
+        self.decider = Decider.load(self.ensemble, constants)
+        self.typical_score = self.decider.typical_score or None
 
     def score(self, block: Block, k: int) -> Ranking:
-        if len(block) > AT_ONCE:
-            return Ranking.join([self.score(part, k) for part in blocks.pieces([block], AT_ONCE)])
-        case = self.sources.gather(block)
-        return self.judge.rank(case.evidence, case.candidates, k)
+        ensemble = self.ensemble
+        if len(block) > ensemble.at_once:
+            parts = blocks.pieces([block], ensemble.at_once)
+            return Ranking.join([self.score(part, k) for part in parts])
+        batch, k = Batch(ensemble.inputs, block), min(k, len(self.corpus.labels))
+        ranking = self.decider.rank(ensemble.gather(batch), k)
+        return ranking if k <= ensemble.width else self._lengthened(ranking, batch, k)
 
-    def rehearsal(self, runner: Runner) -> Rehearsal:
-        """Of the loaded model."""
-        copies = Copies.of(self.corpus.parts(runner), self.settings.seed)
+    def _lengthened(self, ranking: Ranking, batch: Batch, k: int) -> Ranking:
+        """With classes from beyond the shortlist, at scores that fall away below its lowest."""
+        tails = [source.tail(batch, k) for source in reversed(self.ensemble.sources)]
+        offers = np.hstack([ranking.classes, *(tail for tail in tails if tail is not None)])
+        classes, ranked = self.ensemble.distinct(offers, k), ranking.classes >= 0
+        lowest = np.where(ranked, ranking.scores, 1e-3).min(axis=1)
+        if self.settings.single_label:  # The series below adds up to less than 1.
+            lowest = np.minimum(lowest, (1 - ranking.scores.sum(axis=1)).clip(1e-30))
+        beyond = np.arange(k) - ranked.sum(axis=1)[:, None]
+        scores = np.pad(ranking.scores, ((0, 0), (0, k - ranked.shape[1])))
+        falling = lowest[:, None] / (beyond.clip(0) + 2) ** 2 * (classes >= 0)
+        return Ranking(classes, np.where(beyond < 0, scores, falling), ranking.decided)
+
+    @property
+    def _given_threshold(self) -> float | None:
         given = "FROM stored_settings WHERE name = 'threshold' AND source = 'given'"
-        threshold = self.settings.threshold if len(self.store.select(given)) else None
-        scores = Distributions.load(self.corpus)
-        return Rehearsal.of(self.corpus, self.sources, scores, copies, threshold, runner)
+        return self.settings.threshold if len(self.store.select(given)) else None
 
     def held_out(self, k: int, runner: Runner) -> Ranking:
-        return self.rehearsal(runner).held_out(k)
+        return out_of_fold.held_out(self.ensemble, self._given_threshold, k)
+
+    def groups(self, runner: Runner) -> Array:
+        return self.ensemble.inputs.groups.numbers
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
-        scores = Distributions.load(self.corpus, classes)
-        calibration = scores.calibration(self.settings.cn, self.settings.cl)
-        return explain(self.corpus, self.sources, calibration, self.judge, block, classes)
+        return explain(self.ensemble, self.decider, block, classes)
 
-    def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Any] | None:
-        return training.export(self.rehearsal(runner), target.store)
+    def export(self, target: Corpus, runner: Runner) -> tuple[Ranking, Ranking, Array] | None:
+        return training.export(self.ensemble, target, self._given_threshold)

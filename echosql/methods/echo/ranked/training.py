@@ -1,158 +1,135 @@
-"""Fits the ranked method's tables: from nothing, after a change, and for an exported model."""
+"""Fits, opens, updates and exports the whole list of sources, with the ranker on top."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from echosql.corpus import Corpus
-from echosql.methods.echo import connections, distributions, network
-from echosql.methods.echo.distributions import Distributions
-from echosql.methods.echo.network import Network
-from echosql.methods.echo.ranked import sampling, tune
-from echosql.methods.echo.ranked.assembly import assemble
-from echosql.methods.echo.ranked.margins import Margins
-from echosql.methods.echo.ranked.rehearsal import Rehearsal
-from echosql.methods.echo.ranked.sampling import Copies
+from echosql.errors import ModelError
+from echosql.methods.echo.ranked import lemmatising, out_of_fold, sources, state, tune
+from echosql.methods.echo.ranked.inputs import Inputs
 from echosql.methods.echo.ranked.settings import RankedSettings
-from echosql.methods.echo.ranked.spreading import Spreading, pruned
-from echosql.methods.echo.ranked.topics import Topics
-from echosql.methods.echo.ranked.vectors import Space, Vectors
-from echosql.runtime import arrays
+from echosql.methods.echo.ranked.shortlist import RANKER, Ensemble
+from echosql.methods.echo.ranked.source import Source
+from echosql.methods.echo.ranked.state import Saved
 from echosql.runtime.runner import Runner
-from echosql.store.steps import Store, as_table, columns_of
-from echosql.types import Array, Block, Change, Ranking
+from echosql.types import Array, Change, Ranking
 
-BEST_N = 16
-HELD_WHOLE = 30_000_000
-"""Past so many terms times labels, or under a memory limit, connections go through the file."""
-MOST_RESCORED = 2048
+VECTORS = "vectors"
+"""The owner of the constants of the tf-idf vectors."""
 
 
 def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings:
-    """Returns the settings, with the tuned values."""
-    store, copies = corpus.store, Copies.of([corpus.documents], given.seed)
-    settings = tune.membership(corpus, copies, tune.starting(corpus, given), given, runner)
-    strong = pruned(_connect(corpus, settings, runner), settings.strongest)
-    settings = tune.spreading(corpus, strong, copies, settings, given, runner)
-    echo = Spreading.of(strong, corpus, settings)
-    echo.store(store)
-    numbers = np.arange(len(copies.groups), dtype=np.int32)
-    distributions.store(store, _entries(echo, corpus.documents, numbers, copies, runner))
-
-    scores = Distributions.load(corpus)
-    # On a copy, so that the counts which tuning makes are let go before memory peaks.
-    settings = tune.calibration(corpus, echo, replace(scores), copies, given)
+    """Fill the method's empty tables, and return the settings with their tuned values."""
+    store, inputs = corpus.store, Inputs(corpus, tune.starting(corpus, given), runner)
+    inputs.open_settings = frozenset(name for name, value in vars(given).items() if value is None)
+    lemmatising.choose(inputs)
+    kinds = [kind for kind in sources.kinds().values() if kind.name not in given.left_out]
+    chosen = [source for kind in kinds if (source := kind(inputs)).applies()]
+    for source in reversed(chosen):  # The echo comes first, before the vectors take their memory.
+        source.fit()
     if runner.memory is not None:
         corpus.release()
-    sources = assemble(corpus, settings, runner, echo)
-    rehearsal = Rehearsal.of(corpus, sources, scores, copies, given.threshold, runner)
-    sample = rehearsal.sample()
-    rehearsal = replace(rehearsal, sources=replace(sources, documents=None))
-    del sources  # The index of the neighbours makes room for the margins.
+    examples = out_of_fold.sample(Ensemble(inputs, chosen))
+    for source in chosen:
+        state.write_constants(store, source.name, source.constants)
+    state.write_constants(store, VECTORS, inputs.constants)
+    lemmatising.store(inputs)
+    # The ranker needs the sources' declarations, but not their indexes, which make room.
+    declared = Ensemble(inputs, [it if it.uses_beliefs else type(it)(inputs) for it in chosen])
+    chosen.sort(key=lambda source: source.needs_documents)
+    del source
 
     def finish() -> None:
-        rehearsal.topics().store(store)
-        rehearsal.margins().store(store)
-        if _held_whole(corpus, runner):  # Left until now, when a core is free.
-            store.run("echo/totals")
+        everything = np.ones(corpus.size.documents, bool)
+        while chosen:
+            state.write_arrays(store, chosen[-1].name, chosen.pop().trained_on(everything).save())
 
-    _, judge = runner.both(finish, lambda: rehearsal.judge(sample))
-    judge.ranker.store(store)
-    return replace(settings, threshold=judge.threshold)
-
-
-def _held_whole(corpus: Corpus, runner: Runner) -> bool:
-    return runner.memory is None and corpus.size.links <= HELD_WHOLE
-
-
-def _connect(corpus: Corpus, settings: Any, runner: Runner) -> Network:
-    documents = corpus.documents
-    parts = connections.summed(documents, _memberships(documents, settings), runner)
-    if not _held_whole(corpus, runner):
-        connections.store(corpus.store, parts)
-        return Network.load(corpus, runner)
-    rows = pa.concat_tables(parts)
-    corpus.store.insert_later("stored_connections", **columns_of(rows))
-    return Network.of(corpus, rows, runner)
-
-
-def _memberships(documents: Block, settings: Any) -> Array:
-    return network.memberships(documents, settings.pm, settings.head_boost)
-
-
-def _entries(
-    echo: Spreading, documents: Block, numbers: Array, copies: Copies, runner: Runner
-) -> pa.Table:
-    ask = partial(echo.left_out, copies=copies)
-    return distributions.leave_one_out(echo.network, documents, numbers, ask, BEST_N, runner)
-
-
-def update(corpus: Corpus, settings: Any, change: Change, runner: Runner) -> None:
-    """The network becomes exact, and the classes concerned get new margins and topic sums."""
-    store, n_classes = corpus.store, len(corpus.labels)
-    changed = np.union1d(change.added.classes, change.removed.classes)
-
-    def connect() -> Spreading:
-        connections.revise(store, change, partial(_memberships, settings=settings), runner)
-        strong = pruned(Network.load(corpus, runner), settings.strongest)
-        return Spreading.of(strong, corpus, settings)
-
-    def weigh() -> tuple[Space, Vectors, Copies]:
-        space, documents = Space(corpus, Block.unknown, settings), corpus.documents
-        vectors, topics = space.stored(corpus, runner), Topics.load(store, n_classes, space.size)
-        topics.revise(store, vectors, corpus.labelled, changed, runner)
-        return space, vectors, Copies.of([documents], settings.seed)
-
-    echo, weighed = runner.both(connect, weigh)
-    space, vectors, copies = weighed
-    echo.store(store)
-    numbers = change.document_ids
-    entries = _entries(echo, change.added, numbers, copies, runner)
-    if len(older := _likely_rivals(corpus, change, entries)):
-        more = _entries(echo, corpus.take(older), older, copies, runner)
-        entries, numbers = pa.concat_tables([entries, more]), np.append(numbers, older)
-    distributions.store(store, entries, numbers)
-    scores = Distributions.load(corpus)
-    arrays.within(scores.documents, len(corpus.documents), "the distributions' documents")
-    usable = np.isin(arrays.rows_of(scores.offsets), changed)
-    Margins.fit(vectors, space, scores, usable, runner).store(store, changed)
-
-
-def _likely_rivals(corpus: Corpus, change: Change, entries: pa.Table) -> Array:
-    """Older documents to score again, for classes with fewer non-members than members.
-
-    A new class has none, and a margin fitted on members alone favours it for every document.
-    They come from the classes that the new members echo.
-    """
-    added, documents = change.added, corpus.documents
-    counted = corpus.store.query("echo/rivals", wanted=as_table(class_id=added.classes))
-    rivals = np.zeros(len(corpus.labels), np.int64)
-    rivals[arrays.flat(counted["class_id"], np.int32)] = arrays.flat(counted["n"], np.int64)
-    lacking = (rivals < corpus.class_sizes)[added.classes]
-    members = change.document_ids[arrays.rows_of(added.class_offsets)[lacking]]
-    theirs = np.isin(arrays.flat(entries["document_id"], np.int32), members)
-    echoed = np.isin(documents.classes, arrays.flat(entries["class_id"], np.int32)[theirs])
-    older = np.setdiff1d(arrays.rows_of(documents.class_offsets)[echoed], change.document_ids)
-    return older[np.argsort(sampling.scramble(older, 0))[: min(32 * len(members), MOST_RESCORED)]]
-
-
-def export(whole: Rehearsal, target: Store) -> tuple[Ranking, Ranking, Array]:
-    """Without documents there are no neighbours, so the ranker is fitted again."""
-    store, before = whole.corpus.store, whole.cross_ranked(whole.sample(), 1)
-    alone = replace(whole, sources=replace(whole.sources, documents=None))
-    sample = alone.sample()
-    judge = alone.judge(sample)
-    judge.ranker.store(target)
-    threshold = str(judge.threshold)
-    target.execute(
-        "UPDATE stored_settings SET value = $new WHERE name = 'threshold'", new=threshold
+    _, decider = runner.both(
+        finish, lambda: out_of_fold.decider(declared, examples, given.threshold)
     )
-    whole.sources.echo.store(target)
-    target.copy_from(store, "stored_topics", "stored_class_topics")
-    target.copy_from(store, "stored_margins", "stored_term_totals", "stored_class_totals")
-    target.insert("stored_connections", **columns_of(store.query("echo/strong")))
-    distributions.export(store, target)
-    return before, alone.cross_ranked(sample, 1), sample.numbers
+    decider.store(store)
+    return replace(inputs.settings, threshold=decider.threshold)
+
+
+def _stored(
+    corpus: Corpus,
+    settings: RankedSettings,
+    runner: Runner,
+    constants: Mapping[str, Mapping[str, float]],
+) -> tuple[Inputs, list[Source]]:
+    """The model's own sources, with their constants but not yet their arrays."""
+    names = set(corpus.store.select("SELECT DISTINCT source FROM stored_ranker")[0].to_pylist())
+    kinds = sources.kinds()
+    if unknown := names - kinds.keys() - {RANKER}:
+        raise ModelError(
+            f"The model uses the evidence {str(unknown.pop())[:40]!r}, which this echosql lacks. "
+            "Upgrade echosql."
+        )
+    inputs = Inputs(corpus, settings, runner, constants.get(VECTORS, {}))
+    inputs.lemmas = lemmatising.load(inputs)
+    return inputs, [
+        kind(inputs, constants.get(name, {})) for name, kind in kinds.items() if name in names
+    ]
+
+
+def load(
+    corpus: Corpus,
+    settings: RankedSettings,
+    runner: Runner,
+    constants: Mapping[str, Mapping[str, float]],
+) -> Ensemble:
+    """The stored sources, ready to score."""
+    inputs, stored = _stored(corpus, settings, runner, constants)
+
+    def restore(source: Source) -> None:
+        source.load(Saved(corpus.store, source.name))
+        source.ready()
+
+    *others, last = stored  # The echo, if there is one, which needs no vectors.
+    runner.both(
+        lambda: inputs.space, lambda: restore(last) if last.name == "echo" else others.append(last)
+    )
+    list(runner.map(restore, sorted(others, key=lambda source: not source.needs_documents)))
+    return Ensemble(inputs, stored)
+
+
+def update(corpus: Corpus, settings: RankedSettings, change: Change, runner: Runner) -> None:
+    """Bring each source in line with a change. The ranker and the settings stay."""
+    inputs, stored = _stored(corpus, settings, runner, state.read_constants(corpus.store))
+
+    def revise(source: Source) -> None:
+        changed = source.update(Saved(corpus.store, source.name), change)
+        state.write_arrays(corpus.store, source.name, changed)
+
+    corpus.documents  # noqa: B018 - read once, before two threads want it.
+    lemmatising.store(inputs)
+    *others, last = stored
+    runner.both(
+        lambda: inputs.vectors, lambda: revise(last) if last.name == "echo" else others.append(last)
+    )
+    list(runner.map(revise, others))
+
+
+def export(
+    whole: Ensemble, target: Corpus, threshold: float | None
+) -> tuple[Ranking, Ranking, Array] | None:
+    """Store the sources that need no documents, and a ranker fitted for them alone.
+
+    Returns the held-out rankings with all the sources and with those, and their documents.
+    """
+    inputs, store = whole.inputs, target.store
+    alone = Ensemble(inputs, [source for source in whole.sources if not source.needs_documents])
+    before, _ = out_of_fold.cross_ranked(whole, out_of_fold.sample(whole), threshold, 1)
+    examples = out_of_fold.sample(alone)
+    decider = out_of_fold.decider(alone, examples, threshold)
+    decider.store(store)
+    store.run("echo/threshold", threshold=str(decider.threshold))
+    for source in alone.sources:
+        source.export(Inputs(target, inputs.settings, inputs.runner))
+    owners = [VECTORS, lemmatising.OWNER, *(source.name for source in alone.sources)]
+    state.copy(inputs.corpus.store, store, owners)
+    if not len(examples.numbers):
+        return None
+    return before, out_of_fold.cross_ranked(alone, examples, threshold, 1)[0], examples.numbers

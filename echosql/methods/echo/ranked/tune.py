@@ -1,38 +1,41 @@
-"""Chooses the echo's settings by leave-one-out, in a fixed number of trials."""
+"""Chooses the settings: some follow from the corpus, and the echo's are found by leave-one-out."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from echosql.corpus import Corpus, blocks
-from echosql.methods.echo import connections, distributions, network
-from echosql.methods.echo.distributions import Distributions
+from echosql.learning import folds
+from echosql.learning.folds import Groups
+from echosql.learning.search import climb
+from echosql.methods.echo import connections
 from echosql.methods.echo.network import Network
-from echosql.methods.echo.ranked import sampling
-from echosql.methods.echo.ranked.sampling import Copies
-from echosql.methods.echo.ranked.settings import RankedSettings
-from echosql.methods.echo.ranked.spreading import Spreading, pruned, shaped, term_weights
-from echosql.methods.echo.ranked.vectors import PAIRS
+from echosql.methods.echo.ranked.inputs import Inputs
+from echosql.methods.echo.ranked.settings import MOST_CANDIDATES, RankedSettings
+from echosql.methods.echo.ranked.shortlist import USUAL_WIDTH
+from echosql.methods.echo.ranked.tuned_network import (
+    TunedNetwork,
+    memberships,
+    pruned,
+    term_weights,
+)
+from echosql.methods.echo.ranked.vectors import CONSTANTS
 from echosql.runtime.runner import Runner
 from echosql.types import Array, Block
 
-Ladders = Mapping[str, tuple[float, Sequence[float]]]
-"""For each setting, where the search starts and the values that it may reach."""
+type Ladders = Mapping[str, Sequence[float]]
 
-MEMBERSHIP: Ladders = {"head_boost": (3, (0, 3, 8)), "pm": (40, (5, 15, 40, 120))}
+STARTS = frozendict(head_boost=3.0, pm=40.0, common=0.15, damping=0.55, p=1.1, rarity=0.6, pa=20.0)
+MEMBERSHIP: Ladders = {"head_boost": (0.0, 3.0, 8.0), "pm": (5.0, 15.0, 40.0, 120.0)}
 SPREADING: Ladders = {
-    "common": (0.15, (0.02, 0.06, 0.15, 0.4, 1.0, 3.0)),
-    "damping": (0.55, (0.25, 0.4, 0.55, 0.7, 0.85, 1)),
-    "p": (1.1, (0.8, 1.1, 1.4, 1.7)),
-    "rarity": (0.6, (0.2, 0.6, 1.2, 2)),
-    "pa": (20, (5, 20, 60)),
+    "common": (0.02, 0.06, 0.15, 0.4, 1.0, 3.0),
+    "damping": (0.25, 0.4, 0.55, 0.7, 0.85, 1.0),
+    "p": (0.8, 1.1, 1.4, 1.7),
+    "rarity": (0.2, 0.6, 1.2, 2.0),
+    "pa": (5.0, 20.0, 60.0),
 }
-CALIBRATION: Ladders = {"cn": (0.5, (0.03, 0.125, 0.5, 2, 8)), "cl": (0.2, (0.05, 0.2, 1))}
-
 TRIAL_DOCUMENTS = 1024
 SMALL_CORPUS = 2048
 """Memberships change the network, so they are tried on a small one, of whole classes."""
@@ -41,140 +44,109 @@ USUAL_TERMS, FEWEST = 300, 64
 MOST_TRIALS = 14
 DEPTH = 16
 LEAST_GAIN = 0.003
+"""In nDCG, on a full trial. A smaller trial must show more, in step with its error."""
+SINGLE_LABEL_CLASSES = 500
+"""Until a document is labelled, a vocabulary of at most so many is taken for exclusive classes."""
 
 
 def starting(corpus: Corpus, given: RankedSettings) -> RankedSettings:
     """The given settings, those that follow from the corpus, and where each search starts."""
-    documents, ladders = corpus.documents, {**MEMBERSHIP, **SPREADING, **CALIBRATION}
-    starts: dict[str, Any] = {name: float(start) for name, (start, _) in ladders.items()}
+    documents, starts = corpus.documents, dict[str, object](STARTS)
+    n_terms, n_labels = np.diff(documents.offsets), np.diff(documents.class_offsets)
+    n_labels = n_labels[n_labels > 0]
     # A term that marks the largest class must not count as common.
-    largest = corpus.class_sizes.max() / len(documents)
-    starts["common"] = max(
-        [starts["common"], *(v for v in ladders["common"][1] if v < 5 * largest)]
-    )
+    largest = corpus.class_sizes.max() / max(len(n_labels), 1)
+    starts["common"] = max([STARTS["common"], *(v for v in SPREADING["common"] if v < 5 * largest)])
     if not documents.heads.any():
         starts["head_boost"] = 0.0
     # Short documents can afford more connections for each term, and a small corpus more features.
     starts["strongest"] = min(max(2400 * len(documents) // (len(documents.terms) + 1), 100), 400)
-    sizes = 2 * np.diff(documents.offsets)
-    fitting = (n for n in (2000, 256, 128, 96, 64) if np.minimum(sizes, n).sum() <= 24_000_000)
+    fitting = (n for n in (2000, 256, 128, 96, 64) if np.minimum(2 * n_terms, n).sum() <= 24e6)
     starts["features"] = next(fitting, 40)
-    n_pairs = int(np.minimum(np.diff(documents.offsets), PAIRS).sum()) * corpus.has_text
-    starts["pair_bits"] = min((n_pairs // 2).bit_length(), 21)
-    starts["single_label"] = len(documents.classes) == len(documents)
-    return replace(given, **{name: v for name, v in starts.items() if getattr(given, name) is None})
+    n_pairs = int(np.minimum(n_terms, CONSTANTS["pairs"]).sum()) * corpus.has_text
+    starts["pair_bits"] = min(max(n_pairs // 2, 1024 * corpus.has_text).bit_length(), 21)
+    exclusive = (
+        (n_labels == 1).all() if len(n_labels) else len(corpus.labels) <= SINGLE_LABEL_CLASSES
+    )
+    starts["single_label"] = bool(exclusive)
+    usual = int(np.quantile(n_labels, 0.95, method="lower")) if len(n_labels) else 0
+    starts["shortlist"] = min(max(USUAL_WIDTH, 3 * usual), MOST_CANDIDATES)
+    starts["lemmas"] = ""
+    return given.with_values({name: v for name, v in starts.items() if vars(given)[name] is None})
 
 
 def _climb(
-    measure: Callable[[RankedSettings], float],
-    settings: RankedSettings,
-    given: RankedSettings,
-    ladders: Ladders,
+    inputs: Inputs, measure: Callable[[RankedSettings], float], ladders: Ladders, n: int
 ) -> RankedSettings:
-    """Move one setting at a time, for as long as each step is a clear gain."""
-    measure = cache(measure)
-    for name, (_, values) in ladders.items():
-        if getattr(given, name) is not None:
-            continue
-        start = values.index(getattr(settings, name))
-        for steps in (values[start + 1 :], values[:start][::-1]):
-            for value in steps:
-                trial = replace(settings, **{name: float(value)})  # type: ignore[arg-type]
-                spent = measure.cache_info().misses >= MOST_TRIALS
-                if spent or measure(trial) < measure(settings) + LEAST_GAIN:
-                    break
-                settings = trial
-            if getattr(settings, name) != values[start]:
-                break
-    return settings
+    """The settings after a search along those of the ladders that the user left open."""
+    settings, least = inputs.settings, LEAST_GAIN * max(TRIAL_DOCUMENTS / n, 1) ** 0.5
+    ladders = {name: ladder for name, ladder in ladders.items() if name in inputs.open_settings}
+    start = {name: vars(settings)[name] for name in ladders}
+    found = climb(lambda it: measure(settings.with_values(it)), start, ladders, least, MOST_TRIALS)
+    return settings.with_values(found)
 
 
 def _affordable(most: int, corpus: Corpus) -> int:
     size = corpus.size
-    return min(max(most * USUAL_TERMS * size.documents // size.entries, FEWEST), most)
-
-
-def _gain(block: Block, ranked: Array) -> Array:
-    """Each document's nDCG."""
-    discounts = 1 / np.log2(np.arange(ranked.shape[1]) + 2)
-    ideal = np.cumsum(discounts)[np.minimum(np.diff(block.class_offsets), len(discounts)) - 1]
-    return (sampling.hits(block.labelled, ranked) * discounts).sum(axis=1) / ideal
+    return min(max(most * USUAL_TERMS * size.documents // max(size.entries, 1), FEWEST), most)
 
 
 def _measure(
-    echo: Spreading, block: Block, numbers: Array, copies: Copies, runner: Runner
+    tuned: TunedNetwork, block: Block, numbers: Array, groups: Groups, runner: Runner
 ) -> float:
+    """The mean nDCG of the echo for some stored documents, each left out with its group."""
     step = 1 + len(block) // 4
 
     def part(start: int) -> Array:
         stop = min(start + step, len(block))
         some = blocks.cut(block, start, stop)
-        query = echo.left_out(some, numbers[start:stop], copies)
-        return _gain(some, echo.network.echo(query, DEPTH).classes)
+        query = tuned.left_out(some, numbers[start:stop], groups)
+        return folds.ndcg(some.labelled, tuned.network.echo(query, DEPTH).classes)
 
     return float(np.concatenate(list(runner.map(part, range(0, len(block), step)))).mean())
 
 
-def membership(
-    corpus: Corpus, copies: Copies, settings: RankedSettings, given: RankedSettings, runner: Runner
-) -> RankedSettings:
-    """With ``pm`` and ``head_boost`` tuned."""
-    # The sums are too small to be worth sending to another machine.
-    documents, runner = corpus.documents, Runner(runner.threads)
-    first = documents.classes[documents.class_offsets[copies.leaders]]
-    keys = sampling.scramble(first, settings.seed)
+def whole_classes(inputs: Inputs, size: int) -> Block:
+    """A small corpus of distinct documents, drawn class by class so that each has classmates."""
+    documents, leaders = inputs.corpus.documents, inputs.groups.leaders
+    first = documents.classes[documents.class_offsets[leaders]]
+    keys = folds.scramble(first, inputs.settings.seed)
     order = np.argsort(keys, kind="stable")
     within_class = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
-    size = _affordable(SMALL_CORPUS, corpus)
     most = max(min(32, size // 4), size // len(np.unique(first)))
-    small = blocks.take(documents, copies.leaders[order[within_class < most][:size]])
+    return blocks.take(documents, leaders[order[within_class < most][:size]])
+
+
+def membership(inputs: Inputs) -> RankedSettings:
+    """The settings with ``pm`` and ``head_boost`` tuned."""
+    # The sums are too small to be worth sending to another machine.
+    corpus, runner = inputs.corpus, Runner(inputs.runner.threads)
+    small = whole_classes(inputs, _affordable(SMALL_CORPUS, corpus))
     numbers = np.arange(0, len(small), 1 + (len(small) - 1) // TRIAL_DOCUMENTS)
-    block, small_copies = blocks.take(small, numbers), Copies.of([small], settings.seed)
-    weights = term_weights(corpus, settings)
-
-    def measure(trial: Any) -> float:
-        memberships = network.memberships(small, trial.pm, trial.head_boost)
-        rows = pa.concat_tables(connections.summed(small, memberships, runner))
-        whole = Network.of(corpus, rows, runner)
-        echo = Spreading(shaped(pruned(whole, trial.strongest), trial), weights, trial)
-        return _measure(echo, block, numbers, small_copies, runner)
-
-    ladders = {name: MEMBERSHIP[name] for name in MEMBERSHIP if name == "pm" or small.heads.any()}
-    return _climb(measure, settings, given, ladders)
-
-
-def spreading(
-    corpus: Corpus,
-    strong: Network,
-    copies: Copies,
-    settings: RankedSettings,
-    given: RankedSettings,
-    runner: Runner,
-) -> RankedSettings:
-    """With the settings tuned that leave the network as it is."""
-    numbers = copies.leaders[-_affordable(TRIAL_DOCUMENTS, corpus) :]
-    block = corpus.take(numbers)
+    block, groups = blocks.take(small, numbers), Groups.of(small, inputs.settings.seed)
+    weights = term_weights(corpus, inputs.settings)
 
     def measure(trial: RankedSettings) -> float:
-        return _measure(Spreading.of(strong, corpus, trial), block, numbers, copies, runner)
+        rows = pa.concat_tables(connections.summed(small, memberships(small, trial), runner))
+        strong = pruned(Network.of(corpus, rows, runner), trial.strongest)
+        return _measure(
+            TunedNetwork.of(strong, corpus, trial, weights), block, numbers, groups, runner
+        )
 
-    return _climb(measure, settings, given, SPREADING)
+    ladders = {name: MEMBERSHIP[name] for name in MEMBERSHIP if name == "pm" or small.heads.any()}
+    return _climb(inputs, measure, ladders, len(block))
 
 
-def calibration(
-    corpus: Corpus, echo: Spreading, scores: Distributions, copies: Copies, given: RankedSettings
-) -> RankedSettings:
-    """With ``cn`` and ``cl`` tuned."""
-    numbers = copies.leaders[-_affordable(TRIAL_DOCUMENTS, corpus) :]
-    block, entries = corpus.take(numbers), scores.by_document(numbers)(numbers)
-    found = echo.network.echo(echo.left_out(block, numbers, copies), DEPTH)
-    offsets, classes = DEPTH * np.arange(len(block) + 1), np.maximum(found.classes, 0).ravel()
-    echoes = found.values[:, :, 2]
+def spreading(inputs: Inputs, strong: Network) -> RankedSettings:
+    """The settings with those tuned that leave the network as it is."""
+    corpus, groups = inputs.corpus, inputs.groups
+    alone = np.bincount(groups.numbers)[: len(groups.leaders)] == 1  # These are left out exactly.
+    leaders = groups.leaders[np.argsort(alone, kind="stable")]
+    block = corpus.take(numbers := leaders[-_affordable(TRIAL_DOCUMENTS, corpus) :])
 
-    def measure(trial: Any) -> float:
-        counted = scores.calibration(trial.cn, trial.cl)
-        f = distributions.calibrate(counted, offsets, classes, echoes.ravel(), entries)[:, 3]
-        order = np.argsort(-echoes * f.reshape(echoes.shape), axis=1, kind="stable")
-        return float(_gain(block, np.take_along_axis(found.classes, order, axis=1)).mean())
+    def measure(trial: RankedSettings) -> float:
+        return _measure(
+            TunedNetwork.of(strong, corpus, trial), block, numbers, groups, inputs.runner
+        )
 
-    return _climb(measure, echo.settings, given, CALIBRATION)
+    return _climb(inputs, measure, SPREADING, len(block))

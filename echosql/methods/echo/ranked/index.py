@@ -8,7 +8,7 @@ from echosql.runtime.runner import PerThread, Runner
 from echosql.types import Array
 
 NO_GROUPS = np.zeros(0, np.int32)
-MOST = 128
+MOST = 1024
 """The most rows that a search may ask for."""
 
 
@@ -39,6 +39,12 @@ class Index:
         rows, scratch = np.empty((len(vectors.offsets) - 1, k), np.int32), self._scratch.mine
         kernels.nearest(self.postings, vectors[:], groups, own_groups, self.budget, scratch, rows)
         return rows
+
+    def ranked(self, vectors: Vectors, k: int = MOST, *groups: Array) -> Array:
+        """As ``nearest``, but best first."""
+        rows = self.nearest(vectors, k, *groups)
+        order = np.argsort(-self.rescore(vectors, rows)[0], axis=1, kind="stable")
+        return np.take_along_axis(rows, order, axis=1)
 
     def rescore(self, vectors: Vectors, rows: Array) -> tuple[Array, Array]:
         """The cosines with the rows that ``nearest`` found, and the share of each that is met."""

@@ -21,7 +21,7 @@ def _descend(
     alphas: Array,
     curvatures: Array,
     w: Array,
-    ridge: float,
+    ridges: Array,
     epochs: int,
 ) -> None:
     """Dual coordinate descent on the squared hinge loss (Hsieh et al., 2008)."""
@@ -37,7 +37,7 @@ def _descend(
             margin = w[0] * np.float32(BIAS)
             for at in range(start, stop):
                 margin += w[columns[at]] * values[at]
-            gradient = signs[row] * margin - 1 + ridge * alphas[row]
+            gradient = signs[row] * margin - 1 + ridges[row] * alphas[row]
             alpha = max(alphas[row] - gradient / curvatures[row], 0.0)
             step = np.float32((alpha - alphas[row]) * signs[row])
             if abs(step) > 1e-3:
@@ -53,13 +53,13 @@ def fit(
     example_offsets: Array,
     examples: Array,
     members: Array,
-    cost: float,
+    costs: Array,
     epochs: int,
     least: float,
     local: Array,
     seen: Array,
     matrix: tuple[Array, Array, Array],
-    by_row: tuple[Array, Array, Array, Array],
+    by_row: tuple[Array, Array, Array, Array, Array],
     by_feature: tuple[Array, Array],
     biases: Array,
     out: tuple[Array, Array, Array],
@@ -71,10 +71,10 @@ def fit(
     """
     offsets, features, weights = vectors
     spans, columns, values = matrix
-    signs, order, alphas, curvatures = by_row
+    signs, order, alphas, curvatures, ridges = by_row
     own_features, w = by_feature
     out_offsets, out_features, out_weights = out
-    written, ridge, one = 0, 0.5 / cost, np.uint64(1)
+    written, one = 0, np.uint64(1)
     for target in range(len(biases)):
         first, n_rows = (
             example_offsets[target],
@@ -106,7 +106,8 @@ def fit(
                 feature = np.uint64(np.uint32(features[at]))
                 columns[n], values[n] = feature, weights[at]
                 n += (seen[feature >> np.uint64(6)] >> (feature & np.uint64(63))) & one
-            square = np.float32(BIAS * BIAS + ridge)
+            ridges[row] = 0.5 / costs[example]
+            square = np.float32(BIAS * BIAS + ridges[row])
             for at in range(start, n):
                 columns[at] = local[columns[at]]
                 square += values[at] * values[at]
@@ -114,7 +115,9 @@ def fit(
             signs[row] = 1 if members[first + row] else -1
         for column in range(width):
             w[column] = 0
-        _descend(n_rows, spans, columns, values, signs, order, alphas, curvatures, w, ridge, epochs)
+        _descend(
+            n_rows, spans, columns, values, signs, order, alphas, curvatures, w, ridges, epochs
+        )
         biases[target] = w[0] * BIAS if n_rows else -1
         for column in range(1, width):
             seen[own_features[column] >> 6] = 0

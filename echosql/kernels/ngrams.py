@@ -1,0 +1,110 @@
+"""Turns short texts into vectors of words, unordered pairs of words, and character n-grams."""
+
+import numpy as np
+
+from echosql.runtime.jit import bare_helper, bare_kernel
+from echosql.types import Array
+
+WORDS, PAIRS, CHARACTERS = KINDS = 0, 1, 2
+BITS = 20
+"""Each kind is hashed into 2^BITS buckets of its own."""
+LETTERS = 24
+"""The letters of a word that give n-grams."""
+SPACE = 32
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@bare_helper(inline="always")
+def _mix(key: np.uint64, value: np.uint64) -> np.uint64:
+    key = (key ^ np.uint64(value)) * MULTIPLIER
+    return key ^ (key >> np.uint64(29))
+
+
+@bare_helper(inline="always")
+def _tally(kind: int, key: np.uint64, table: Array, buckets: Array, counts: Array, n: int) -> int:
+    """Count one n-gram, and return the new number of distinct ones. ``table`` holds places + 1."""
+    bucket = (kind << BITS) | np.int64((key * MULTIPLIER) >> np.uint64(64 - BITS))
+    slot = bucket & (len(table) - 1)
+    while table[slot] and buckets[table[slot] - 1] != bucket:
+        slot = (slot + 1) & (len(table) - 1)
+    if table[slot]:
+        counts[table[slot] - 1] += 1
+        return n
+    table[slot], buckets[n], counts[n] = n + 1, bucket, 1
+    return n + 1
+
+
+@bare_kernel
+def extract(
+    tokens: tuple[Array, Array],
+    known: tuple[Array, Array],
+    unknown: tuple[Array, Array],
+    form: tuple[int, int, int],
+    scratch: tuple[Array, Array, Array],
+    out: tuple[Array, Array, Array],
+) -> None:
+    """Write offsets by text, the buckets of its distinct n-grams, and their counts.
+
+    A token is a word of ``known`` or, past those, of ``unknown``; both are offsets and UTF-8.
+    ``form`` is how far apart a pair's words may stand, the letters that stand for a word in a
+    pair, and the longest character n-gram. The scratch is a hash table, a key for each token that
+    is read, and room for one word's letters.
+    """
+    (offsets, words), (window, stem, longest) = tokens, form
+    (room, stems, letters), (out_offsets, buckets, counts) = scratch, out
+    n = out_offsets[0] = 0
+    for text in range(len(offsets) - 1):
+        size, slots = min(offsets[text + 1] - offsets[text], len(stems)), 128
+        while slots <= size * (1 + window + (longest - 1) * (LETTERS + 1)):
+            slots += slots
+        table = room[:slots]
+        for slot in range(slots):
+            table[slot] = 0
+        for position in range(size):
+            word = words[offsets[text] + position]
+            spans, data = known if word < len(known[0]) - 1 else unknown
+            word = word if word < len(known[0]) - 1 else word - len(known[0]) + 1
+            key, length, letters[0] = MULTIPLIER, 0, SPACE
+            for at in range(spans[word], spans[word + 1]):
+                if data[at] & 0xC0 != 0x80 and length < LETTERS:
+                    length += 1
+                    letters[length] = 0
+                letters[length] = letters[length] * 256 + data[at]
+                key = _mix(key, data[at])
+                stems[position] = key if length <= stem else stems[position]
+            letters[length + 1] = SPACE
+            n = _tally(WORDS, key, table, buckets, counts, n)
+            for other in range(max(position - window, 0), position):
+                n = _tally(PAIRS, stems[other] + stems[position], table, buckets, counts, n)
+            for start in range(length + 1):
+                key = _mix(MULTIPLIER, letters[start])
+                for last in range(start + 1, min(start + longest, length + 2)):
+                    key = _mix(key, letters[last])
+                    n = _tally(CHARACTERS, key, table, buckets, counts, n)
+        out_offsets[text + 1] = n
+
+
+@bare_kernel
+def weigh(
+    counted: tuple[Array, Array, Array], numbers: Array, rarities: Array, shares: Array, sums: Array
+) -> None:
+    """Turn ``extract``'s result into sublinear tf-idf, in place.
+
+    ``numbers`` gives each bucket's feature, or 0 for one that the model lacks, which only adds to
+    the length. Each kind of n-gram gets its share of the squared length. ``sums`` is scratch.
+    """
+    offsets, buckets, weights = counted
+    n = start = 0
+    for text in range(len(offsets) - 1):
+        for kind in range(len(sums)):
+            sums[kind] = 1e-9
+        for at in range(start, offsets[text + 1]):
+            strength = 1 + np.log(weights[at]) if weights[at] > 1 else 1.0
+            weights[at] = strength * rarities[numbers[buckets[at]]]
+            sums[buckets[at] >> BITS] += weights[at] * weights[at]
+        for kind in range(len(sums)):
+            sums[kind] = np.sqrt(shares[kind] / sums[kind])
+        for at in range(start, offsets[text + 1]):
+            weights[n], buckets[n] = weights[at] * sums[buckets[at] >> BITS], numbers[buckets[at]]
+            n += buckets[n] > 0
+        start, offsets[text + 1] = offsets[text + 1], n

@@ -1,0 +1,90 @@
+"""Reduces words to their dictionary forms, with simplemma."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+lazy import py3langid
+lazy import simplemma
+lazy from simplemma.strategies import DefaultDictionaryFactory, DefaultStrategy
+lazy from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+from echosql.corpus.tokens import Vocabulary, Words, take_words, word_keys
+from echosql.runtime import arrays
+from echosql.types import Array
+
+OTHER_CODES = frozendict(no="nb", hr="hbs", sr="hbs", bs="hbs")
+"""The languages that simplemma knows under another code than ISO 639-1's."""
+LONGEST = 60
+"""A word of more letters is its own lemma."""
+
+
+def dictionary_for(language: str) -> str | None:
+    """simplemma's code for a language tag such as ``en-GB``; None if it has no dictionary."""
+    code = language.lower().replace("_", "-").partition("-")[0]
+    code = OTHER_CODES.get(code, code)
+    return code if code in SUPPORTED_LANGUAGES else None
+
+
+def language_of(texts: Iterable[str]) -> str:
+    """The ISO 639-1 code of the language that some texts are mostly in."""
+    return str(py3langid.classify("\n".join(texts))[0])
+
+
+@cache
+def _lemmatiser() -> simplemma.Lemmatizer:
+    factory = DefaultDictionaryFactory(cache_max_size=4)
+    return simplemma.Lemmatizer(lemmatization_strategy=DefaultStrategy(dictionary_factory=factory))
+
+
+def release_dictionaries() -> None:
+    """Free the dictionaries, of which Finnish takes 430 MB. They are loaded again on demand."""
+    _lemmatiser.cache_clear()
+
+
+class Lemmas:
+    """The lemmas of one language, with those of a vocabulary worked out in advance.
+
+    Word ``keys[i]`` has the lemma ``spelled[i]``. Only another word loads the dictionary.
+    """
+
+    def __init__(self, language: str, keys: Array, spelled: Words) -> None:
+        self.language, self.spelled = language, spelled
+        self.known = Vocabulary(len(keys) + 1)
+        self.known.add(keys)
+
+    @staticmethod
+    def empty(language: str) -> Lemmas:
+        """With no word worked out yet."""
+        return Lemmas(language, np.zeros(0, np.uint64), arrays.utf8(arrays.strings([])))
+
+    def including(self, words: Words) -> Lemmas:
+        """The same, with these distinct words worked out too."""
+        keys = word_keys(words)
+        new = np.flatnonzero(self.known.find(keys) < 0)
+        spelled = _joined(self.spelled, self._look_up(take_words(words, new)))
+        return Lemmas(self.language, np.append(self.known.keys, keys[new]), spelled)
+
+    def of(self, words: Words) -> Words:
+        """Each word's lemma, in lower case."""
+        numbers = self.known.find(word_keys(words))
+        if (new := numbers < 0).all():
+            return self._look_up(words)
+        known = take_words(self.spelled, numbers[~new])
+        if not new.any():
+            return known
+        both = _joined(known, self._look_up(take_words(words, np.flatnonzero(new))))
+        return take_words(both, np.argsort(np.argsort(new, kind="stable")))
+
+    def _look_up(self, words: Words) -> Words:
+        lemmas = [
+            _lemmatiser().lemmatize(word, self.language).casefold()
+            if 2 < len(word) <= LONGEST and word.isalpha()
+            else word
+            for word in arrays.arrow_strings(*words).to_pylist()
+        ]
+        return arrays.utf8(arrays.strings(lemmas))
+
+
+def _joined(first: Words, second: Words) -> Words:
+    return np.append(first[0], first[0][-1] + second[0][1:]), np.append(first[1], second[1])

@@ -1,0 +1,43 @@
+"""How many training documents a class has, and how long the document is."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from echosql.methods.echo.ranked.inputs import Batch
+from echosql.methods.echo.ranked.source import Account, Column, Shortlist, Source
+from echosql.methods.echo.ranked.state import Arrays, Saved
+from echosql.types import Array, Change
+
+
+class Sizes(Source):
+    """A length outside the usual range counts as its end, since the ranker has seen no other."""
+
+    name = "size"
+    columns = frozendict(size=Column(1), length=Column(1))
+
+    def applies(self) -> bool:
+        return True
+
+    def fit(self) -> None:
+        lengths = self.corpus.documents.lengths[self.inputs.is_labelled]
+        self.usual = np.quantile(lengths, (0.002, 0.998)) if len(lengths) else np.zeros(2)
+
+    def save(self) -> Arrays:
+        return {"lengths": self.usual}
+
+    def load(self, saved: Saved) -> None:
+        self.usual = np.abs(saved.array("lengths", np.float64, (2,)))
+
+    def update(self, saved: Saved, change: Change) -> Arrays:
+        return {}
+
+    def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
+        out[:, row] = shortlist.sizes
+        out[:, row + 1] = np.minimum(np.maximum(batch.block.lengths, self.usual[0]), self.usual[1])[
+            :, None
+        ]
+
+    def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
+        n = int(self.corpus.class_sizes[target])
+        return Account(f"It has {n or 'no'} training document{'s' * (n != 1)}")
