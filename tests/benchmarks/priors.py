@@ -7,6 +7,7 @@ logistic regression over all tasks of a kind then gives the weights that the sou
 """
 
 import argparse
+import math
 import pickle
 from pathlib import Path
 
@@ -69,7 +70,14 @@ def gathered(given, options, tested, path):
         classes, x = map(np.concatenate, zip(*found, strict=True))
         labels = np.array([*corpus.labels.to_pylist(), None])[classes]
         truth = np.array([np.isin(a, b) for a, b in zip(labels, tested["labels"].to_pylist(), strict=True)])
-        columns = {name: x[:, row] for name, row in ensemble.layout.rows.items()}
+        columns = {"one": x[:, ensemble.layout.rows["one"]]}
+        for source in ensemble.sources:
+            share = math.prod(1 - it.subsumes for it in ensemble.sources if it is not source)
+            owned = [name for name, it in ensemble.layout.owners.items() if it == source.name]
+            for name in owned:
+                floor = math.log(source.constants.get(f"{name}_floor", 1))
+                columns[name] = share * (x[:, ensemble.layout.rows[name]] - floor)
+            columns[f"one of {source.name}"] = share * columns["one"]
         return method.settings.single_label, columns, classes >= 0, truth
 
 
@@ -86,7 +94,7 @@ def estimate(found, names):
         ]
     )
     real, truth = (np.concatenate([padded(task[at]) for task in found]) for at in (2, 3))
-    least = np.where(np.array(names) == "one", -np.inf, 0)
+    least = np.where(np.char.startswith(names, "one"), -np.inf, 0)
     weights = maximum_a_posteriori(x, np.where(real, 0, -np.inf), truth, np.ones(len(x)), found[0][0], least)
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
@@ -99,8 +107,13 @@ def main():
     for name, given, settings, rest in tasks(options.data):
         found[name] = gathered(given, settings, rest[-TESTED:], options.work / "priors.duckdb")
     (options.work / "priors.pickle").write_bytes(pickle.dumps(found))
-    names = ["one", *(name for kind in sources.kinds().values() for name in kind.prior)]
     for single in (True, False):
+        names = ["one"] + [
+            f"one of {kind.name}" if name == "one" else name
+            for kind in sources.kinds().values()
+            for name, weights in kind.prior.items()
+            if weights[not single]
+        ]
         some = [task for task in found.values() if task[0] == single]
         print("One label" if single else "Several labels", estimate(some, names))
 

@@ -4,6 +4,7 @@ With no examples it is the prior. With few, its linear layer moves as far as the
 many, the hidden layers are trained too.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from echosql.types import Array
 
 STEP = np.float32(2**-10)
 """A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
-BIAS = (1.0, -2.0)
+BIAS = (-1.7, -7.2)
 """The prior weight of the constant: with one label a document, and with several."""
 SOURCE_SPREAD, COLUMN_SPREAD, BIAS_SPREAD = 0.4, 0.15, 1.5
 """The prior's standard deviations: of the factor on a source's whole prior, of one standardised
@@ -52,11 +53,18 @@ class Sample(NamedTuple):
 
 
 def prior(layout: Layout, sources: Sequence[Source], single_label: bool) -> Ranker:
-    """The ranker that has seen no example: a linear layer of the sources' own weights."""
+    """The ranker that has seen no example: a linear layer of the sources' own weights.
+
+    A logarithm is measured from its floor, so that no evidence weighs as much as no source.
+    """
     _, layers = Layers.zeros(len(layout))
-    for weights in ({"one": BIAS}, *(source.prior for source in sources)):
-        for name, pair in weights.items():
-            layers.linear[0, layout.rows[name]] = pair[not single_label]
+    linear, one = layers.linear[0], layout.rows["one"]
+    linear[one] = BIAS[not single_label]
+    for source in sources:
+        share = math.prod(1 - other.subsumes for other in sources if other is not source)
+        for name, pair in source.prior.items():
+            linear[layout.rows[name]] += (weight := share * pair[not single_label])
+            linear[one] -= weight * math.log(source.constants.get(f"{name}_floor", 1))
     return Ranker(layout, layers, single_label)
 
 

@@ -67,7 +67,9 @@ class Source(ABC):
     """The rows that ``fill`` writes, in order. No other source may use these names."""
     prior: ClassVar[Mapping[str, tuple[float, float]]] = {}
     """The ranker's weights for some columns before it has seen any data: where a document has one
-    label, and where it may have several."""
+    label, and where it may have several. ``one`` adds to the bias."""
+    subsumes: ClassVar[float] = 0.0
+    """The share by which the other sources' priors shrink, since it reads what they read."""
     typical: ClassVar[tuple[str, ...]] = ()
     """Columns that tell how like a class's members a text is, whatever the other classes are."""
     defaults: ClassVar[Mapping[str, float]] = {}

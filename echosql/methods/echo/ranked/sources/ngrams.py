@@ -40,11 +40,11 @@ class NGrams(Source):
 
     name = "ngrams"
     columns = frozendict(ngrams=Column(gap=True))
-    prior = frozendict(ngrams=(4.0, 3.0))
+    prior = frozendict(ngrams=(5.6, 7.3), ngrams_gap=(0.7, 2.9), one=(-0.8, 1.9))
     defaults = frozendict(
         window=12, stem=4, longest=4, word_share=0.125, pair_share=0.325, letter_share=0.55
     )
-    share, turn = 24, 10
+    share, turn, subsumes = 24, 10, 0.6
 
     @classmethod
     def memory(cls, size: Size) -> int:

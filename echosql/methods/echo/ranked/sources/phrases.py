@@ -36,16 +36,17 @@ class Mentions(Source):
     columns = frozendict(
         phrase=Column(0.01, relative=True),
         phrase_found=Column(),
-        phrase_count=Column(),  # A logarithm, as are the links, words, rarity and precision.
+        phrase_count=Column(),  # From 0 for one mention towards 1.
         phrase_early=Column(),
         phrase_spread=Column(),  # From the first mention to the last, as a share of the text.
         phrase_free=Column(),  # The share of mentions that are not inside a longer name.
         phrase_links=Column(),  # Broader, narrower and related classes that are mentioned too.
-        phrase_words=Column(),
+        phrase_words=Column(),  # Of the name. This and the rest are logarithms.
+        phrase_letters=Column(),
         phrase_rarity=Column(),  # Less, the more documents mention the class.
         phrase_precision=Column(),  # Its odds of being right when found, over the usual odds.
     )
-    prior = frozendict(phrase=(0.3, 0.8), phrase_links=(0.3, 0.3))
+    prior = frozendict(phrase=(0.05, 0.45), phrase_count=(0.0, 2.1), phrase_letters=(0.0, 0.4), phrase_rarity=(2.0, 1.6), phrase_precision=(0.3, 0.3), phrase_links=(0.2, 0.3))
     defaults = frozendict(short_name=6, smoothing=3)
     share, turn = 8, 20
 
@@ -80,7 +81,7 @@ class Mentions(Source):
             words / sharing * np.minimum(letters / max(self.constants["short_name"], 1), 1) ** 2
         )
         spans = arrays.offsets_of(np.bincount(self.phrases.numbers[names], None, self.phrases.size))
-        facts = np.stack([factors + 1e-6, np.log(words)], axis=1, dtype=np.float32)
+        facts = np.stack([factors + 1e-6, np.log(words), np.log(letters.clip(4, 16) / 4)], axis=1, dtype=np.float32)
         self._named, self._names, self._links = (
             (spans, texts.classes[names], facts),
             names,

@@ -15,6 +15,7 @@ class Sizes(Source):
 
     name = "size"
     columns = frozendict(size=Column(1), length=Column(1))
+    prior = frozendict(size=(0.0, 0.4))
 
     def applies(self) -> bool:
         return True

@@ -38,7 +38,7 @@ class Svm(Source):
 
     name = "svm"
     columns = frozendict(margin=Column(gap=True))
-    prior = frozendict(margin=(2.0, 2.0))
+    prior = frozendict(margin_gap=(0.7, 0.3))
 
     @classmethod
     def memory(cls, size: Size) -> int:

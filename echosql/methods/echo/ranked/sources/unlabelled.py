@@ -24,8 +24,8 @@ class Unlabelled(Source):
     """The cosine, on the axes of the whole corpus, with a class's documents and its names."""
 
     name = "unlabelled"
-    columns = frozendict(place=Column(gap=True), place_of_long=Column())
-    prior = frozendict(place=(3.0, 2.0), place_of_long=(4.0, 0.0))
+    columns = frozendict(place=Column(gap=True))
+    prior = frozendict(place=(3.1, 1.5), place_gap=(5.7, 2.0))
     typical = ("place",)
 
     def applies(self) -> bool:
@@ -35,8 +35,7 @@ class Unlabelled(Source):
         n, self._words = self.corpus.size.documents, self.inputs.space.known[:, 0]
         background = self._vectors(self.corpus.take(background_rows(n, self.inputs.settings.seed)))
         reach, size = np.bincount(background.features), len(background.offsets) - 1
-        self.long = np.array([len(background.features) > LONG * size])
-        scales = 1.0 * (reach <= COMMON * size) if self.long[0] else None
+        scales = 1.0 * (reach <= COMMON * size) if len(background.features) > LONG * size else None
         axes = CorpusAxes.fit(
             background, usual_axes(self.n_classes), self.inputs.settings.seed, scales
         )
@@ -85,10 +84,10 @@ class Unlabelled(Source):
     def save(self) -> Arrays:
         names = ("features", "steps", "loadings", "centre", "scales")
         axes = {name: vars(self.axes)[name] for name in names}
-        return axes | {"long": self.long, "sums": centroids.compact(self.sums)}
+        return axes | {"sums": centroids.compact(self.sums)}
 
     def load(self, saved: Saved) -> None:
-        self._words, self.long = self.inputs.space.known[:, 0], saved.array("long", bool, (1,))
+        self._words = self.inputs.space.known[:, 0]
         features = saved.array("features", np.int64, below=self.inputs.space.size)
         centre = saved.array("centre", np.float64)
         self.axes = CorpusAxes(
@@ -107,7 +106,6 @@ class Unlabelled(Source):
 
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
         centroids.cosines(self._places(batch.block), self.sums, batch, shortlist, out, row)
-        out[:, row + 1] = out[:, row] * self.long
 
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
         if "place" not in values:
