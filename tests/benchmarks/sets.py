@@ -11,10 +11,12 @@ import pyarrow.parquet as pq
 
 from echosql import resources
 from echosql.corpus.tokens import Tokeniser
-from echosql.methods.echo.ranked.vectors import PAIRS, PIECES
+from echosql.methods.echo.ranked.vectors import CONSTANTS
 from echosql.runtime.arrays import arrow_strings
 
 SETS = ("tibsid", "rvk", "ddc", "yso-en", "wordnet", "20ng", "lshtc1")
+PAIRS, PIECE = int(CONSTANTS["pairs"]), int(CONSTANTS["piece"])
+PIECES = ((0, PIECE, PIECE), (-PIECE, None, PIECE))
 
 
 @dataclass(frozen=True)
