@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-
 from echosql.corpus import Corpus
 from echosql.learning.folds import Groups
 from echosql.runtime.budget import Size

@@ -39,10 +39,21 @@ def tasks(data):
         for size in sizes:
             yield f"{name} {size}", rows[:size], {"names": data / name / "names.tsv"}, rows[size:]
     rows = read(data / "wordnet")
-    large = [it["values"] for it in pc.value_counts(pc.list_flatten(rows["labels"])).to_pylist() if it["counts"] > 50]
-    glosses = {row["id"]: row["text"].split("\n") for row in rows.to_pylist() if row["id"] in set(large)}
-    members = pa.Table.from_pylist([it for it in rows.to_pylist() if it["labels"][0] in glosses and len(it["labels"]) == 1])
-    described = [{"label": label, "name": text[0], "description": text[-1]} for label, text in glosses.items()]
+    large = [
+        it["values"]
+        for it in pc.value_counts(pc.list_flatten(rows["labels"])).to_pylist()
+        if it["counts"] > 50
+    ]
+    glosses = {
+        row["id"]: row["text"].split("\n") for row in rows.to_pylist() if row["id"] in set(large)
+    }
+    members = pa.Table.from_pylist(
+        [it for it in rows.to_pylist() if it["labels"][0] in glosses and len(it["labels"]) == 1]
+    )
+    described = [
+        {"label": label, "name": text[0], "description": text[-1]}
+        for label, text in glosses.items()
+    ]
     for size in (0, 1):
         given, rest = shots(members, size, seed=9)
         yield f"wordnet {size} described", given, {"names": pa.Table.from_pylist(described)}, rest
@@ -69,7 +80,9 @@ def gathered(given, options, tested, path):
         found = [ensemble.gather(Batch(ensemble.inputs, it)) for it in blocks.pieces([block], 128)]
         classes, x = map(np.concatenate, zip(*found, strict=True))
         labels = np.array([*corpus.labels.to_pylist(), None])[classes]
-        truth = np.array([np.isin(a, b) for a, b in zip(labels, tested["labels"].to_pylist(), strict=True)])
+        truth = np.array(
+            [np.isin(a, b) for a, b in zip(labels, tested["labels"].to_pylist(), strict=True)]
+        )
         columns = {"one": x[:, ensemble.layout.rows["one"]]}
         for source in ensemble.sources:
             share = math.prod(1 - it.subsumes for it in ensemble.sources if it is not source)
@@ -95,7 +108,9 @@ def estimate(found, names):
     )
     real, truth = (np.concatenate([padded(task[at]) for task in found]) for at in (2, 3))
     least = np.where(np.char.startswith(names, "one"), -np.inf, 0)
-    weights = maximum_a_posteriori(x, np.where(real, 0, -np.inf), truth, np.ones(len(x)), found[0][0], least)
+    weights = maximum_a_posteriori(
+        x, np.where(real, 0, -np.inf), truth, np.ones(len(x)), found[0][0], least
+    )
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 

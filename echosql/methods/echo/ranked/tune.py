@@ -1,7 +1,6 @@
 """Chooses the settings: some follow from the corpus, and the echo's are found by leave-one-out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa

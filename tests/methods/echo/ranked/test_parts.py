@@ -4,16 +4,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from echosql.kernels.margins import BIAS
+from echosql.methods.echo.ranked.evidence import HEIGHT, ROW, ROWS
+from echosql.methods.echo.ranked.neighbours import Index
+from echosql.methods.echo.ranked.topics import Topics
 from scipy.sparse import random_array
 from sklearn.svm import LinearSVC
 
-from echosql.kernels.margins import BIAS
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.ranked import decide, margins
-from echosql.methods.echo.ranked.evidence import HEIGHT, ROW, ROWS
-from echosql.methods.echo.ranked.neighbours import Index
 from echosql.methods.echo.ranked.ranker import Ranker
-from echosql.methods.echo.ranked.topics import Topics
 from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime.runner import Runner
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from echosql.kernels.shortlist import pick
 from echosql.kernels.wiring import Query
 from echosql.learning.folds import scramble
-from echosql.methods.echo import connections, distributions, explain, network
+from echosql.methods.echo import connections, distributions, explain
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.ranked import tune

@@ -46,7 +46,14 @@ class Mentions(Source):
         phrase_rarity=Column(),  # Less, the more documents mention the class.
         phrase_precision=Column(),  # Its odds of being right when found, over the usual odds.
     )
-    prior = frozendict(phrase=(0.05, 0.45), phrase_count=(0.0, 2.1), phrase_letters=(0.0, 0.4), phrase_rarity=(2.0, 1.6), phrase_precision=(0.3, 0.3), phrase_links=(0.2, 0.3))
+    prior = frozendict(
+        phrase=(0.05, 0.45),
+        phrase_count=(0.0, 2.1),
+        phrase_letters=(0.0, 0.4),
+        phrase_rarity=(2.0, 1.6),
+        phrase_precision=(0.3, 0.3),
+        phrase_links=(0.2, 0.3),
+    )
     defaults = frozendict(short_name=6, smoothing=3)
     share, turn = 8, 20
 
@@ -81,7 +88,11 @@ class Mentions(Source):
             words / sharing * np.minimum(letters / max(self.constants["short_name"], 1), 1) ** 2
         )
         spans = arrays.offsets_of(np.bincount(self.phrases.numbers[names], None, self.phrases.size))
-        facts = np.stack([factors + 1e-6, np.log(words), np.log(letters.clip(4, 16) / 4)], axis=1, dtype=np.float32)
+        facts = np.stack(
+            [factors + 1e-6, np.log(words), np.log(letters.clip(4, 16) / 4)],
+            axis=1,
+            dtype=np.float32,
+        )
         self._named, self._names, self._links = (
             (spans, texts.classes[names], facts),
             names,
