@@ -59,16 +59,12 @@ def held_out(classifier: Classifier, width: int, command: str, *, raw: bool = Fa
     if kept is None or kept[0] != width:
         inform("Scoring each training document by parts of the model that never saw it.")
         ranking = method.held_out(width + (classifier.no_class >= 0), runner)
-        kept = _held_out[classifier] = width, ranking, _groups(classifier)
+        kept = _held_out[classifier] = width, ranking, method.groups(runner)
     ranking = kept[1] if raw else rankings.without(kept[1], classifier.no_class)
     outcome = Outcome.of(ranking, corpus.labelled, _classes(classifier), method.probabilistic)
     groups = np.unique(kept[2][outcome.rows], return_inverse=True)[1]
     # A correction has no vote, or it could vouch for itself through the copies that it changed.
     return Repeats(outcome, groups, ~corpus.corrected[outcome.rows])
-
-
-def _groups(classifier):
-    return np.arange(classifier.corpus.size.documents)
 
 
 def forecast(classifier: Classifier, width: int, by: str | None = None) -> Measured:
