@@ -29,8 +29,8 @@ MOST_LANGUAGES = 5
 MOST_FORM_FIELDS = 1000
 METADATA = "metadata_"
 
-public = APIRouter(prefix="/v1", route_class=routing.Open, tags=["Annif's API"])
-changing = APIRouter(prefix="/v1", route_class=routing.Changing, tags=["Annif's API"])
+public: APIRouter = APIRouter(prefix="/v1", route_class=routing.Open, tags=["Annif's API"])
+changing: APIRouter = APIRouter(prefix="/v1", route_class=routing.Changing, tags=["Annif's API"])
 
 
 class Given(BaseModel):

@@ -17,9 +17,9 @@ MOST_PREDICTED = 256
 MOST_EXPLAINED = 20
 TAGS = ["Beyond Annif"]
 
-public = APIRouter(route_class=routing.Open, tags=[*TAGS])
-private = APIRouter(prefix="/v1", route_class=routing.Private, tags=[*TAGS])
-changing = APIRouter(prefix="/v1", route_class=routing.Changing, tags=[*TAGS])
+public: APIRouter = APIRouter(route_class=routing.Open, tags=[*TAGS])
+private: APIRouter = APIRouter(prefix="/v1", route_class=routing.Private, tags=[*TAGS])
+changing: APIRouter = APIRouter(prefix="/v1", route_class=routing.Changing, tags=[*TAGS])
 
 Id = Annotated[str, Field(max_length=1000, pattern=r"^[^\s](.*[^\s])?$")]
 

@@ -138,7 +138,7 @@ class Changing(Private):
     changes = True
 
 
-NEEDS_TOKEN = {"security": [{"bearer": []}, {"basic": []}]}
+NEEDS_TOKEN: dict[str, object] = {"security": [{"bearer": []}, {"basic": []}]}
 """The ``openapi_extra`` of a protected route."""
 
 
