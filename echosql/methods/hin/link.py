@@ -1,15 +1,5 @@
-"""The methods that take a document's links as flat features."""
+"""Moved to ``variants``."""
 
-from echosql.methods.hin.learners.linear import LinearClassifier
-from echosql.methods.hin.method import HinMethod
-from echosql.methods.hin.settings import LinkNaiveBayesSettings, LinkSvmSettings
+from echosql.methods.hin.variants import LinkNaiveBayes, LinkSvm
 
-
-class LinkNaiveBayes(HinMethod):
-    settings_type = LinkNaiveBayesSettings
-    classifier_type = LinearClassifier
-
-
-class LinkSvm(HinMethod):
-    settings_type = LinkSvmSettings
-    classifier_type = LinearClassifier
+__all__ = ["LinkNaiveBayes", "LinkSvm"]

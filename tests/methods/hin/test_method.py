@@ -210,6 +210,7 @@ def test_the_memory_limit_counts_the_lists_of_a_model(fitted, tmp_path):
         ("hin", "UPDATE stored_meta_paths SET kind = NULL"),
         ("hin", "UPDATE stored_phrases SET phrase = NULL"),
         ("link-nb", "UPDATE stored_feature_weights SET feature_id = -5"),
+        ("hin", "UPDATE stored_triples SET relation = NULL"),
         ("link-nb", "DELETE FROM stored_decision"),
         ("link-nb", "DELETE FROM stored_entities WHERE entity_id = 3"),
         ("knowsim-svm", "UPDATE stored_support SET nodes = [1000000], counts = [1]"),
@@ -222,6 +223,38 @@ def test_a_damaged_table_is_an_error(fitted, method, damage, tmp_path):
         connection.execute(damage)
     with pytest.raises(ModelError, match="damaged"):
         echosql.load(path).predict(["pear"])
+
+
+def test_no_number_of_labels_or_of_ranked_classes_is_cut_off(tmp_path):
+    many = [f"class{number}" for number in range(70)]
+    rows = [("apple pie", many), ("pear tart", [f"other{number}" for number in range(40)])]
+    rows = [(f"{text} {corpora.word(at)}", labels) for at in range(10) for text, labels in rows]
+    model = fruit.train(tmp_path, "none", tuple(map(list, zip(*rows, strict=True))))
+    (found,) = model.predict(["apple pie"], k=100).to_pylist()
+    assert (sorted(found["predicted"]), len(found["ranking"])) == (sorted(many), 100)
+
+
+def test_documents_without_text_keep_their_mentions_through_a_refit(model, tmp_path):
+    with duckdb.connect(path := copy(model, tmp_path)) as connection:
+        connection.execute("DELETE FROM stored_contents")
+    old = echosql.load(path)
+    old.learn([{"id": "new", "text": "a quince is a fruit", "label": "food"}])
+    old.forget("food0")
+    others = "WHERE id NOT IN ('new', 'food0')"
+    for view in ("mentions", "relations"):
+        assert fruit.rows(old, f"FROM {view} {others}") == fruit.rows(
+            model, f"FROM {view} {others}"
+        )
+    assert fruit.rows(old, "SELECT id FROM relations") == [("food1",), ("new",)]
+
+
+def test_entities_get_no_share_among_many_long_texts(tmp_path, kb):
+    words = np.random.default_rng(0).integers(500, size=(200, 40))
+    long = [" ".join(map(corpora.word, row)) + ", pear, Oracle" for row in words]
+    labels = [["a"], ["b"], *[[]] * 198]
+    for texts, share in [(long, 0), ([text[-30:] for text in long], 0.3)]:
+        model = fruit.train(tmp_path, kb, (texts, labels))
+        assert model.classifier.method.settings.knowledge == share
 
 
 def test_short_texts_keep_the_words_that_only_one_of_them_has(tmp_path):

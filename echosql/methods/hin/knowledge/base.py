@@ -60,7 +60,7 @@ class KnowledgeBase:
 
     @property
     def n_entities(self) -> int:
-        return self.types.shape[0]
+        return int(self.types.shape[0])
 
     def network(self, is_word: Array, facts: tuple[Array, Array]) -> Network:
         """The network of these words, this knowledge, and further facts as heads and tails."""

@@ -40,8 +40,8 @@ class Matcher:
         self._has_senses = np.diff(base.senses.indptr) > 0
 
     def find(self, texts: Spelled) -> Spans:
-        """A phrase may be inflected if its last word is. Of matches of one length, that of the words
-        as they are written wins."""
+        """A phrase may be inflected if its last word is. Of matches of one length, that of the
+        words as they are written wins."""
         offsets = texts.tokens.offsets
         found, lengths = np.full(offsets[-1], -1, np.int32), np.zeros(offsets[-1], np.int32)
         for keys in texts.forms(self._language):

@@ -36,7 +36,8 @@ and they add only their errors. They then get no share unless tuning shows that 
 MANY_LABELS = 50
 """With so many for each class, the corpus path has less to add."""
 CENTRED_BIAS = 0.15
-"""The background's centre parts the classes better than their shares of a few labels do."""
+"""The scale of the SVMs' biases. Places are centred, so a boundary near 0 is better than one that
+is fitted to a few labels."""
 
 
 class HinLearner(Learner[HinSettings]):
@@ -55,7 +56,7 @@ class HinLearner(Learner[HinSettings]):
         )
         return int(walks + places) + BYTES_A_WEIGHT * size.terms * size.classes
 
-    def study(self, network: Network, background: csr_array) -> None:
+    def find_features(self, network: Network, background: csr_array) -> None:
         settings, found = self.settings, tables.frequencies(background)
         entities = found[network.n_terms :].sum()
         words = found[: network.n_terms][network.is_word].sum()

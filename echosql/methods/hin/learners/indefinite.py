@@ -81,7 +81,10 @@ class Spectrum:
 
     def positive_part(self, v: Array, rho: float) -> Array:
         """v without the directions that the proxy clips, so that rows of K₀ can be scored."""
-        return v - self.vectors @ negative_part(self.values, v @ self.vectors, 1 / (4 * rho))[2]
+        kept: Array = (
+            v - self.vectors @ negative_part(self.values, v @ self.vectors, 1 / (4 * rho))[2]
+        )
+        return kept
 
 
 def prepared(matrix: Array) -> Definite | Spectrum:
@@ -136,16 +139,16 @@ class Problem:
         members = -np.sort(-point.gradient[self.signs > 0])
         others = -np.sort(-point.gradient[self.signs < 0])
         pairs = members[: len(others)] + others[: len(members)]
-        return self.cost * np.maximum(pairs, 0).sum() - point.gradient @ point.alpha
+        return float(self.cost * np.maximum(pairs, 0).sum() - point.gradient @ point.alpha)
 
     def bias(self, point: Point) -> float:
         residuals = self.signs * point.gradient
         at_zero, at_cost = point.alpha < 1e-8 * self.cost, point.alpha > (1 - 1e-8) * self.cost
         free = ~(at_zero | at_cost)
         if free.any():
-            return residuals[free].mean()
+            return float(residuals[free].mean())
         from_below = at_zero == (self.signs > 0)
-        return (residuals[from_below].max() + residuals[~from_below].min()) / 2
+        return float((residuals[from_below].max() + residuals[~from_below].min()) / 2)
 
 
 def nesterov(problem: Problem) -> Iterator[Point]:

@@ -42,6 +42,7 @@ def knowsim_paths(network: Network, counts: csr_array, settings: KnowSimSettings
 
 
 def _installed_memory() -> int | None:
+    """The machine's memory in bytes, where the system tells."""
     if not hasattr(os, "sysconf"):
         return None
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -79,7 +80,7 @@ class KnowSimLearner[S: KnowSimSettings](Learner[S]):
         coefficients = 30 * size.documents * size.classes
         return 100 * size.entries + cls._kernel_bytes(size.documents) + coefficients
 
-    def study(self, network: Network, background: csr_array) -> None:
+    def find_features(self, network: Network, background: csr_array) -> None:
         counts, size = self.counts, self.counts.shape[0]
         paths = knowsim_paths(network, counts, self.settings)
         self.features = Features.of(paths, counts, Form.of(self.settings))
@@ -95,6 +96,7 @@ class KnowSimLearner[S: KnowSimSettings](Learner[S]):
         return {"cost": (USUAL_COST, 1.0, 10.0, 0.3)}
 
     def trainer(self, kernel: Array, settings: S) -> svm.Trainer:
+        """What trains one class's machine on a documents × documents kernel."""
         return svm.kernel_svm(kernel, settings.cost or USUAL_COST)
 
     def _machines(self, kernel: Array, targets: Array, settings: S) -> Machines:

@@ -25,7 +25,8 @@ from echosql.types import Array
 
 FOLDS = 5
 TUNING_WORK = 50_000
-"""Documents × classes × folds that judging one candidate may take, though it takes one fold."""
+"""A candidate is judged on as many folds as keep documents × classes × folds under this, and on
+at least one."""
 USUAL_NODES = 300
 MOST_TO_TUNE = 100_000
 """Documents × classes. Past this, each setting takes its first candidate."""
@@ -33,7 +34,7 @@ MOST_TARGETS = 20_000_000
 MOST_WEIGHTS = 100_000_000
 BYTES_A_WEIGHT = 40
 USUAL_SLOPE = 4.0
-"""What calibration assumes until the held-out documents say otherwise."""
+"""The factor from decision values to logits, until held-out documents show a better one."""
 
 
 def folds(counts: csr_array, strata: Array, seed: int) -> Array:
@@ -46,11 +47,13 @@ def folds(counts: csr_array, strata: Array, seed: int) -> Array:
 
 
 class Learner[S: NetworkSettings](ABC):
-    """Does the work that needs no labels once, and then trains on any subset of the documents."""
+    """Trains one method. Its features need no labels, so they are found once for all the folds."""
 
     probabilistic: ClassVar[bool] = False
     least_to_tune: ClassVar[int] = 30
+    """With fewer labelled documents, each setting takes its usual value."""
     most_in_folds: ClassVar[int] = 10**9
+    """Tuning uses a sample of so many labelled documents."""
 
     def __init__(
         self, network: Network, counts: csr_array, labels: csr_array, settings: S, runner: Runner
@@ -60,10 +63,10 @@ class Learner[S: NetworkSettings](ABC):
         self.counts, self.targets = counts[labelled], labels[labelled].astype(bool).toarray()
         self.most_labels = int(np.diff(labels.indptr).max())
         self.settings, self.runner = settings, runner
-        self.study(network, counts)
+        self.find_features(network, counts)
 
     @abstractmethod
-    def study(self, network: Network, background: csr_array) -> None:
+    def find_features(self, network: Network, background: csr_array) -> None:
         """Find the features, from all the documents but without their labels."""
 
     @classmethod  # noqa: B027
@@ -140,11 +143,11 @@ class Learner[S: NetworkSettings](ABC):
         tuning = free and self.can_tune
         decision = Decision(USUAL_SLOPE * self.probabilistic, 0.0, 0.5 * self.probabilistic, most)
         if (tuning or self.probabilistic or most > 1) and (splits := self._splits()):
-            judge = cache(partial(self._judge, splits, decision))
+            held_out = cache(partial(self._held_out_loss, splits, decision))
             if tuning:
                 ladders = {name: sorted(values) for name, values in free.items()}
-                best = climb(lambda values: -judge(values)[0], best, ladders)
-            decision = judge(best)[1]
+                best = climb(lambda values: -held_out(values)[0], best, ladders)
+            decision = held_out(best)[1]
         settings = self._with(best)
         classifier, biases = self.finish(settings)
         return Trained(classifier, classes, biases, decision), settings
@@ -154,7 +157,8 @@ class Learner[S: NetworkSettings](ABC):
         return replace(self.settings, **changes)
 
     def _splits(self) -> list[tuple[Array, Array]]:
-        """Rows to train on and rows to judge by. A row is no test if its classes were unseen."""
+        """For each fold, the rows to train on and those held out. A row is not held out if no
+        training row has any of its classes."""
         seed, targets = self.settings.seed, self.targets
         rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: self.most_in_folds])
         fold = folds(self.counts[rows], targets[rows].argmax(axis=1), seed)
@@ -168,7 +172,7 @@ class Learner[S: NetworkSettings](ABC):
         work = targets.size * max(1, self.counts.nnz // (USUAL_NODES * len(targets)))
         return splits[: max(1, TUNING_WORK // work)]
 
-    def _judge(
+    def _held_out_loss(
         self, splits: list[tuple[Array, Array]], usual: Decision, values: Values
     ) -> tuple[float, Decision]:
         """The held-out loss, and the rule of decision that suits the held-out documents."""
@@ -193,10 +197,10 @@ def calibrate(decisions: Array, truth: Array, usual: Decision) -> tuple[float, D
     def loss(parameters: Array) -> float:
         logits = usual.slope * np.exp(parameters[0]) * decisions + parameters[1]
         if usual.most > 1:
-            misfit = np.logaddexp(0, np.where(truth, -logits, logits)).sum()
+            misfit: float = np.logaddexp(0, np.where(truth, -logits, logits)).sum()
         else:
             misfit = -log_softmax(logits, axis=1)[truth].sum()
-        return (misfit + parameters @ parameters) / len(truth)
+        return (misfit + float(parameters @ parameters)) / len(truth)
 
     found = minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-5, 5), (-20, 20)])
     return found.fun, replace(usual, slope=usual.slope * np.exp(found.x[0]), intercept=found.x[1])

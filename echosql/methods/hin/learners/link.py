@@ -35,7 +35,7 @@ def link_feature(path: MetaPath, totals: Array) -> MetaPath:
 class LinkLearner[S: LinkSettings](Learner[S]):
     """What the two link-based methods share: flat features, and the weight of the links."""
 
-    def study(self, network: Network, background: csr_array) -> None:
+    def find_features(self, network: Network, background: csr_array) -> None:
         counts, settings, form = self.counts, self.settings, Form.of(self.settings)
         flat = [network.word_path()]
         if settings.features != "words" and network.n_nodes > network.n_terms:

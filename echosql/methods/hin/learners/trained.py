@@ -48,6 +48,8 @@ def unranked(size: int, width: int) -> Ranking:
 
 @dataclass(frozen=True)
 class Trained:
+    """A machine for each class that has documents."""
+
     classifier: Classifier
     classes: Array
     """Each machine's class, in the order of the labels, which settles ties."""
@@ -55,14 +57,16 @@ class Trained:
     decision: Decision
 
     def width(self, k: int) -> int:
+        """How many classes to rank: ``k``, or as many as one training document has labels."""
         return min(max(k, self.decision.most), len(self.classes))
 
     def decide(self, counts: csr_array) -> Array:
-        """documents × machines"""
+        """The decision values, documents × machines, from documents × nodes."""
         return self.classifier.decide(counts) + self.biases
 
     def rank(self, counts: csr_array, width: int) -> Ranking:
-        """A document that has no node from which a walk starts gets no classes."""
+        """The best ``width`` classes for documents × nodes. A document gets none if it has no word
+        or entity that the model knows."""
         ranking = unranked(counts.shape[0], width)
         known = np.flatnonzero(counts @ np.diff(self.classifier.features.forth.indptr))
         step = max(1, CELLS // max(self.classifier.breadth, len(self.classes)))

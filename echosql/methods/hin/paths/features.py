@@ -1,4 +1,8 @@
-"""Half meta-paths side by side: one sparse map from a document's nodes to its features."""
+"""Turns a document's counts of words and entities into counts of walks along meta-paths.
+
+A walk between two documents is cut at its middle node. Each document's half is a feature, so the
+number of walks between two documents is the inner product of their features.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +30,8 @@ def damped(counts: csr_array) -> csr_array:
 
 def idf(counts: csr_array) -> Array:
     """ln((1 + N) / (1 + df)) + 1 for each node."""
-    return np.log((1 + counts.shape[0]) / (1 + tables.frequencies(counts))) + 1
+    rarity: Array = np.log((1 + counts.shape[0]) / (1 + tables.frequencies(counts))) + 1
+    return rarity
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Form:
     """How walks are counted."""
 
     damped: bool
+    """Whether a count n enters as 1 + ln n."""
     unit: bool
     """Whether each path's features are scaled to unit length, which makes its kernel a cosine."""
 
@@ -53,6 +59,7 @@ class Features:
 
     form: Form
     names: list[str]
+    """This and the next four fields have a value for each path."""
     kinds: list[str]
     weights: Array
     laplacian_scores: Array
@@ -61,14 +68,15 @@ class Features:
     path_ids: Array
     """Each feature's path."""
     middles: Array
+    """Each feature's middle node, or ``ANY_DOCUMENT``."""
     forth: csr_array
-    """nodes × features"""
+    """nodes × features: the worth of the step from a node to a middle node."""
     back: csr_array
-    """As ``forth``, with the same entries."""
+    """The same for the second half of a walk. It differs from ``forth`` only on odd paths."""
 
     @staticmethod
     def of(paths: list[MetaPath], counts: csr_array, form: Form) -> Features:
-        """The paths' middle nodes that enough of these documents reach."""
+        """A feature for each middle node that enough documents reach, of documents × nodes."""
         steps = arrays.offsets_of(np.array([len(path.sources) for path in paths]))
         each = ((path.sources, path.middles, path.forth, path.back) for path in paths)
         sources, middles, forth, back = map(np.concatenate, zip(*each, strict=True))
@@ -107,7 +115,8 @@ class Features:
     @cached_property
     def is_link(self) -> Array:
         """Whether each feature is a link feature."""
-        return self.middles == ANY_DOCUMENT
+        links: Array = self.middles == ANY_DOCUMENT
+        return links
 
     def inputs(self, counts: csr_array) -> csr_array:
         """The counts as they enter the walks."""
@@ -128,15 +137,16 @@ class Features:
         return forth, back
 
     def _n_cells(self, half: csr_array) -> int:
-        return half.shape[0] * len(self.names)
+        return int(half.shape[0] * len(self.names))
 
     def _cells(self, half: csr_array) -> Array:
         """For each entry, its document and its path, as one number."""
         rows = arrays.rows_of(half.indptr).astype(np.int64)
-        return rows * len(self.names) + self.path_ids[half.indices]
+        cells: Array = rows * len(self.names) + self.path_ids[half.indices]
+        return cells
 
     def values(self, counts: csr_array) -> csr_array:
-        """documents × features"""
+        """The features of documents × nodes, as documents × features."""
         return self.halves(counts)[0]
 
     def save(self, store: Store) -> None:

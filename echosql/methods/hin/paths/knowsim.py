@@ -40,7 +40,8 @@ class KnowSim:
     def __call__(self, counts: csr_array) -> Array:
         """The similarity of each of these documents to each j."""
         forth, _, broadness = self._walks(counts)
-        return (forth @ self._returns).toarray() * self._normalisers(broadness)
+        similarities: Array = (forth @ self._returns).toarray() * self._normalisers(broadness)
+        return similarities
 
     def contributions(self, counts: csr_array, coefficients: Array) -> tuple[Array, Array]:
         """One document's features, and the part of each in Σ_j coefficient_j K(x, j)."""
@@ -64,11 +65,12 @@ class KnowSimClassifier:
     @property
     def breadth(self) -> int:
         """As ``LinearClassifier.breadth``."""
-        return self.coefficients.shape[1]
+        return int(self.coefficients.shape[1])
 
     def decide(self, counts: csr_array) -> Array:
         """documents × machines, without the biases."""
-        return (self.coefficients @ self.kernel(counts).T).T
+        decisions: Array = (self.coefficients @ self.kernel(counts).T).T
+        return decisions
 
     def contributions(self, counts: csr_array, machine: int) -> tuple[Array, Array, Array, float]:
         """As ``LinearClassifier.contributions``."""

@@ -79,7 +79,7 @@ class Network:
 
     @property
     def n_nodes(self) -> int:
-        return self.n_terms + self.triples.shape[0]
+        return int(self.n_terms + self.triples.shape[0])
 
     def word_path(self) -> MetaPath:
         words = np.flatnonzero(self.is_word)

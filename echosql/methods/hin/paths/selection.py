@@ -35,7 +35,8 @@ def laplacian_scores(table: Array, neighbours: int) -> Array:
     centred = table - degrees @ table / degrees.sum()
     spread = degrees @ centred**2
     agreement = (centred * (graph @ centred)).sum(axis=0)
-    return 1 - agreement * tables.inverse(np.where(spread > 1e-12, spread, 0))
+    scores: Array = 1 - agreement * tables.inverse(np.where(spread > 1e-12, spread, 0))
+    return scores
 
 
 def best_paths(paths: list[MetaPath], counts: csr_array, wanted: int, seed: int) -> list[MetaPath]:
@@ -54,14 +55,17 @@ def best_paths(paths: list[MetaPath], counts: csr_array, wanted: int, seed: int)
 
 
 def nibble(graph: csr_array, seeds: Array, teleport: float, epsilon: float) -> Array:
-    """The nodes of the least-conductance prefix, by personalised PageRank over degree."""
+    """PageRank-Nibble: the nodes of a compact subgraph round the ``seeds``.
+
+    Nodes are sorted by personalised PageRank over degree, and cut where conductance is least.
+    """
     degrees = graph.sum(axis=1)
     residual = np.zeros(len(degrees))
     residual[seeds] = degrees[seeds] / (degrees[seeds].sum() or 1)
     rows = (graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data, degrees)
     rank = kernels.personalised_pagerank(*rows, residual, teleport, epsilon)
     reached = np.flatnonzero(rank)
-    order = reached[np.argsort(-rank[reached] / degrees[reached], kind="stable")]
+    order: Array = reached[np.argsort(-rank[reached] / degrees[reached], kind="stable")]
     if not len(order):
         return order
     return order[: kernels.conductances(*rows, order, degrees.sum()).argmin() + 1]
@@ -82,7 +86,7 @@ def nibbled(path: MetaPath, counts: csr_array, teleport: float, epsilon: float) 
 
 
 def as_set(paths: list[MetaPath], counts: csr_array, settings: PathSettings) -> list[MetaPath]:
-    """The paths as the settings have them: pruned by Nibble, and weighted by idf."""
+    """The paths, pruned by Nibble and weighted by idf if the settings ask for that."""
     if settings.nibble:
         limits = settings.nibble_teleport, settings.nibble_epsilon
         paths = [path if path.kind == "words" else nibbled(path, counts, *limits) for path in paths]
