@@ -1,4 +1,4 @@
-"""The five HIN methods. Each pairs a type of settings, which names its learner, with a classifier."""
+"""The five HIN methods: each has a type of settings, which picks its learner, and a classifier."""
 
 from echosql.corpus import Corpus
 from echosql.methods.hin.learners.linear import LinearClassifier
