@@ -41,6 +41,8 @@ def topics(n, seed=0, most_labels=1):
 
 
 def options(method):
-    """What ``train`` is given. These words are in no knowledge base, so none is read."""
+    """What ``train`` is given. These words are in no knowledge base or dictionary."""
     chosen = {"method": method, "names": NAMES, "hierarchy": HIERARCHY}
-    return chosen | ({"kb": "none"} if methods.family(method) == "hin" else {})
+    if methods.family(method) == "hin":
+        return chosen | {"kb": "none"}
+    return chosen | ({"lemmas": "none"} if method == "ranked" else {})

@@ -22,7 +22,8 @@ def xy(table):
 
 @pytest.fixture(scope="module")
 def fitted(documents):
-    return EchoClassifier(names=corpora.NAMES, hierarchy=corpora.HIERARCHY).fit(*xy(documents))
+    taxonomy = {"names": corpora.NAMES, "hierarchy": corpora.HIERARCHY}
+    return EchoClassifier(**taxonomy, settings={"lemmas": "none"}).fit(*xy(documents))
 
 
 def test_it_predicts_as_the_model_does(fitted, trained, unseen):
