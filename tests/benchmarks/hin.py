@@ -20,7 +20,6 @@ from tests.benchmarks.hin_tasks import FOLDS, GROUPS, Method, Split, Task, class
 CHART = Path(__file__).parents[2] / "docs" / "hin-curve.svg"
 COUNTS = {"weighting": "counts"}
 PATHS = {"weighting": "counts", "path_weight": 1.0}
-ODD = {**PATHS, "paths": 0, "odd_paths": 1000, "path_documents": 1}
 WORDS = {
     "NB, words": Method("link-nb", kb="none", features="words", **COUNTS),
     "SVM, words": Method("link-svm", kb="none", features="words", **COUNTS),

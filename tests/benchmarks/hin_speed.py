@@ -15,12 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from echosql import methods
 from echosql.methods.hin.learners.indefinite import Problem, Spectrum, solve
-from tests.benchmarks.hin import ODD
 from tests.benchmarks.hin_tasks import GROUPS, Method, Split, Task
 from tests.benchmarks.peers.process import timed
 from tests.methods.hin.dense import DenseSpectrum
 
 METHODS = [name for name in methods.METHODS if methods.family(name) == "hin"]
+ODD = {"weighting": "counts", "path_weight": 1, "paths": 0, "odd_paths": 1000, "path_documents": 1}
 POSTS = "read_parquet($data || '/20ng/*.parquet')"
 SIM_FIRST = (
     f"SELECT id, text, labels FROM {POSTS} ORDER BY labels[1] NOT IN {GROUPS['SIM']}, labels"

@@ -111,7 +111,9 @@ class Method:
     def kernel_learner(self, split):
         given = self.training_set(split)
         labels = given.labels[:, np.unique(given.labels.indices)]
-        return KnowSimLearner(given.network, given.counts, labels, self.settings, Runner())
+        return KnowSimLearner(
+            given.network, given.counts, labels, given.groups, self.settings, Runner()
+        )
 
     def __call__(self, split):
         trained, _ = self.training_set(split).train(self.settings, Runner(1))

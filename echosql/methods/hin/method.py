@@ -94,7 +94,7 @@ class HinMethod(Method):
             for column in facts.columns
         )
         counts = self._nodes(self.corpus.documents, Mentions.load(self.store, base))
-        return Grounded.of(self.corpus, base, (heads, tails), counts, self.settings.stop_words)
+        return Grounded.of(self.corpus, base, (heads, tails), counts, self.settings)
 
     def _nodes(self, block: Block, mentions: Mentions) -> csr_array:
         """documents × nodes: the counts of the model's terms, and then of the entities."""

@@ -8,12 +8,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-lazy from simplemma import lemmatize
-lazy from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
-from echosql.corpus.tokens import Tokeniser, Tokens, word_keys
+from echosql.corpus.tokens import Tokeniser, Tokens, Words, word_keys
 from echosql.formats.cells import matching, patched
 from echosql.kernels import aliases as kernels
+from echosql.learning.lemmas import Lemmas, dictionary_for
 from echosql.runtime import arrays
 from echosql.types import Array
 
@@ -73,6 +72,11 @@ def _rewritten(texts: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, wanted, some)
 
 
+def _plain_words(spellings: Words) -> pa.Array:
+    words = arrays.arrow_strings(*spellings)
+    return patched(words, matching(words, r"[^\x00-\x7f]|^\d+[a-z]"), _plain)
+
+
 @dataclass(frozen=True)
 class Spelled:
     """Texts as tokens whose words have a plain spelling."""
@@ -85,8 +89,7 @@ class Spelled:
     def of(texts: arrays.Column, tokeniser: Tokeniser) -> Spelled:
         rewritten = _rewritten(arrays.arrow_strings(*arrays.utf8(texts)))
         tokens = tokeniser.tokens(rewritten)
-        words = arrays.arrow_strings(*tokens.spellings)
-        return Spelled(tokens, patched(words, matching(words, r"[^\x00-\x7f]|^\d+[a-z]"), _plain))
+        return Spelled(tokens, _plain_words(tokens.spellings))
 
     @cached_property
     def keys(self) -> Array:
@@ -113,10 +116,9 @@ class Spelled:
         language, or the same date with day and month changed over."""
         without_s, without_es = singulars(self.words)
         bases = [without_s, pc.replace_substring_regex(without_es, r"-(..)-(..)$", r"-\2-\1")]
-        if language not in ("", "en") and language in SUPPORTED_LANGUAGES:
-            written = arrays.arrow_strings(*self.tokens.spellings).to_pylist()
-            lemmas = (lemmatize(word, language).lower() for word in written)
-            bases.insert(0, arrays.strings([_plain(lemma) for lemma in lemmas]))
+        if language not in ("", "en") and (dictionary := dictionary_for(language)):
+            lemmas = Lemmas.empty(dictionary).of(self.tokens.spellings)
+            bases.insert(0, _plain_words(lemmas))
         return bases
 
     def forms(self, language: str) -> list[Array]:

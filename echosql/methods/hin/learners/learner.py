@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import log_softmax
 
 from echosql.errors import LimitError
+from echosql.learning.folds import FOLDS
 from echosql.learning.search import Values, climb
 from echosql.learning.svm import Machines, linear_svms
 from echosql.learning.thresholds import best_f1
@@ -23,7 +24,6 @@ from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
 from echosql.types import Array
 
-FOLDS = 5
 TUNING_WORK = 50_000
 """A candidate is judged on as many folds as keep documents × classes × folds under this, and on
 at least one."""
@@ -37,13 +37,12 @@ USUAL_SLOPE = 4.0
 """The factor from decision values to logits, until held-out documents show a better one."""
 
 
-def folds(counts: csr_array, strata: Array, seed: int) -> Array:
-    """Each document's fold. Classes are dealt out evenly, and copies stay together."""
-    random = np.random.default_rng(seed)
-    prints = counts @ np.random.default_rng(0).random(counts.shape[1])
-    _, first, groups = np.unique(prints, return_index=True, return_inverse=True)
-    order = np.lexsort((random.random(len(prints))[first], strata[first]))
-    return (np.argsort(order) % FOLDS)[groups]
+def folds(groups: Array, strata: Array) -> Array:
+    """Each document's fold. Its group of near copies stays together, and strata are dealt out
+    evenly. The groups must be numbered at random."""
+    _, first, places = np.unique(groups, return_index=True, return_inverse=True)
+    dealt: Array = np.argsort(np.argsort(strata[first], kind="stable")) % FOLDS
+    return dealt[places]
 
 
 class Learner[S: NetworkSettings](ABC):
@@ -56,13 +55,20 @@ class Learner[S: NetworkSettings](ABC):
     """Tuning uses a sample of so many labelled documents."""
 
     def __init__(
-        self, network: Network, counts: csr_array, labels: csr_array, settings: S, runner: Runner
+        self,
+        network: Network,
+        counts: csr_array,
+        labels: csr_array,
+        groups: Array,
+        settings: S,
+        runner: Runner,
     ) -> None:
-        """``counts`` is documents × nodes, and ``labels`` documents × classes."""
+        """``counts`` is documents × nodes, ``labels`` documents × classes, and ``groups`` has each
+        document's group of near copies."""
         labelled = np.flatnonzero(np.diff(labels.indptr))
         self.counts, self.targets = counts[labelled], labels[labelled].astype(bool).toarray()
         self.most_labels = int(np.diff(labels.indptr).max())
-        self.settings, self.runner = settings, runner
+        self.groups, self.settings, self.runner = groups[labelled], settings, runner
         self.find_features(network, counts)
 
     @abstractmethod
@@ -161,7 +167,7 @@ class Learner[S: NetworkSettings](ABC):
         training row has any of its classes."""
         seed, targets = self.settings.seed, self.targets
         rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: self.most_in_folds])
-        fold = folds(self.counts[rows], targets[rows].argmax(axis=1), seed)
+        fold = folds(self.groups[rows], targets[rows].argmax(axis=1))
         splits: list[tuple[Array, Array]] = []
         for number in range(FOLDS):
             inside, outside = rows[fold != number], rows[fold == number]

@@ -8,13 +8,14 @@ from scipy.sparse import csr_array
 
 from echosql.corpus import Corpus
 from echosql.corpus.tokens import word_keys
+from echosql.learning.folds import FOLDS, Groups
 from echosql.learning.svd import one_blas_thread
 from echosql.methods.hin import tables
 from echosql.methods.hin.knowledge.aliases import is_stop_word
 from echosql.methods.hin.knowledge.base import KnowledgeBase
 from echosql.methods.hin.learners.hin import HinLearner
 from echosql.methods.hin.learners.kernel import IndefiniteLearner, KnowSimLearner
-from echosql.methods.hin.learners.learner import FOLDS, Learner, folds
+from echosql.methods.hin.learners.learner import Learner, folds
 from echosql.methods.hin.learners.link import LinkNaiveBayesLearner, LinkSvmLearner
 from echosql.methods.hin.learners.trained import Trained, unranked
 from echosql.methods.hin.paths.meta_paths import Network
@@ -49,7 +50,10 @@ class Grounded:
     """documents × nodes"""
     labels: csr_array
     """documents × classes"""
+    groups: Array
+    """Each document's group of near copies."""
     label_order: Array
+    """Each class's place among the sorted labels."""
 
     @staticmethod
     def of(
@@ -57,12 +61,12 @@ class Grounded:
         kb: KnowledgeBase,
         facts: tuple[Array, Array],
         counts: csr_array,
-        stop_words: bool,
+        settings: NetworkSettings,
     ) -> Grounded:
-        """``facts`` are heads and tails to link beside the base's. With ``stop_words``, no walk
-        passes through one, or through a lone ASCII character."""
+        """``facts`` are heads and tails to link beside the base's. With the setting
+        ``stop_words``, no walk passes through one, or through a lone ASCII character."""
         is_word, documents = np.ones(len(corpus.terms), bool), corpus.documents
-        if corpus.has_text and stop_words:
+        if corpus.has_text and settings.stop_words:
             spellings = arrays.utf8(corpus.terms)
             telling = (np.diff(spellings[0]) > 1) & ~is_stop_word(word_keys(spellings))
             # In a corpus of little else, the short and common words are all there is to go by.
@@ -72,10 +76,13 @@ class Grounded:
         labels = tables.sparse(
             documents.class_offsets, documents.classes, members, len(corpus.labels)
         )
-        return Grounded(kb.network(is_word, facts), counts, labels, corpus.label_order)
+        groups = Groups.of(documents, settings.seed).numbers
+        return Grounded(kb.network(is_word, facts), counts, labels, groups, corpus.label_order)
 
     def take(self, rows: Array) -> Grounded:
-        return replace(self, counts=self.counts[rows], labels=self.labels[rows])
+        return replace(
+            self, counts=self.counts[rows], labels=self.labels[rows], groups=self.groups[rows]
+        )
 
     def train[S: NetworkSettings](self, settings: S, runner: Runner) -> tuple[Trained, S]:
         """A machine for each class that has documents, and the settings as they were tuned."""
@@ -83,14 +90,16 @@ class Grounded:
         classes = classes[np.argsort(self.label_order[classes])]
         with one_blas_thread():
             kind, labels = LEARNERS[type(settings)], self.labels[:, classes]
-            return kind(self.network, self.counts, labels, settings, runner).train(classes)
+            return kind(self.network, self.counts, labels, self.groups, settings, runner).train(
+                classes
+            )
 
     def held_out(self, settings: NetworkSettings, width: int, runner: Runner) -> Ranking:
         """Each document ranked by a model that was trained without its fold."""
         size, labels = self.counts.shape[0], self.labels
         strata = np.full(size, -1)
         np.maximum.at(strata, arrays.rows_of(labels.indptr), self.label_order[labels.indices])
-        fold, ranking = folds(self.counts, strata, settings.seed), unranked(size, width)
+        fold, ranking = folds(self.groups, strata), unranked(size, width)
         with progress("Training without each fold", FOLDS) as advance:
             for number in range(FOLDS):
                 inside, outside = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
