@@ -1,0 +1,266 @@
+"""Chooses the documents most worth labelling next.
+
+One pass over the pile keeps two small sets: the documents that the model is least sure of, and a
+random sample. The first are then taken one at a time, each time the most valuable, and each one
+taken lowers the value of those that are like it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import NamedTuple, Unpack
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from echosql.api import pile, rankings
+from echosql.api.classifier import Classifier
+from echosql.api.keywords import Reading
+from echosql.api.outcomes import LEAST_RANDOM
+from echosql.api.predict import Predictor, Request
+from echosql.api.rows import KEPT
+from echosql.corpus import blocks
+from echosql.corrections.vectors import Vectors, vectors_of
+from echosql.errors import InputError, LimitError, SettingError
+from echosql.formats.cells import truths
+from echosql.notices import inform, warn
+from echosql.runtime import arrays
+from echosql.types import Array, Documents, DocumentStream, Ranking
+
+MOST_PICKED = 10_000
+RANDOM_SHARE = 0.1
+EARLY_RANDOM_SHARE = 0.3
+"""Until there are enough random documents for a forecast to rest on."""
+RANDOM, UNCERTAIN, NEW_CLASS = "random", "uncertain", "new class"
+WIDTH = 5
+"""The classes ranked for each document."""
+CANDIDATES, LEAST_CANDIDATES = 10, 1000
+"""The uncertain documents kept for each one wanted, and in all."""
+LEAST_SAMPLE = 2000
+NEIGHBOURS = 10
+"""A document is typical if so many of the sample are close to it."""
+CELLS = 4_000_000
+"""Similarities computed at once."""
+T = dict(unsure=2.0, typical=1.0, novel=1.0, rare=0.5, repeat=1.0, low=0.0)
+
+
+class Picks(NamedTuple):
+    """Documents in the order in which to label them, with each one's key and why it was picked."""
+
+    documents: Documents
+    keys: Array
+    reasons: list[str]
+
+
+def pick(
+    classifier: Classifier,
+    source: object = None,
+    n: int = 100,
+    k: int = 5,
+    *,
+    language: str | None = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> pa.Table:
+    """A review sheet of n documents from ``source``, or from the model's own unlabelled ones."""
+    _check(n, seed)
+    classifier.need_documents("pick")
+    predictor = Predictor(classifier, Request(k, long=True, language=language))
+    corpus, given = classifier.corpus, source is not None or reading.get("query")
+    if given:
+        stream = classifier.read(source, "predict", reading)
+    else:
+        stream = DocumentStream(pile.own_unlabelled(corpus))
+    labelled = np.sort(pile.stored_keys(classifier)[pile.is_labelled(corpus)])
+    picks = choose(classifier, stream, labelled, n, seed)
+    if picks is None:
+        raise InputError(
+            "There is nothing to pick: each document is empty, or the model has its labels."
+            if given
+            else "The model holds no unlabelled document. Give the documents to pick from."
+        )
+    if len(picks.keys) < n:
+        warn(f"Only {len(picks.keys):,} distinct documents are left to label, so all are picked.")
+    inform(f"Documents picked: {len(picks.keys):,}; at random: {picks.reasons.count(RANDOM):,}.")
+    documents = picks.documents.append_column(KEPT + "picked", arrays.strings(picks.reasons))
+    return pa.Table.from_batches(classifier.map(predictor.rows, DocumentStream(iter([documents]))))
+
+
+def _check(n: object, seed: object) -> None:
+    if not isinstance(n, Integral) or int(n) < 1:
+        raise SettingError(f"n must be a whole number of at least 1, not {n!r}.")
+    if int(n) > MOST_PICKED:
+        raise LimitError(
+            f"At most {MOST_PICKED:,} documents are picked at once. Label some, learn them, and "
+            "pick again: the later picks are better for it."
+        )
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
+        raise SettingError(f"The seed must be a whole number from 0, not {seed!r}.")
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """Documents with their keys, and their best ``WIDTH`` classes."""
+
+    documents: Documents
+    keys: Array
+    classes: Array
+    """int32 (documents, WIDTH), padded with -1."""
+    chances: Array
+    """The classes' probabilities, or scores scaled to stand in for them."""
+
+    def take(self, rows: Array) -> _Scored:
+        documents = self.documents.take(arrays.arrow(rows))
+        return _Scored(documents, self.keys[rows], self.classes[rows], self.chances[rows])
+
+    def best(self, values: Array, n: int) -> _Scored:
+        """The n distinct documents of most value, best first. Ties do not depend on their order."""
+        distinct = np.unique(self.keys, return_index=True)[1]
+        return self.take(distinct[np.argsort(-values[distinct], kind="stable")[:n]])
+
+    @staticmethod
+    def join(parts: list[_Scored]) -> _Scored:
+        return _Scored(
+            pile.joined([part.documents for part in parts]),
+            np.concatenate([part.keys for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.chances for part in parts]),
+        )
+
+
+def choose(
+    classifier: Classifier, stream: DocumentStream, labelled: Array, n: int, seed: int = 0
+) -> Picks | None:
+    """At most n documents whose keys are not among the sorted ``labelled``; None if there is none.
+
+    Memory grows with n, and not with the stream.
+    """
+    corpus = classifier.corpus
+    sizes = np.zeros(len(classifier.labels) + 1)  # The last stands for -1, no class at all.
+    sizes[: len(corpus.class_sizes)] = corpus.class_sizes
+    salt = pile.mixed(np.array([seed + 1], np.uint64))
+    wanted, sampled = max(CANDIDATES * n, LEAST_CANDIDATES), max(n, LEAST_SAMPLE)
+
+    def score(batch: Documents) -> _Scored:
+        block = classifier.block(batch)
+        keys = pile.keys_of(block, corpus, batch["id"])
+        ranking = rankings.padded(classifier.score(block, WIDTH), WIDTH)
+        chances = _chances(ranking, classifier.method.probabilistic)
+        scored = _Scored(batch, keys, ranking.classes[:, :WIDTH], chances)
+        return scored.take(np.flatnonzero((keys != pile.NO_KEY) & ~pile.among(keys, labelled)))
+
+    def thinned(parts: list[_Scored]) -> list[_Scored]:
+        found = _Scored.join(parts)
+        values = _doubt(found) * _need(found, sizes)
+        lots = pile.mixed(found.keys ^ salt).astype(np.float64)
+        return [found.best(lots, sampled), found.best(values, wanted)]
+
+    kept: list[_Scored] = []
+    for part in classifier.map(score, stream):
+        kept.append(part)
+        if sum(len(some.keys) for some in kept) > 2 * (wanted + sampled):
+            kept = thinned(kept)
+    if not any(len(some.keys) for some in kept):
+        return None
+    sample, candidates = thinned(kept)
+    n = min(n, len(sample.keys))
+    drawn = sample.take(np.arange(_n_random(n, int(truths(corpus.random).sum()))))
+    candidates = candidates.take(np.flatnonzero(~np.isin(candidates.keys, drawn.keys)))
+    chosen = candidates.take(_greedy(classifier, candidates, sample, sizes, len(drawn.keys), n))
+    firsts = chosen.classes[:, 0]
+    reasons = [NEW_CLASS if it >= 0 and not sizes[it] else UNCERTAIN for it in firsts.tolist()]
+    reasons += [RANDOM] * len(drawn.keys)
+    # The random ones are spread evenly, so that a sheet that is half done has its share.
+    places = [(np.arange(len(some.keys)) + 0.5) / len(some.keys) for some in (chosen, drawn)]
+    order = np.argsort(np.concatenate(places), kind="stable")
+    both = _Scored.join([chosen, drawn]).take(order)
+    return Picks(both.documents, both.keys, [reasons[at] for at in order])
+
+
+def _n_random(n: int, held: int) -> int:
+    """How many of n to draw at random, for a model that holds so many that were."""
+    early = min(LEAST_RANDOM - held, round(EARLY_RANDOM_SHARE * n))
+    return max(round(RANDOM_SHARE * n), early)
+
+
+def _chances(ranking: Ranking, probabilistic: bool) -> Array:
+    scores, ranked = ranking.scores[:, :WIDTH], ranking.classes[:, :WIDTH] >= 0
+    if probabilistic:
+        return scores
+    raised = (scores - scores.min(axis=1, keepdims=True).clip(max=0)) * ranked
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True).clip(1e-300))
+
+
+def _doubt(found: _Scored) -> Array:
+    """From 0 to 1: how narrowly the best class leads, or how unsure all of several labels are."""
+    first, second = found.chances[:, 0], found.chances[:, 1]
+    margin = np.minimum(first - second + (2 * second - 1).clip(0), 1)
+    return np.asarray((1.001 - margin) ** T["unsure"] * (first + 0.05) ** T["low"])
+
+
+def _need(found: _Scored, sizes: Array) -> Array:
+    """From 0 to 1: how few examples the document's likely classes have."""
+    shares = found.chances + 1e-6
+    lack = (1 + sizes[found.classes]) ** -T["rare"]
+    return np.asarray((shares * lack).sum(axis=1) / shares.sum(axis=1))
+
+
+def _greedy(
+    classifier: Classifier, found: _Scored, sample: _Scored, sizes: Array, n_drawn: int, n: int
+) -> Array:
+    """The rows of the most valuable candidates, which make n with the sample's first few."""
+    corpus = classifier.corpus
+    vectors = vectors_of(classifier.block(found.documents), corpus)
+    words = np.unique(vectors.keys)
+    rows = _matrix(vectors, words)
+    columns = rows.T.tocsr()
+    at_once = max(CELLS // max(len(found.keys), 1), 1)
+
+    def closest(others: Iterable[Vectors]) -> Array:
+        best = np.zeros(len(found.keys), np.float32)
+        for some in others:
+            best = np.maximum(best, (_matrix(some, words) @ columns).toarray().max(0, initial=0))
+        return best
+
+    pile_block = classifier.block(sample.documents)
+    labelled = (
+        blocks.take(part, np.flatnonzero(np.diff(part.class_offsets)))
+        for part in corpus.parts(classifier.runner)
+    )
+    known = [*blocks.pieces([blocks.cut(pile_block, 0, n_drawn)], at_once)]
+    likeness = np.maximum(
+        closest(vectors_of(part, corpus) for part in known),
+        closest(vectors_of(part, corpus) for part in blocks.pieces(labelled, at_once)),
+    )
+    typical = _typical(rows, _matrix(vectors_of(pile_block, corpus), words), found, sample)
+    worth, sizes, taken = _doubt(found) * typical ** T["typical"], sizes.copy(), []
+    shares = found.chances / found.chances.sum(axis=1, keepdims=True).clip(1e-9)
+    asked = np.zeros(len(sizes))
+    for _ in range(min(n - n_drawn, len(found.keys))):
+        fresh = 1 / (1 + T["repeat"] * (shares * asked[found.classes]).sum(axis=1))
+        values = worth * fresh * _need(found, sizes) * (1.01 - likeness) ** T["novel"]
+        taken.append(row := int(values.argmax()))
+        worth[row] = -1
+        sizes[found.classes[row]] += found.chances[row]
+        asked[found.classes[row]] += shares[row]
+        likeness = np.maximum(likeness, (rows[[row]] @ columns).toarray()[0])
+    return np.array(taken, np.int64)
+
+
+def _typical(rows: sparse.csr_array, others: sparse.csr_array, found: _Scored, sample: _Scored) -> Array:
+    """Each candidate's mean cosine with its nearest in the sample: low for an oddity."""
+    columns, means = others.T.tocsr(), [np.zeros(0)]
+    for start in range(0, len(found.keys), step := CELLS // len(sample.keys)):
+        cosines = (rows[start : start + step] @ columns).toarray()
+        cosines[found.keys[start : start + step, None] == sample.keys] = 0
+        means.append(np.sort(cosines, axis=1)[:, -NEIGHBOURS:].mean(axis=1))
+    return np.concatenate(means) + 0.02
+
+
+def _matrix(vectors: Vectors, words: Array) -> sparse.csr_array:
+    """Vectors as rows, with a column for each of the sorted hashes ``words``."""
+    kept = pile.among(vectors.keys, words)
+    offsets = arrays.offsets_of(kept)[vectors.offsets]
+    entries = vectors.weights[kept], words.searchsorted(vectors.keys[kept]), offsets
+    return sparse.csr_array(entries, (len(offsets) - 1, len(words)))
