@@ -12,11 +12,11 @@ DEFAULT = "ranked"
 METHODS = {
     "ranked": ("echo", "ranked.method", "Ranked"),
     "classic": ("echo", "classic", "Classic"),
-    "hin": ("hin", "similarity", "Hin"),
-    "link-nb": ("hin", "link", "LinkNaiveBayes"),
-    "link-svm": ("hin", "link", "LinkSvm"),
-    "knowsim-svm": ("hin", "similarity", "KnowSimSvm"),
-    "indefinite-svm": ("hin", "similarity", "IndefiniteSvm"),
+    "hin": ("hin", "variants", "Hin"),
+    "link-nb": ("hin", "variants", "LinkNaiveBayes"),
+    "link-svm": ("hin", "variants", "LinkSvm"),
+    "knowsim-svm": ("hin", "variants", "KnowSimSvm"),
+    "indefinite-svm": ("hin", "variants", "IndefiniteSvm"),
 }
 
 

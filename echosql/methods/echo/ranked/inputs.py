@@ -16,6 +16,7 @@ from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.echo.ranked.vectors import CONSTANTS, Space, Vectors
 from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
+from echosql.store.steps import Store
 from echosql.types import Array, Block
 
 
@@ -34,6 +35,10 @@ class Inputs:
         self.corpus, self.settings, self.runner = corpus, settings, runner
         self.constants, self.lemmas = constants, lemmas
         self.open_settings: frozenset[str] = frozenset()
+        self.previous: Store | None = None
+        """The model that a refit replaces."""
+        self.shared: dict[str, object] = {}
+        """What a family of sources has derived for its members."""
 
     @cached_property
     def n_labelled(self) -> int:

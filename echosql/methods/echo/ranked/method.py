@@ -14,6 +14,7 @@ from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.protocol import Method
 from echosql.runtime.budget import Size
 from echosql.runtime.runner import Runner
+from echosql.store.steps import Store
 from echosql.types import Array, Block, Change, Evidence, Ranking
 
 STALE_SHARE = 0.1
@@ -26,6 +27,11 @@ class Ranked(Method):
     settings_type = RankedSettings
     settings: RankedSettings
     uses_unlabelled = learns_from_names = probabilistic = True
+
+    previous: Store | None = None
+
+    def prepare(self, previous: Store | None = None) -> None:
+        self.previous = previous
 
     def memory(self, size: Size) -> int:
         """The documents with the whole network or, later, the sources and the ranker's sample."""
@@ -42,7 +48,7 @@ class Ranked(Method):
         return int(3 * stored) + built + tables
 
     def fit(self, runner: Runner) -> None:
-        self.settings = training.fit(self.corpus, self.settings, runner)
+        self.settings = training.fit(self.corpus, self.settings, runner, self.previous)
 
     def update(self, change: Change, runner: Runner) -> bool:
         stale, labelled = map(self.store.count, ("stale_documents", "labelled_documents"))

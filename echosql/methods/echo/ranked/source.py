@@ -63,14 +63,14 @@ class Source(ABC):
     """
 
     name: ClassVar[str]
-    columns: ClassVar[Mapping[str, Column]]
+    columns: Mapping[str, Column]
     """The rows that ``fill`` writes, in order. No other source may use these names."""
-    prior: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    prior: Mapping[str, tuple[float, float]] = frozendict()
     """The ranker's weights for some columns before it has seen any data: where a document has one
     label, and where it may have several. ``one`` adds to the bias."""
     subsumes: ClassVar[float] = 0.0
     """The share by which the other sources' priors shrink, since it reads what they read."""
-    typical: ClassVar[tuple[str, ...]] = ()
+    typical: tuple[str, ...] = ()
     """Columns that tell how like a class's members a text is, whatever the other classes are."""
     defaults: ClassVar[Mapping[str, float]] = {}
     """Constants that the columns depend on. They are stored, and read from ``self.constants``."""
@@ -80,6 +80,8 @@ class Source(ABC):
     """Sources offer in ascending order of this, until the shortlist is full."""
     needs_documents: ClassVar[bool] = False
     """Whether scoring reads the training documents, so that an export must do without it."""
+    beyond_words: ClassVar[bool] = False
+    """Whether it can tell apart two documents that have the same words."""
     uses_beliefs: ClassVar[bool] = False
     """Whether its columns are written by ``reconsider``, in place of ``fill``."""
 
@@ -127,7 +129,8 @@ class Source(ABC):
         """Build what only scoring needs. A source is not saved after this."""
 
     def save(self) -> Arrays:
-        """The arrays from which ``load`` restores it. None may hold a document's own data."""
+        """The arrays from which ``load`` restores it. Unless ``needs_documents``, none may hold
+        a document's own data, since an export copies them."""
         return {}
 
     def load(self, saved: Saved) -> None:

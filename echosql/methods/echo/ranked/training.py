@@ -14,16 +14,20 @@ from echosql.methods.echo.ranked.shortlist import RANKER, Ensemble
 from echosql.methods.echo.ranked.source import Source
 from echosql.methods.echo.ranked.state import Saved
 from echosql.runtime.runner import Runner
+from echosql.store.steps import Store
 from echosql.types import Array, Change, Ranking
 
 VECTORS = "vectors"
 """The owner of the constants of the tf-idf vectors."""
 
 
-def fit(corpus: Corpus, given: RankedSettings, runner: Runner) -> RankedSettings:
+def fit(
+    corpus: Corpus, given: RankedSettings, runner: Runner, previous: Store | None
+) -> RankedSettings:
     """Fill the method's empty tables, and return the settings with their tuned values."""
     store, inputs = corpus.store, Inputs(corpus, tune.starting(corpus, given), runner)
     inputs.open_settings = frozenset(name for name, value in vars(given).items() if value is None)
+    inputs.previous = previous
     lemmatising.choose(inputs)
     kinds = [kind for kind in sources.kinds().values() if kind.name not in given.left_out]
     chosen = [source for kind in kinds if (source := kind(inputs)).applies()]
