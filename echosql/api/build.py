@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from echosql import methods
 from echosql.api import inputs, pending, upgrade
@@ -87,7 +88,7 @@ def train(
             reading=json.dumps(stream.reading), model_id=_identity(name, given, counted)
         )
         has_texts = counted.block.texts is not None and len(counted) > 0
-        _store(name, method, counted, editing.with_implied(vocabulary, stream.edges), budget)
+        _store(name, method, counted, editing.with_implied(vocabulary, stream.edges))
         del counted  # So that the text, and the documents, can be let go.
         _fit(method, given, budget)
     if has_texts:
@@ -219,11 +220,11 @@ def _restore(old: Classifier, store: Store, counted: Intake, taxonomy: Taxonomy)
     )
     method = make_method(old.name, Corpus(store), old.settings("given"))
     method.prepare(old.store)
-    _store(old.name, method, counted, taxonomy, old.budget)
+    _store(old.name, method, counted, taxonomy)
     return method
 
 
-def _store(name: str, method: Method, counted: Intake, taxonomy: Taxonomy, budget: Budget) -> None:
+def _store(name: str, method: Method, counted: Intake, taxonomy: Taxonomy) -> None:
     """Write the documents that the method can use, with retired labels replaced."""
     successors, corpus = editing.successors(taxonomy.retired), method.corpus
     counted = labelling.map_labels(counted, successors)
@@ -242,8 +243,6 @@ def _store(name: str, method: Method, counted: Intake, taxonomy: Taxonomy, budge
             "Check the input, and name the column of text with --text-column."
         )
     writer.write(corpus, counted, in_order(taxonomy, corpus.language))
-    if budget.memory is not None:
-        corpus.store.finish()  # The text is let go before the fitting takes its room.
     inform(
         f"Fitting the {name} method on {len(counted):,} documents, "
         f"{len(corpus.labels):,} classes and {len(corpus.terms):,} terms."
@@ -251,6 +250,8 @@ def _store(name: str, method: Method, counted: Intake, taxonomy: Taxonomy, budge
 
 
 def _fit(method: Method, given: Mapping[str, object], budget: Budget) -> None:
+    method.store.finish()  # So that the text is let go before the fitting takes its room.
+    pa.default_memory_pool().release_unused()
     before = asdict(method.settings)
     method.fit(budget.runner)
     record_settings(method, given, before)

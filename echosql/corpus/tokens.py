@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from echosql.errors import damaged
-from echosql.formats.cells import composed, matching, patched
+from echosql.formats.cells import MAY_COMPOSE, matching, patched
 from echosql.kernels import tokens as kernels
 from echosql.runtime import arrays
 from echosql.types import Array, Block, Documents
@@ -18,6 +18,8 @@ type Words = tuple[Array, Array]
 
 LAST_CHARACTER = 0x10FFFF
 LAST_ASCII = 0x7F
+FIRST_COMPOSING_BYTE = 0xCC
+"""Characters from U+0300 on begin with this or more, and only they change in composing."""
 KINDS = frozendict(
     letter=0,
     unspaced=kernels.UNSPACED,
@@ -161,9 +163,14 @@ class Tokeniser:
     def composed(self, texts: arrays.Column) -> pa.Array:
         """As ``compose``, for a column."""
         texts = arrays.whole(texts).cast(pa.large_string())
-        if self._widened and arrays.utf8(texts)[1].max(initial=0) >= self._narrow.encode()[1]:
-            texts = patched(texts, matching(texts, self._narrow), self.compose)
-        return composed(texts)
+        offsets, data = arrays.utf8(texts)
+        if data.max(initial=0) < FIRST_COMPOSING_BYTE:
+            return texts
+        mask = np.diff(offsets) > 0
+        mask[mask] = np.maximum.reduceat(data, offsets[:-1][mask]) >= FIRST_COMPOSING_BYTE
+        pattern = f"{MAY_COMPOSE}|{self._narrow}" if self._widened else MAY_COMPOSE
+        mask[mask] = matching(texts.filter(arrays.arrow(mask)), pattern)
+        return patched(texts, mask, self.compose)
 
     def tokens(self, texts: arrays.Column) -> Tokens:
         """Every token, in order, with its place in the composed text."""
