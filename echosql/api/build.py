@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from echosql import methods
 from echosql.api import inputs, pending, upgrade
@@ -140,8 +139,11 @@ def _check_relevance(taxonomy: Taxonomy, used: set[str], hierarchy: object, name
 
 
 def _starts_from_names(method: Method, counted: Intake, taxonomy: Taxonomy) -> bool:
-    able = getattr(method, "learns_from_names", False)
-    return able and counted.has_text is not False and bool(editing.described(taxonomy))
+    return (
+        method.learns_from_names
+        and counted.has_text is not False
+        and bool(editing.described(taxonomy))
+    )
 
 
 def _check_names_suffice(method: Method, counted: Intake, taxonomy: Taxonomy) -> None:
@@ -250,8 +252,8 @@ def _store(name: str, method: Method, counted: Intake, taxonomy: Taxonomy) -> No
 
 
 def _fit(method: Method, given: Mapping[str, object], budget: Budget) -> None:
-    method.store.finish()  # So that the text is let go before the fitting takes its room.
-    pa.default_memory_pool().release_unused()
+    if budget.memory is not None:
+        method.store.finish()  # So that the text is let go before the fitting takes its room.
     before = asdict(method.settings)
     method.fit(budget.runner)
     record_settings(method, given, before)

@@ -2,11 +2,15 @@
 
     python -m tests.benchmarks.updating DATA_FOLDER [--method NAME] [--only speed|accuracy]
 
-Each time is that of one call in a process whose kernels are loaded.
+Each time is that of one call in a process whose kernels are loaded, but for the commands', which
+are the medians of whole processes.
 """
 
 import argparse
 import shutil
+import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -32,12 +36,28 @@ def warm_up(folder, method):
     model.predict(documents)
 
 
+def command(model, documents, folder):
+    """Seconds for ``echosql learn`` to change a copy of a model."""
+    pq.write_table(documents, source := folder / "learned.parquet")
+    times = []
+    for _ in range(3):
+        copy = shutil.copy(model, folder / "changed.duckdb")
+        arguments = [sys.executable, "-m", "echosql", "learn", copy, source]
+        times.append(timed(subprocess.run, arguments, check=True, capture_output=True)[0])
+    return statistics.median(times)
+
+
 def speed(train, dev, folder, options):
     training, model = timed(echosql.train, train, folder / "whole.duckdb", **options)
     copy = echosql.load(shutil.copy(model.path, folder / "copy.duckdb"))
     learning, done = timed(copy.learn, pq.read_table(dev)[:100])
     assert (done["added"], done["refitted"]) == (100, False)
     print(f"train {training:.2f} s; learn 100 {learning:.2f} s, {learning / training:.0%} of it")
+    new = command(model.path, pq.read_table(dev)[:100], folder)
+    known = pq.read_table(train, columns=["id", "labels"])
+    swapped = known[:100].set_column(1, "labels", known["labels"][100:200])
+    corrected = command(model.path, swapped, folder)
+    print(f"as a command: 100 new documents {new:.2f} s; 100 corrections {corrected:.2f} s")
 
     connection = duckdb.connect()
     connection.execute("CREATE TABLE dev AS FROM read_parquet(?)", [str(dev)])

@@ -106,7 +106,7 @@ def test_a_method_that_needs_labels_says_so_when_given_names_alone(train):
 
 
 def test_a_model_of_names_alone_learns_its_way_up(train):
-    model = train(None, method="ranked")
+    model = train(None, method="ranked", lemmas="none")
     assert (model.info()["documents"], model.info()["classes"]) == (0, 3)
     assert model.predict(["all about bread"])["ranking"][0].as_py()[0] == "x:bake"
     model.learn([{"id": 1, "text": "late goal"}, {"id": 2, "text": "rye loaf"}])
