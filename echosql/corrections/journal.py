@@ -40,6 +40,9 @@ class Correction:
     """The score that it gave the best of the labels that the correction adds."""
     id: str | None = None
     fields: dict[str, list[str]] = field(default_factory=dict)
+    random: bool | None = None
+    """Whether ``pick`` drew the document at random or chose it; None if it did neither."""
+    vector: list[float] | None = None
 
 
 def path_of(model: Path) -> Path:

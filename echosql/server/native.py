@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
 from echosql.api.classifier import MOST_RANKED
 from echosql.server import routing
@@ -32,9 +32,11 @@ class Exact(Given):
 
 class Fielded(Exact):
     fields: dict[str, str | list[str]] = Field({}, description="Each field's value or values.")
+    vector: list[StrictFloat] | None = Field(None, description="As in the `--vector-column`.")
 
-    def values(self) -> dict[str, list[str]]:
-        return {name: [it] if isinstance(it, str) else it for name, it in self.fields.items()}
+    def document(self, text: str | None, id: str | None = None, *labels: str) -> Document:
+        fields = {name: [it] if isinstance(it, str) else it for name, it in self.fields.items()}
+        return Document(text, fields, id, labels, vector=self.vector)
 
 
 class Text(Fielded):
@@ -114,7 +116,7 @@ async def check_health(request: Request) -> Health:
 )
 async def predict(project_id: str, given: ToPredict, request: Request) -> Response:
     """The rows of `echosql predict`, for up to 256 texts."""
-    documents = [Document(one.text, one.values()) for one in given.documents]
+    documents = [one.document(one.text) for one in given.documents]
     predictions = await Service.of(request).predict(project_id, documents, given.k, given.language)
     rows = [
         {
@@ -137,7 +139,7 @@ async def predict(project_id: str, given: ToPredict, request: Request) -> Respon
 )
 async def explain(project_id: str, given: ToExplain, request: Request) -> Response:
     """What `echosql explain --json` prints. It quotes training documents."""
-    service, document = Service.of(request), Document(given.text, given.values())
+    service, document = Service.of(request), given.document(given.text)
     version = await service.version(project_id, fresh=True)
     return as_json(await service.compute(version.explain, document, given.labels, given.k))
 
@@ -150,7 +152,7 @@ async def explain(project_id: str, given: ToExplain, request: Request) -> Respon
 )
 async def correct(project_id: str, given: ToCorrect, request: Request) -> None:
     """As `learn`, for documents that may have ids."""
-    documents = [Document(one.text, one.values(), one.id, one.labels) for one in given.documents]
+    documents = [one.document(one.text, one.id, *one.labels) for one in given.documents]
     await Service.of(request).change(project_id, Project.correct, documents)
 
 

@@ -3,7 +3,7 @@
 import gc
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,6 +42,8 @@ class Project:
         self.id, self.path, self.budget, self.learn = path.stem, opening.locate(path), budget, learn
         self.fault: str | None = None
         """Why the file on disk is not the one served, or its journal is not being folded in."""
+        self.prepare: list[Callable[[Version], object]] = []
+        """What is ``derived`` from each newly loaded file before it is served."""
         self._journal = path_of(self.path)
         self._loading, self._turn = threading.Lock(), threading.RLock()
         self._stopping, self._watcher = threading.Event(), threading.Thread(target=self._watch)
@@ -73,6 +75,8 @@ class Project:
                 # The file has an older format, and so no id for a journal to name.
                 upgrade.upgrade(self.path, self.budget)
                 continue
+            for make in self.prepare:
+                stored.derived(make)
             with self._turn:
                 if self._replay(stored, identity):
                     return

@@ -1,13 +1,14 @@
 """One state of a served model: the file as it was loaded, and the corrections made since."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple, Self, TypedDict
+from typing import NamedTuple, Self, TypedDict, cast
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 lazy from simplemma.strategies.dictionaries import dictionary_factory
 
@@ -23,10 +24,11 @@ from echosql.formats.documents import clean_label, text_batch
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget
 from echosql.taxonomy.names import primary
-from echosql.types import NO_CLASS, Block, Documents
+from echosql.types import NO_CLASS, VECTOR, Block, Documents
 
 UNKNOWN_LANGUAGE = "und"
 SHORT_TEXT = 20_000
+LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Document:
     id: str | None = None
     labels: Sequence[str] = ()
     """With none, a correction says that the text belongs to no class."""
+    random: bool | None = None
+    """As in ``Correction``."""
+    vector: Sequence[float] | None = None
+    """The embedding, for a model that was trained with ``--vector-column``."""
 
 
 class Suggestion(TypedDict):
@@ -81,12 +87,21 @@ class Version:
         self._notations: dict[str, str] = dict(zip(labels, notations, strict=True))
         self._retired = dict(corpus.retired)
         self._names: dict[str, list[str | None]] = {self.language: corpus.shown_names.to_pylist()}
+        self._derived: dict[object, object] = {}
+        self._vector_length = int(str(corpus.reading.get("vector_length", 0)))
         self._warm_up()
 
     def _warm_up(self) -> None:
         """Load or compile the kernels now, and not in the first request or the first correction."""
-        examples = [Document("warm up", labels=[])] * 2
-        self.extended(self.corrections(examples)).predict(examples, 1)
+        fields = dict.fromkeys(self.classifier.fields, ("0",))
+        examples = [Document("warm up", fields, vector=[1] * self._vector_length or None)] * 2
+        self.extended(self.corrections(examples[:1])).predict(examples, 1)
+
+    def derived[T](self, make: Callable[[Version], T]) -> T:
+        """What ``make`` gives for this file, made once. It must not depend on ``pending``."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return cast(T, self._derived[make])
 
     def extended(self, corrections: Sequence[Correction]) -> Self:
         """With later corrections too. The papers' methods heed them only once they are refitted."""
@@ -124,19 +139,27 @@ class Version:
         short = len(documents) == 1 and len(documents[0].text or "") <= SHORT_TEXT
         return short and self._language(language) in self._names
 
-    def _known_fields(self, document: Document) -> dict[str, list[str]]:
-        given = document.fields
-        return {name: list(given[name]) for name in self.classifier.fields if name in given}
-
     def batch(self, documents: Sequence[Document]) -> Documents:
         """Documents as the rest of the package takes them."""
-        texts = [document.text for document in documents]
-        if not self.classifier.fields:
-            return text_batch(texts)
-        return text_batch(texts, fields=list(map(self._known_fields, documents)))
+        names = self.classifier.fields
+        fields = [
+            {it: list(one.fields[it]) for it in names if it in one.fields} for one in documents
+        ]
+        batch = text_batch([document.text for document in documents], fields)
+        vectors = [document.vector for document in documents]
+        if not self._vector_length or all(vector is None for vector in vectors):
+            return batch
+        for row, vector in enumerate(vectors, 1):
+            if vector is not None and (
+                len(vector) != self._vector_length or not (np.abs(vector) < LARGEST).all()
+            ):
+                raise InputError(
+                    f"The vector of document {row} must be {self._vector_length} finite numbers."
+                )
+        return batch.append_column("vector", pa.array(vectors, VECTOR))
 
     def _block(self, documents: Sequence[Document]) -> Block:
-        if len(documents) == 1 and not self.classifier.fields:
+        if len(documents) == 1 and not (self.classifier.fields or self._vector_length):
             text = documents[0].text or ""
             if len(text) <= SHORT_TEXT:
                 return self.classifier.block_of(text.encode())
@@ -181,17 +204,27 @@ class Version:
         Whatever would keep one from being folded in is refused here, before it is acknowledged.
         """
         texts, given = self._texts(documents), [self._cleaned(one.labels) for one in documents]
-        whole = [Document(text, one.fields) for text, one in zip(texts, documents, strict=True)]
-        believed = beliefs(
-            self.classifier.score(self._block(whole), 10), self.classifier.labels, given
+        whole = [replace(one, text=text) for text, one in zip(texts, documents, strict=True)]
+        block, labels = self._block(whole), self.classifier.labels
+        believed = beliefs(self.classifier.score(block, 10), labels, given)
+        fields, vectors = (
+            [None] * len(block) if column is None else column.to_pylist()
+            for column in (block.fields, block.vectors)
         )
         tick, now = timedelta(microseconds=1), datetime.now(UTC).replace(tzinfo=None)
         first = max(now, self.pending[-1].time + tick) if self.pending else now
         return [
-            Correction(first + n * tick, text, labels, *belief, one.id, self._known_fields(one))
-            for n, (one, text, labels, belief) in enumerate(
-                zip(documents, texts, given, believed, strict=True)
+            Correction(
+                first + n * tick,
+                one.text,
+                given[n],
+                *belief,
+                id=one.id,
+                fields=_by_name(fields[n] or ()),
+                random=one.random,
+                vector=vectors[n],
             )
+            for n, (one, belief) in enumerate(zip(whole, believed, strict=True))
         ]
 
     def _cleaned(self, labels: Sequence[str]) -> list[str]:
@@ -231,3 +264,10 @@ class Version:
         texts = corpus.texts(rows).to_pylist() if len(rows) else []
         stored = dict(zip(corpus.ids.filter(found).to_pylist(), texts, strict=True))
         return {one.id: one.text for one in self.pending if one.id in wanted} | stored
+
+
+def _by_name(entries: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {}
+    for entry in entries:
+        fields.setdefault(entry["name"], []).append(entry["value"])
+    return fields

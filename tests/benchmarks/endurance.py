@@ -184,7 +184,7 @@ def main():
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=given.folder) as folder:
         path = Path(folder, "model.duckdb")
-        echosql.train(corpora.topics(240), path, names=corpora.NAMES).close()
+        echosql.train(corpora.topics(240), path, names=corpora.NAMES, lemmas="none").close()
         parts[given.part](path, given)
 
 

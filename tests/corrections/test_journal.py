@@ -75,7 +75,9 @@ def test_a_model_that_cannot_be_written_is_read_with_its_journal(journal):
 def test_a_journal_is_neither_replayed_onto_another_model_nor_dropped(journal, tmp_path, caplog):
     append(journal, correction(0))
     original = shutil.copy(journal.model, tmp_path / "original.duckdb")
-    other = echosql.train((["purr", "bark"], ["cat", "dog"]), tmp_path / "other.duckdb")
+    other = echosql.train(
+        (["purr", "bark"], ["cat", "dog"]), tmp_path / "other.duckdb", lemmas="none"
+    )
     other_id = other.classifier.store.fact("model_id")
     other.path.replace(journal.model)
     assert corrected(journal.model) == [] and "corrections of another model" in caplog.text
@@ -90,7 +92,7 @@ def test_a_journal_is_neither_replayed_onto_another_model_nor_dropped(journal, t
 def test_training_again_does_not_discard_the_journal(journal, documents):
     append(journal, correction(0))
     with pytest.raises(EchoError, match="--overwrite"):
-        echosql.train(documents, journal.model)
+        echosql.train(documents, journal.model, lemmas="none")
     assert corrected(journal.model) == ["id0"]
 
 

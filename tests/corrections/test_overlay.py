@@ -31,7 +31,9 @@ def model(tmp_path_factory):
     """A hundred examples of each kind. Kinds 0 and 1 share the class "desk0", and so on."""
     texts = [text for kind in range(KINDS) for text in requests(kind, 100, 0)]
     labels = [f"desk{kind // 2}" for kind in range(KINDS) for _ in range(100)]
-    return echosql.train((texts, labels), tmp_path_factory.mktemp("desks") / "model.duckdb")
+    return echosql.train(
+        (texts, labels), tmp_path_factory.mktemp("desks") / "model.duckdb", lemmas="none"
+    )
 
 
 def corrections(model, texts, label, start=0, **changed):

@@ -62,7 +62,9 @@ def test_names_come_in_the_language_asked_for(serve, tmp_path):
     names.write_text("uri,notation,label_en,label_fi\nx:cat,1.1,cats,kissat\nx:dog,,dogs,koirat\n")
     source = ["purr meow", "bark woof"] * 2, ["x:cat", "x:dog"] * 2
     client = serve(
-        echosql.train(source, tmp_path / "model.duckdb", names=names, language="en").path
+        echosql.train(
+            source, tmp_path / "model.duckdb", names=names, language="en", lemmas="none"
+        ).path
     )
     project = client.get(PROJECT).json()
     assert (project["vocab_language"], project["vocab"]["languages"]) == ("en", ["en", "fi"])
@@ -78,7 +80,7 @@ def test_metadata_are_the_fields(serve, tmp_path):
         for n in range(40)
         for desk, label in (("north", "a"), ("south", "b"))
     ]
-    model = echosql.train(rows, tmp_path / "model.duckdb", field_column="desk")
+    model = echosql.train(rows, tmp_path / "model.duckdb", field_column="desk", lemmas="none")
     client = serve(model.path)
     assert client.get(PROJECT).json()["metadata_fields"] == ["desk"]
     for desk in ("north", "south"):

@@ -122,6 +122,26 @@ def test_what_could_not_be_folded_in_is_refused_whole(learner, path, documents):
     assert labels_of(learner, documents["text"][0].as_py()) == ["c07"]
 
 
+def test_a_correction_keeps_its_fields_and_its_vector(serve, tmp_path):
+    given = [
+        {"text": f"report {n}", "desk": "north", "v": [n % 2, 1.0], "label": "ab"[n % 2]}
+        for n in range(20)
+    ]
+    options = {"field_column": "desk", "vector_column": "v", "lemmas": "none"}
+    model = echosql.train(given, tmp_path / "model.duckdb", **options)
+    client = serve(model.path, learn=True)
+    one = {"text": "memo", "fields": {"desk": " south ", "other": "x"}, "vector": [0.5, 2]}
+    (row,) = client.call("predict", {"documents": [one]}).json()["results"]
+    expected = model.predict([{"text": "memo", "desk": "south", "v": [0.5, 2]}])
+    assert row["scores"] == expected["scores"][0].as_py()
+    for vector, status in (([1.0], 400), ([1e300, 0], 400), ([0.5, 2], 204)):
+        documents = [one | {"labels": ["a"], "vector": vector}]
+        assert client.call("correct", {"documents": documents}).status_code == status
+    corpus = echosql.load(model.path).classifier.corpus
+    assert corpus.fields()[-1].as_py() == [{"name": "desk", "value": "south"}]
+    assert corpus.vectors()[-1].as_py() == [0.5, 2]
+
+
 def test_forget_reaches_the_journal_and_the_server(learner, path, texts):
     secret = "zebraquux"
     text = f"{texts[0]} {secret}"
@@ -162,7 +182,7 @@ def test_a_replaced_file_is_picked_up_and_a_damaged_one_is_not(learner, path, te
     assert learner.suggest(texts[0]) == before and "goes on serving" in caplog.text
     assert learner.get("/health").json()["status"] == "degraded"
     assert learner.learn(texts[0], "c07").status_code == 503
-    echosql.train((["purr", "bark"], ["cat", "dog"]), spare).close()
+    echosql.train((["purr", "bark"], ["cat", "dog"]), spare, lemmas="none").close()
     shutil.copyfile(spare, path)
     assert learner.call("explain", {"text": "purr"}).json()["predicted"] == ["cat"]
     assert learner.get("/health").json()["status"] == "ok"
