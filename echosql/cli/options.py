@@ -88,6 +88,13 @@ class Writing(TypedDict, total=False):
 class Resources(TypedDict, total=False):
     threads: Annotated[int | None, flag("How many to use; every core by default.", "N")]
     memory_limit: Annotated[str | None, flag("The most memory to use, such as 2GB.", "SIZE")]
+    encoder: Annotated[
+        str | None,
+        flag(
+            "A sentence-transformers model as evidence. After training, needed only for a folder.",
+            "NAME_OR_FOLDER",
+        ),
+    ]
 
 
 class MethodFlags(TypedDict, total=False):

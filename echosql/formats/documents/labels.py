@@ -106,8 +106,9 @@ class Labels:
         distinct = tidy.dictionary
         codes = flat(tidy.indices, np.int64)[flat(encoded.indices, np.int64)]
         keep = (byte_lengths(distinct) > 0)[codes]
-        _, firsts = np.unique(rows_of(offsets) * np.int64(len(distinct)) + codes, return_index=True)
-        keep &= np.bincount(firsts, minlength=len(codes)) > 0
+        pairs = rows_of(offsets) * np.int64(len(distinct)) + codes
+        if not np.diff(np.sort(pairs[keep])).all():  # Some row repeats a label.
+            keep &= np.bincount(np.unique(pairs, return_index=True)[1], minlength=len(codes)) > 0
         self._seen.append(distinct.drop_null())
         if len(self._seen) > 64:
             self._seen = [self._distinct()]

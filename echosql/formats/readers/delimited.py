@@ -5,6 +5,7 @@ is first matched against the grammar of CSV. In TSV, quotes are mere text until 
 need them.
 """
 
+import codecs
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,13 +18,13 @@ from pyarrow import csv
 
 from echosql.errors import InputError, LimitError
 from echosql.formats import cells, spreadsheet
-from echosql.formats.cells import constant, matching, text_column, truths
+from echosql.formats.cells import constant, matching, truths
 from echosql.formats.files import Source
 from echosql.formats.options import MAX_DOCUMENT_BYTES, listed
 from echosql.formats.readers.headers import Header, find_header, first_row
 from echosql.formats.readers.request import Batches, Request
 from echosql.formats.tally import Tally, quoted
-from echosql.runtime.arrays import arrow, flat, whole
+from echosql.runtime.arrays import arrow, arrow_strings, flat, utf8, whole
 from echosql.types import Array
 
 OPEN = r'"(?:[^"]|"")*'
@@ -84,20 +85,21 @@ def rows(chunks: Iterable[str], header: Header, name: str) -> Iterator[Sequence[
 def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Group]]:
     """Cuts the text into pieces of whole rows, and parses each."""
     separator, width, above = header.separator, len(header.names), header.end
-    quoting, left = separator != "\t", ""
+    quoting, left = separator != "\t", b""
     for chunk in chunks:
-        left += chunk + "\n"
+        data = chunk.encode(errors="replace")
+        left = b"".join([left, data, b"\n"])
         if not quoting:
             done, left, quoting = _literal_rows(left, header)
             if done:
                 yield _groups(done, separator, width, quoting=False)
-                above += done.count("\n")
+                above += done.count(b"\n")
         # A quote that an earlier chunk left open cannot close in a chunk without quotes.
-        if quoting and ('"' in chunk or len(left) == len(chunk) + 1 or separator == "\t"):
+        if quoting and (b'"' in data or len(left) == len(data) + 1 or separator == "\t"):
             done, left = _whole_rows(left, separator, name, above)
             if done:
                 yield _groups(done, separator, width, quoting=True)
-                above += done.count("\n")
+                above += done.count(b"\n")
         if len(left) > MAX_DOCUMENT_BYTES:
             raise LimitError(
                 f"{name}, line {above + 1:,}: a cell is past the limit of "
@@ -109,45 +111,53 @@ def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Gr
         yield _groups(left, separator, width, quoting=False)
 
 
-def _literal_rows(text: str, header: Header) -> tuple[str, str, bool]:
+def _literal_rows(text: bytes, header: Header) -> tuple[bytes, bytes, bool]:
     """The lines of TSV in which no cell runs on, the rest, and whether the rest uses quoting.
 
     A cell runs on if it opens a quote on a line with the wrong number of tabs, or if it is the last
     and the next line has the wrong number.
     """
-    if not matching(text_column([text]), rf"(?m){OPEN_IN_TSV}[\t\n]")[0]:
-        return text, "", False
-    lines = text.split("\n")[:-1]
-    column = text_column(lines)
-    tabs, width = flat(pc.count_substring(column, "\t"), np.int64), len(header.names)
+    if b'"' not in text:
+        return text, b"", False
+    lines = pc.split_pattern(_cell(text), "\n").flatten()[:-1]
+    opens = matching(lines, rf"{OPEN_IN_TSV}(?:\t|$)")
+    if not opens.any():
+        return text, b"", False
+    tabs, width = flat(pc.count_substring(lines, "\t"), np.int64), len(header.names)
     uneven = tabs == 0 if header.open_ended else tabs != width - 1
-    last_open = matching(column, f"{OPEN_IN_TSV}$")
-    runs_on = uneven & matching(column, rf"{OPEN_IN_TSV}(?:\t|$)")
+    runs_on, last_open, opening = opens & uneven, opens.copy(), lines.filter(arrow(opens))
+    last_open[opens] = matching(opening, f"{OPEN_IN_TSV}$")
     if header.open_ended:  # Any number of tabs is right, so only a closing quote can tell.
-        runs_on |= matching(column, rf'{OPEN_IN_TSV}\t(?:[^"]|"")*"\t')
+        runs_on[opens] |= matching(opening, rf'{OPEN_IN_TSV}\t(?:[^"]|"")*"\t')
     runs_on[:-1] |= last_open[:-1] & (uneven[1:] | (width == 1))
+    # Whether the last line runs on is for the next chunk to show.
     count = int(runs_on.argmax()) if runs_on.any() else len(lines) - int(last_open[-1])
-    end = sum(map(len, lines[:count])) + count
-    return text[:end], text[end:], bool(runs_on.any())
+    rest = "".join(line + "\n" for line in lines[count:].to_pylist()).encode()
+    return text[: len(text) - len(rest)], rest, bool(runs_on.any())
 
 
-def _whole_rows(text: str, separator: str, name: str, above: int) -> tuple[str, str]:
+def _whole_rows(text: bytes, separator: str, name: str, above: int) -> tuple[bytes, bytes]:
     """The whole rows of CSV, without spaces round quotes, and a last row that is left open."""
     mark = re.escape(separator)
     cell = rf'(?:{OPEN}"|[^ "\n{mark}][^\n{mark}]*)?'
     row = rf"{cell}(?:{mark}{cell})*\n"
     if rest := _replaced(text, rf"^(?:{row})*", ""):
         spaced = rf'([\n{mark}])(?: *({OPEN}(?:"|$)) *| +)'
-        text = text[: -len(rest)] + (rest := _replaced("\n" + rest, spaced, r"\1\2")[1:])
+        text = text[: -len(rest)] + (rest := _replaced(b"\n" + rest, spaced, r"\1\2")[1:])
         rest = _replaced(rest, rf"^(?:{row})*", "")
     if rest and (unread := _replaced(rest, rf"^(?:{cell}{mark})*(?:{OPEN})?", "")):
-        raise _misplaced_quote(name, above + text.count("\n", 0, -len(unread)) + 1)
+        raise _misplaced_quote(name, above + text.count(b"\n", 0, -len(unread)) + 1)
     return text[: len(text) - len(rest)], rest
 
 
-def _replaced(text: str, pattern: str, replacement: str) -> str:
+def _replaced(text: bytes, pattern: str, replacement: str) -> bytes:
     """By RE2, which takes linear time."""
-    return str(pc.replace_substring_regex(text_column([text]), pattern, replacement)[0].as_py())
+    return bytes(utf8(pc.replace_substring_regex(_cell(text), pattern, replacement))[1])
+
+
+def _cell(text: bytes) -> pa.Array:
+    """UTF-8 as a column of one string, without a copy."""
+    return arrow_strings(np.array([0, len(text)]), np.frombuffer(text, np.uint8))
 
 
 def _misplaced_quote(name: str, line: int) -> InputError:
@@ -157,16 +167,16 @@ def _misplaced_quote(name: str, line: int) -> InputError:
     )
 
 
-def _groups(text: str, separator: str, width: int, quoting: bool) -> list[Group]:
+def _groups(text: bytes, separator: str, width: int, quoting: bool) -> list[Group]:
     """Parses whole rows. Arrow takes one width at a time, so rows of others are parsed apart."""
-    others: dict[int, dict[int, str]] = defaultdict(dict)
+    others: dict[int, dict[int, bytes]] = defaultdict(dict)
 
     def set_aside(row: csv.InvalidRow) -> str:
-        others[row.actual_columns][row.number - 1] = row.text + "\n"
+        others[row.actual_columns][row.number - 1] = row.text.encode() + b"\n"
         return "skip"
 
     # Arrow drops a byte-order mark at the start, which must not be the first cell's own.
-    data = pa.py_buffer(f"\ufeff{text}".encode(errors="replace"))
+    data = pa.py_buffer(codecs.BOM_UTF8 + text)
     names = list(map(str, range(width)))
     table = csv.read_csv(
         pa.BufferReader(data),
@@ -183,7 +193,7 @@ def _groups(text: str, separator: str, width: int, quoting: bool) -> list[Group]
     columns = [whole(column) if quoting else unquoted(whole(column)) for column in table.columns]
     aside = [place for lines in others.values() for place in lines]
     return [(np.delete(np.arange(len(table) + len(aside)), aside), columns)] + [
-        (np.array(list(lines)), _groups("".join(lines.values()), separator, size, quoting)[0][1])
+        (np.array(list(lines)), _groups(b"".join(lines.values()), separator, size, quoting)[0][1])
         for size, lines in others.items()
     ]
 
@@ -191,11 +201,13 @@ def _groups(text: str, separator: str, width: int, quoting: bool) -> list[Group]
 def unquoted(column: pa.Array) -> pa.Array:
     """Cells without the quotes that enclose the whole of them."""
     enclosed = truths(pc.starts_with(column, '"'))
+    if enclosed.any():
+        enclosed[enclosed] = matching(column.filter(arrow(enclosed)), f'^{OPEN}"$')
     if not enclosed.any():
         return column
-    enclosed[enclosed] = matching(column.filter(arrow(enclosed)), f'^{OPEN}"$')
     inside = pc.utf8_slice_codeunits(column.filter(arrow(enclosed)), 1, -1)
-    return pc.replace_with_mask(column, arrow(enclosed), pc.replace_substring(inside, '""', '"'))
+    inside = pc.replace_substring(inside, '""', '"')
+    return inside if enclosed.all() else pc.replace_with_mask(column, arrow(enclosed), inside)
 
 
 def _fitted(group: Group, header: Header, name: str, above: int) -> list[pa.Array]:

@@ -10,7 +10,6 @@ from contextlib import suppress
 from hashlib import blake2s
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -37,16 +36,11 @@ OPEN_AT_ONCE = 32
 
 SUBJECT_SUFFIXES = (".tsv", ".key", ".json")
 """Of a file that has the labels of the ``.txt`` file beside it. The first that is there counts."""
+SUBJECT_FILE = re.compile(r"\.(?:tsv|key|json)/")
 
 type Levels = tuple[str, ...]
-
-
-class _File(NamedTuple):
-    path: str
-    id: str
-    labels: list[str]
-    subjects: str | None = None
-    """The path of the file that gives it labels instead: another, or in JSON its own."""
+type _File = tuple[str, str, list[str], str | None]
+"""A path, an id and labels; and any file that gives the labels instead, which may be itself."""
 
 
 def _walk(folder: Path) -> Iterator[tuple[Levels, list[os.DirEntry[str]]]]:
@@ -123,21 +117,24 @@ def _labelled(folder: Path, edges: list[tuple[str, str]]) -> Iterator[_File]:
     for levels, entries in _walk(folder):
         prefix = "/".join((top, *levels, ""))
         paths = {it.name: it.path for it in entries if not it.name.endswith(".wal")}
-        beside = _subject_files(paths) if any(it.endswith(SUBJECT_SUFFIXES) for it in paths) else {}
+        beside = _subject_files(paths) if SUBJECT_FILE.search("/".join([*paths, ""])) else {}
         if beside or not levels:  # Here the folder is no class, and JSON may be Annif's.
             taken = {name for names in beside.values() for name in names}
             for name, path in paths.items():
                 own = path if name.endswith(".json") else None
                 if name not in taken:
-                    yield _File(
-                        path, prefix + name, [], paths[beside[name][0]] if name in beside else own
+                    yield (
+                        path,
+                        prefix + name,
+                        [],
+                        paths[beside[name][0]] if name in beside else own,
                     )
             continue
         names = [compose(level).strip() for level in levels]
         chain = ["/".join(names[: depth + 1]) for depth in range(len(names))]
         edges.extend(pairwise(chain) if entries else ())
         labels = chain[-1:]
-        yield from (_File(path, prefix + name, labels) for name, path in paths.items())
+        yield from [(path, prefix + name, labels, None) for name, path in paths.items()]
 
 
 def _subject_files(names: Collection[str]) -> dict[str, list[str]]:
@@ -191,7 +188,7 @@ def _with_starts(files: Iterator[_File], tally: Tally) -> Iterator[tuple[_File, 
         descriptors, found = [], []
         try:
             for file in some:
-                descriptors.append(os.open(file.path, READING))
+                descriptors.append(os.open(file[0], READING))
             if sys.platform == "linux":
                 with suppress(OSError):  # A pipe, for one, takes no advice.
                     for descriptor in descriptors:
@@ -201,11 +198,11 @@ def _with_starts(files: Iterator[_File], tally: Tally) -> Iterator[tuple[_File, 
                 if start[8:12] == b"DUCK" and b"\0" in start[12:20]:
                     # It stays open: closing it would drop a lock that the caller may hold on it.
                     descriptors.remove(descriptor)
-                    tally.add("Databases in a folder of documents, skipped", 1, [file.path])
+                    tally.add("Databases in a folder of documents, skipped", 1, [file[0]])
                 else:
                     found.append((file, start))
         except OSError as error:
-            raise explain(error, file.path) from None
+            raise explain(error, file[0]) from None
         finally:
             for descriptor in descriptors:
                 os.close(descriptor)

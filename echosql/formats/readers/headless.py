@@ -66,13 +66,15 @@ def read_annif(source: Source, request: Request) -> Batches:
     """``text TAB <uri> <uri>``. All after the first tab is subjects, but for a name after a URI."""
     for batch in _read(source, ["text", "labels"], request, open_ended=True):
         subjects = batch["labels"]
-        if (several := matching(subjects, r"\t\s*\S")).any():
+        if (several := cells.truths(pc.match_substring(subjects, "\t"))).any():
             named = several & matching(subjects, f"^{URIS}\t")
             named &= ~matching(pc.replace_substring(subjects, "\t", " "), f"^{URIS}$")
             subjects = cells.patched(subjects, named, _without_names)
             kind = "Rows with words after a subject's URI, taken for its name and left out"
             request.tally.add(kind, int(named.sum()))
-        bad = ~cells.missing(subjects) & ~matching(subjects, rf"^(?:(?:{URIS}|\s)*|[^<>]*)$")
+        bad = ~cells.missing(subjects) & ~matching(
+            subjects, rf"^(?:(?:{BRACKETED}|{BARE}|\s)*|[^<>]*)$"
+        )
         if bad.any():
             raise InputError(
                 f"{source.name} has {quoted(example(subjects, bad))} where Annif's format has "

@@ -24,6 +24,8 @@ CODE = re.compile(r"\S*[\d:]\S*")
 MANY = re.compile(r"(labels|names|synonyms|aliases|related|parents|broader)$")
 """The keys of columns that may hold lists. Their items stand on the lines of a cell."""
 COMMENT = "# "
+SAMPLE = 200
+"""So many rows show what kind of values a column has."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ class Grid:
         """Whether files of this kind mostly have a header."""
         return self.separator not in (None, "", "\t")
 
-    def column(self, at: int) -> Row:
-        """A cell for each row."""
-        return [row[at] if at < len(row) else "" for row in self.rows]
+    def column(self, at: int, most: int | None = None) -> Row:
+        """A cell for each row, or for the ``most`` first."""
+        return [row[at] if at < len(row) else "" for row in self.rows[:most]]
 
     def keeping(self, numbers: list[int]) -> Grid:
         """With only these rows."""
@@ -180,7 +182,7 @@ def _headed(grid: Grid, known: Known, labels: Collection[str] | None) -> Grid:
     """With its header, if it has one under no more than a title."""
     if grid.separator is None:
         return grid
-    usual = Counter(sum(map(bool, row)) for row in grid.rows[:200]).most_common(1)
+    usual = Counter(sum(map(bool, row)) for row in grid.rows[:SAMPLE]).most_common(1)
     for at, row in enumerate(grid.rows[:TITLE_ROWS]):
         filled = list(filter(None, row))
         if len({key(cell) for cell in filled if key(cell) in known}) > 1:
@@ -210,7 +212,7 @@ def _is_no_data(cells: Row, grid: Grid, at: int, known: Known, labels: Collectio
         return named and grid.indents[at + 1] <= grid.indents[at]
     if len(set(map(key, cells))) == 1:  # As "topic" is named "Topic".
         return False
-    full = [row for row in below[:200] if sum(map(bool, row)) > 1 and "-" not in row]
+    full = [row for row in below[:SAMPLE] if sum(map(bool, row)) > 1 and "-" not in row]
     coded = len(full) > 1 and any(all(map(CODE.fullmatch, it)) for it in zip(*full, strict=False))
     return (named or coded) and set(cells).isdisjoint(chain.from_iterable(below))
 

@@ -11,7 +11,7 @@ from echosql.formats.documents.labels import clean_label
 from echosql.formats.readers.headers import Row
 from echosql.formats.tally import quoted
 from echosql.formats.taxonomy import listing, vocabulary
-from echosql.formats.taxonomy.grid import CODE, Grid, whole_numbers
+from echosql.formats.taxonomy.grid import CODE, SAMPLE, Grid, whole_numbers
 from echosql.types import Taxonomy
 
 WORD = rf"(?:{vocabulary.THING}|id|[ui]ri|code|key|name|type)"
@@ -30,7 +30,7 @@ def read_hierarchy(grid: Grid, labels: Collection[str]) -> Taxonomy:
         grid = _split_at_spaces(grid)
     if found := by_header(grid, labels) or numbered_rows(grid):
         return found
-    if any(" > " in cell for row in grid.rows[:200] for cell in row[1:]):
+    if any(" > " in cell for row in grid.rows[:SAMPLE] for cell in row[1:]):
         found = vocabulary.read_vocabulary(grid, labels)
         if found.edges:
             return found
@@ -40,7 +40,7 @@ def read_hierarchy(grid: Grid, labels: Collection[str]) -> Taxonomy:
             f"{', '.join(map(quoted, grid.header[:10]))}. {REMEDY}"
         )
     columns = [_cleaned(grid, at, labels) for at in range(max(map(len, grid.rows), default=0))]
-    paths = [list(filter(None, path)) for path in zip(*columns, strict=True)]
+    paths = [it if all(it) else (*filter(None, it),) for it in zip(*columns, strict=True)]
     if grid.separator is not None or grid.header:
         _refuse_doubtful(grid, paths, labels)
     return Taxonomy([edge for path in paths for edge in pairwise(path)])
@@ -127,20 +127,18 @@ def _levels(grid: Grid, levels: list[int], others: list[int], labels: Collection
 
 def numbered_rows(grid: Grid) -> Taxonomy | None:
     """Rows of a code and then a cell for each level, as in Google's product taxonomy."""
-    codes = grid.column(0)
-    if grid.separator is None or max(map(len, grid.rows), default=0) < 3:
+    if grid.separator is None or max(map(len, grid.rows[:SAMPLE]), default=0) < 3:
         return None
-    if len(set(codes)) < len(codes) or not all(map(CODE.fullmatch, codes)):
+    if len(set(codes := grid.column(0))) < len(codes) or not all(map(CODE.fullmatch, codes)):
         return None
     paths = [tuple(filter(None, row[1:])) for row in grid.rows]
     fitting = all(paths) and listing.are_numbered_paths(codes, paths)
     return listing.numbered_paths(codes, paths) if fitting else None
 
 
-def _refuse_doubtful(grid: Grid, paths: list[Row], labels: Collection[str]) -> None:
+def _refuse_doubtful(grid: Grid, paths: list[listing.Path], labels: Collection[str]) -> None:
     """Refuses rows without a known header that seem upside down, or whose first may be a header."""
-    paths = [path for path in paths if len(path) > 1]
-    if len(paths) < 2 or not labels:
+    if not labels or len(paths := [path for path in paths if len(path) > 1]) < 2:
         return
     tops, below = {path[0] for path in paths}, {label for path in paths for label in path[1:]}
     starting = sum(label in labels for label in tops - below)

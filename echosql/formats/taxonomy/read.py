@@ -83,7 +83,7 @@ def _names(source: object, encoding: str | None, labels: Collection[str]) -> Tax
     listed = isinstance(source, list) and not any(map(is_many, source))
     rows = [[name] for name in source] if listed and isinstance(source, list) else source
     grid = read_grid(rows, encoding, KNOWN, labels)
-    lines = listed or (is_path(source) and not any(it[:1] == "<" for it in grid.column(0)))
+    lines = listed or (is_path(source) and not any(it[:1] == "<" for it in grid.column(0, 1)))
     found = read_listing(grid, labels, flat=True) if lines else None
     if not found:
         tree = trees.by_header(grid, labels) or trees.numbered_rows(grid)

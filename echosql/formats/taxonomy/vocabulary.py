@@ -11,7 +11,7 @@ from echosql.formats.documents.labels import clean_label
 from echosql.formats.readers.headers import Row
 from echosql.formats.tally import quoted
 from echosql.formats.taxonomy import listing
-from echosql.formats.taxonomy.grid import CODE, Grid, whole_numbers
+from echosql.formats.taxonomy.grid import CODE, SAMPLE, Grid, whole_numbers
 from echosql.types import Description, Name, NameKind, Taxonomy
 
 THING = "(?:concept|class|category|label|topic|subject|intent|tag|term|node)"
@@ -50,29 +50,36 @@ def read_vocabulary(grid: Grid, labels: Collection[str], at: int | None = None) 
     cells = grid.column(at)
     classes = whole_numbers(list(map(clean_label, cells)), labels)
     found = _by_header(grid, at, classes) if grid.header else _by_position(grid, at, classes)
-    shown = {name.label: name.name for name in reversed(found.names)}
-    if grid.separator is not None and shown and any(" > " in name for name in shown.values()):
-        codes, paths = list(shown)[::-1], list(map(listing.split_path, shown.values()))[::-1]
-        if listing.are_numbered_paths(codes, paths):
-            tree = listing.numbered_paths(codes, paths)
-            others = [name for name in found.names if name.name != shown[name.label]]
-            found = replace(found, edges=tree.edges, names=[*tree.names, *others])
+    if grid.separator is not None and any(" > " in it.name for it in found.names[:SAMPLE]):
+        found = _with_paths(found)
     # In Annif's vocabularies, a deprecated concept keeps its row and loses its names.
-    annif = grid.header[at] == "uri" if grid.header else grid.separator is not None
-    nameless = [
-        (label, None)
-        for label, cell in zip(classes, cells, strict=True)
-        if annif and shown and label and label not in shown and (grid.header or URI.fullmatch(cell))
-    ]
-    return replace(found, retired=nameless)
+    annif = grid.header[at] == "uri" if grid.header else any(map(URI.fullmatch, cells[:SAMPLE]))
+    if not (annif and found.names and (grid.header or grid.separator is not None)):
+        return found
+    named = {"", *(name.label for name in found.names)}
+    return replace(found, retired=[(label, None) for label in classes if label not in named])
+
+
+def _with_paths(found: Taxonomy) -> Taxonomy:
+    """With the hierarchy of names such as "Food > Baking", if each one's parent is there too."""
+    shown: dict[str, str] = {}
+    for name in found.names:
+        shown.setdefault(name.label, name.name)
+    codes, paths = list(shown), list(map(listing.split_path, shown.values()))
+    if not listing.are_numbered_paths(codes, paths):
+        return found
+    tree = listing.numbered_paths(codes, paths)
+    others = [name for name in found.names if name.name != shown[name.label]]
+    return replace(found, edges=tree.edges, names=[*tree.names, *others])
 
 
 def _name(text: str) -> str:
     return text if text.isascii() else compose(text).replace("\xa0", " ")
 
 
-def _are_codes(cells: Row) -> bool:
-    return 2 * sum(bool(CODE.fullmatch(cell)) for cell in cells[:200]) > len(cells[:200])
+def _are_codes(grid: Grid, at: int) -> bool:
+    cells = grid.column(at, SAMPLE)
+    return 2 * sum(bool(CODE.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _label_column(grid: Grid, labels: Collection[str]) -> int:
@@ -82,14 +89,14 @@ def _label_column(grid: Grid, labels: Collection[str]) -> int:
     if len(named) > 1 and [it.at for it in roles if it.name == "preferred"] == named[:1]:
         named.pop(0)  # In "uri, label", the label is the name.
     described = {it.at for it in roles if it.name != "notation"}
-    width = len(header) or median_high([len(row) for row in grid.rows[:200]] or [1])
+    width = len(header) or median_high([len(row) for row in grid.rows[:SAMPLE]] or [1])
     free = [at for at in range(width) if at not in described and (not header or header[at])]
     usual = [*named, *free, 0][0]
     if grid.separator is None and not header:
         return usual
-    coded = _are_codes(grid.column(usual))
+    coded = _are_codes(grid, usual)
     # Documents may have names as their labels, and these then mean the codes.
-    others = [at for at in [*named, *free] if not coded or _are_codes(grid.column(at))]
+    others = [at for at in [*named, *free] if not coded or _are_codes(grid, at)]
 
     def held(at: int) -> int:
         cleaned = [clean_label(cell) for cell in set(grid.column(at))]
@@ -100,7 +107,7 @@ def _label_column(grid: Grid, labels: Collection[str]) -> int:
     best = max([usual, *others], key=held)
     if held(best) or named or not grid.usually_headed:
         return best
-    return next((at for at in others if _are_codes(grid.column(at))), usual)
+    return next((at for at in others if _are_codes(grid, at)), usual)
 
 
 def _refuse_doubtful_header(grid: Grid, labels: Collection[str], at: int) -> None:
@@ -131,7 +138,7 @@ def _by_header(grid: Grid, at: int, classes: Row) -> Taxonomy:
         taken = {at, *(role.at for role in roles)}
         free = [it for it, name in enumerate(grid.header) if name and it not in taken]
         free = [it for it in free if not re.search("parent|broader|type", grid.header[it])]
-        free.sort(key=lambda it: _are_codes(grid.column(it)))
+        free.sort(key=lambda it: _are_codes(grid, it))
         roles[:0] = [_Role(it, "preferred") for it in free[:1]]
     tags = next((grid.column(it.at) for it in roles if it.name == "language"), [""] * len(classes))
 
@@ -157,6 +164,9 @@ def _by_position(grid: Grid, at: int, classes: Row) -> Taxonomy:
     """Every other cell is a name, but that the third after a URI is Annif's notation."""
     names, notations = [], []
     for label, row in zip(classes, grid.rows, strict=True):
+        if len(row) == 2 and at < 2 and label and row[1 - at]:  # As nearly every row is
+            names.append(Name(label, _name(row[1 - at])))
+            continue
         cells = row[:at] + row[at + 1 :]
         if len(cells) > 1 and (row[at][:1] == "<" or (URI.match(label) and CODE.match(cells[1]))):
             notations += [(label, cells[1])] if cells[1] else []
