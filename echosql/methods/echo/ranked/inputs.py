@@ -1,9 +1,10 @@
 """What sources share: views of the corpus, and of each batch of documents to be scored."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -37,8 +38,15 @@ class Inputs:
         self.open_settings: frozenset[str] = frozenset()
         self.previous: Store | None = None
         """The model that a refit replaces."""
-        self.shared: dict[str, object] = {}
-        """What a family of sources has derived for its members."""
+        self._made: dict[str, Any] = {}
+        self._turn = threading.RLock()
+
+    def once[T](self, name: str, make: Callable[[], T]) -> T:
+        """Something that several sources share, made by the first to ask for it."""
+        with self._turn:
+            if name not in self._made:
+                self._made[name] = make()
+            return cast(T, self._made[name])
 
     @cached_property
     def n_labelled(self) -> int:
