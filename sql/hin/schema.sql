@@ -27,6 +27,7 @@ CREATE TABLE stored_type_context (type_id INTEGER, weight DOUBLE);
 -- Nodes are the terms and then the entities. A feature counts a document's walks along a
 -- meta-path to one middle node or, where that is -1, to any training document. Its walks start at
 -- `sources`, each worth `forth`, and on an odd path return from `sources`, each worth `back`.
+-- In a model without odd paths, `back` is not read, and may be null.
 CREATE TABLE stored_meta_paths (
     path_id INTEGER,
     meta_path VARCHAR,

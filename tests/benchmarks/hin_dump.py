@@ -70,7 +70,7 @@ def write(dump, texts, entities, documents):
     with duckdb.connect() as connection:
         connection.execute(MACROS.format(**sizes))
         part = dump.with_suffix(".part")
-        options = "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\t', COMPRESSION gzip"
+        options = "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\t', COMPRESSION zstd"
         connection.execute(f"COPY ({DUMP.format(**sizes)}) TO '{part}' ({options})")
         connection.sql(TEXTS.format(**sizes)).write_parquet(str(texts))
         part.rename(dump)
@@ -85,7 +85,7 @@ def main():
     given = parser.parse_args()
     folder = given.work / f"{given.scale:g}-{given.documents}"
     folder.mkdir(parents=True, exist_ok=True)
-    names = ("dump.nt.gz", "texts.parquet", "kb.duckdb", "model.duckdb")
+    names = ("dump.nt.zst", "texts.parquet", "kb.duckdb", "model.duckdb")
     dump, texts, kb, model = (folder / name for name in names)
     if not dump.exists():
         write(dump, texts, int(ENTITIES * given.scale), given.documents)

@@ -248,13 +248,14 @@ def test_documents_without_text_keep_their_mentions_through_a_refit(model, tmp_p
     assert fruit.rows(old, "SELECT id FROM relations") == [("food1",), ("new",)]
 
 
-def test_entities_get_no_share_among_many_long_texts(tmp_path, kb):
-    words = np.random.default_rng(0).integers(500, size=(200, 40))
-    long = [" ".join(map(corpora.word, row)) + ", pear, Oracle" for row in words]
-    labels = [["a"], ["b"], *[[]] * 198]
-    for texts, share in [(long, 0), ([text[-30:] for text in long], 0.3)]:
-        model = fruit.train(tmp_path, kb, (texts, labels))
-        assert model.classifier.method.settings.knowledge == share
+@pytest.mark.parametrize(
+    ("length", "vocabulary", "share"), [(40, 100_000, 0), (4, 100, 0), (4, 100_000, 0.3)]
+)
+def test_entities_get_a_share_only_where_words_are_scarce(tmp_path, kb, length, vocabulary, share):
+    words = np.random.default_rng(0).integers(vocabulary, size=(200, length))
+    texts = [" ".join(map(corpora.word, row)) + ", pear, Oracle" for row in words]
+    model = fruit.train(tmp_path, kb, (texts, [["a"], ["b"], *[[]] * 198]))
+    assert model.classifier.method.settings.knowledge == share
 
 
 def test_short_texts_keep_the_words_that_only_one_of_them_has(tmp_path):

@@ -71,7 +71,10 @@ def read(path: Path, base: Store, language: str, runner: Runner) -> int:
 
 
 def _is_n_triples(source: Source) -> bool:
-    """By its extension or, since Freebase's dump has none, by its first line."""
+    """By its extension or, since Freebase's dump has none, by its first line. A pipe, which
+    can be opened only once, must be N-Triples."""
+    if not source.path.is_file():
+        return True
     if source.suffix in SYNTAXES:
         return SYNTAXES[source.suffix] == "nt"
     first = source.stream.peek(4096).decode("utf-8-sig", "replace").partition("\n")[0]

@@ -38,7 +38,7 @@ def fill(
     """
     runner = Runner(min(budget.threads, 2))  # More would only wait for DuckDB, holding memory.
     base.run("hin/base/schema")
-    rdf = [path for path in sources if path.is_file() and not four_tables.is_table(path)]
+    rdf = [path for path in sources if not path.is_dir() and not four_tables.is_table(path)]
     for path in sources:
         if path not in rdf:
             four_tables.read(path, base)

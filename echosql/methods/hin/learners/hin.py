@@ -30,14 +30,23 @@ from echosql.types import Array
 KNOWLEDGE = 0.3
 FULL_COVERAGE = 0.25
 """Entities for each word. A knowledge base that finds fewer gets a share in proportion."""
-LONG_TEXT, MANY_TEXTS = 30, 200
-"""Given so many texts of so many distinct words, the corpus path finds all that entities would,
-and they add only their errors. They then get no share unless tuning shows that they earn one."""
+MANY_TEXTS, LONG_TEXT, FEW_LONE_WORDS = 200, 30, 0.25
 MANY_LABELS = 50
 """With so many for each class, the corpus path has less to add."""
 CENTRED_BIAS = 0.15
 """The scale of the SVMs' biases. Places are centred, so a boundary near 0 is better than one that
 is fitted to a few labels."""
+
+
+def _words_suffice(frequencies: Array, n_texts: int) -> bool:
+    """Whether the corpus path can find in the words all that entities would, so that they would
+    add only their errors. ``frequencies`` has each word's number of texts.
+
+    That takes many texts, which are either long, or have few words that no other text has.
+    """
+    words, lone = frequencies.sum(), np.count_nonzero(frequencies == 1)
+    recurring = words >= LONG_TEXT * n_texts or lone < FEW_LONE_WORDS * words
+    return n_texts >= MANY_TEXTS and bool(recurring)
 
 
 class HinLearner(Learner[HinSettings]):
@@ -59,10 +68,11 @@ class HinLearner(Learner[HinSettings]):
     def find_features(self, network: Network, background: csr_array) -> None:
         settings, found = self.settings, tables.frequencies(background)
         entities = found[network.n_terms :].sum()
-        words = found[: network.n_terms][network.is_word].sum()
-        share = round(KNOWLEDGE * min(1, entities / max(FULL_COVERAGE * words, 1)), 2)
+        words = found[: network.n_terms][network.is_word]
+        share = round(KNOWLEDGE * min(1, entities / max(FULL_COVERAGE * words.sum(), 1)), 2)
         self.knowledge: tuple[float, ...] = (share, 0.0) if share else (0.0,)
-        if settings.corpus != 0 and MANY_TEXTS <= background.shape[0] <= words / LONG_TEXT:
+        if settings.corpus != 0 and _words_suffice(words, background.shape[0]):
+            # Entities then get no share, unless tuning shows that they earn one.
             self.knowledge = self.knowledge[::-1] if self.can_tune else (0.0,)
         sample = background[
             background_rows(background.shape[0], settings.seed, settings.background)

@@ -163,7 +163,9 @@ class Features:
             "SELECT * REPLACE (nullif(laplacian_score, 'nan') AS laplacian_score) FROM paths",
             paths=paths,
         )
-        forth, back = self.forth.tocsc(), self.back.tocsc()
+        forth, worths = self.forth.tocsc(), {}
+        if "odd" in self.kinds:
+            worths["back"] = arrays.arrow_lists(forth.indptr, self.back.tocsc().data)
         store.insert(
             "stored_features",
             feature_id=np.arange(len(self)),
@@ -171,7 +173,7 @@ class Features:
             middle=self.middles,
             sources=arrays.arrow_lists(forth.indptr, forth.indices),
             forth=arrays.arrow_lists(forth.indptr, forth.data),
-            back=arrays.arrow_lists(back.indptr, back.data),
+            **worths,
         )
 
     @staticmethod
@@ -180,10 +182,9 @@ class Features:
         rows = tables.numbered(store, "stored_features", "feature_id")
         middles = arrays.flat(rows["middle"], np.int64)
         arrays.within(middles - ANY_DOCUMENT, n_nodes - ANY_DOCUMENT, "the features' nodes")
-        forth, back = (
-            tables.read_sparse(rows["sources"], rows[name], n_nodes).T.tocsr()
-            for name in ("forth", "back")
-        )
+        forth = back = tables.read_sparse(rows["sources"], rows["forth"], n_nodes).T.tocsr()
+        if "odd" in paths["kind"].to_pylist():
+            back = tables.read_sparse(rows["sources"], rows["back"], n_nodes).T.tocsr()
         tables.require((forth.data >= 0).all() and len(paths), "the meta-paths")
         return Features(
             form,
