@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from echosql import methods
 from echosql.api import export, upgrade
 from echosql.api.keywords import Names
-from echosql.api.model import Model, load, train
+from echosql.api.model import Model, train
 from echosql.errors import InputError
 from echosql.formats.cells import spelled
 from echosql.formats.documents import clean_label
@@ -236,9 +236,10 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
 
         def restore(path: Path) -> Model:
             path.write_bytes(state["model_"])
-            if upgrade.in_place(path, Budget.of(self.threads, self.memory_limit)) < schema.FORMAT:
+            budget = Budget.of(self.threads, self.memory_limit, self.encoder)
+            if upgrade.in_place(path, budget) < schema.FORMAT:
                 warn("This estimator's model had an older format. Pickle it again to keep the new.")
-            return load(path, threads=self.threads, memory_limit=self.memory_limit)
+            return Model(path, budget)
 
         if "model_" in state:
             self.model_ = _temporary(restore)

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import platform
 import re
 from dataclasses import dataclass
@@ -66,13 +67,21 @@ class Budget:
 
     threads: int
     memory: int | None = None
+    encoder: str | None = None
+    """The encoder that the user named for this job. No folder is opened on a model's word."""
 
     @staticmethod
-    def of(threads: int | None = None, memory_limit: str | int | None = None) -> Budget:
+    def of(
+        threads: int | None = None,
+        memory_limit: str | int | None = None,
+        encoder: str | os.PathLike[str] | None = None,
+    ) -> Budget:
         """From what users give: ``memory_limit`` is bytes, or text such as ``2GB``."""
         if threads is not None and threads not in range(1, MOST_THREADS + 1):
             raise SettingError(f"Threads must be from 1 to {MOST_THREADS}, not {threads!r}.")
-        budget = Budget(int(threads or cores()), _in_bytes(memory_limit))
+        budget = Budget(
+            int(threads or cores()), _in_bytes(memory_limit), os.fspath(encoder or "") or None
+        )
         budget.require(0, "Any job")
         if budget.memory is not None:
             _return_freed_memory()
@@ -80,11 +89,11 @@ class Budget:
 
     @staticmethod
     def of_runner(runner: Runner) -> Budget:
-        return Budget(runner.threads, runner.memory)
+        return Budget(runner.threads, runner.memory, runner.encoder)
 
     @property
     def runner(self) -> Runner:
-        return Runner(self.threads, memory=self.memory)
+        return Runner(self.threads, memory=self.memory, encoder=self.encoder)
 
     @property
     def for_duckdb(self) -> int | None:

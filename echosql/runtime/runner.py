@@ -13,7 +13,7 @@ from echosql.types import Documents
 
 def cores() -> int:
     """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Runner:
     block_size: int = 1024
     memory: int | None = None
     """The user's limit in bytes, if any."""
+    encoder: str | None = None
+    """The encoder that the user named for this job, by name or folder."""
 
     def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """The results in order, reading only a few items ahead."""

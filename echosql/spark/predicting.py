@@ -13,8 +13,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from echosql.api import export
 from echosql.api.classifier import Classifier
 from echosql.api.keywords import PathLike, Reading
-from echosql.api.model import Model, load
+from echosql.api.model import Model
+from echosql.runtime.budget import Budget
 from echosql.spark.frames import Batches, Rows, arrow_schema
+from echosql.store import opening
 
 _sending = threading.Lock()
 
@@ -28,12 +30,15 @@ def predict(
     long: bool = False,
     back_off: float | None = None,
     language: str | None = None,
+    encoder: PathLike | None = None,
     **reading: Unpack[Reading],
 ) -> DataFrame:
     """As ``Model.predict``, lazily, partition by partition, and by the file as it is now."""
     asked: dict[str, Any] = {"k": k, "threshold": threshold, "long": long, "back_off": back_off}
     asked |= {"language": language, **reading}
-    with load(model.path if isinstance(model, Model) else model) as current:
+    if isinstance(model, Model):
+        model, encoder = model.path, encoder or model.budget.encoder
+    with Model(opening.locate(model), Budget.of(encoder=encoder)) as current:
         rows = Rows.of(frame, "predict", reading, current.classifier.corpus.reading)
         columns = from_arrow_schema(current.predict(rows.blank, **asked).schema)
         name = _send(current.classifier, frame.sparkSession.sparkContext)
@@ -42,7 +47,7 @@ def predict(
     def classify(batches: Batches) -> Batches:
         for batch in batches:
             if len(batch):
-                for predictions in _received(name).predict_batches(batch, **asked):
+                for predictions in _received(name, encoder).predict_batches(batch, **asked):
                     yield predictions.cast(schema)
 
     return rows.map(classify, columns)
@@ -63,7 +68,9 @@ def _send(model: Classifier, context: SparkContext) -> str:
 
 
 @lru_cache(maxsize=1)
-def _received(name: str) -> Model:
+def _received(name: str, encoder: PathLike | None) -> Model:
     """Spark reuses its Python workers, so each loads a model once."""
     task = TaskContext.get()
-    return load(SparkFiles.get(name), threads=task.cpus() if task else 1)
+    return Model(
+        opening.locate(SparkFiles.get(name)), Budget.of(task.cpus() if task else 1, None, encoder)
+    )

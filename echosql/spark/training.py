@@ -25,7 +25,9 @@ class _Cluster(Budget):
 
     @property
     def runner(self) -> SparkRunner:
-        return SparkRunner(self.threads, memory=self.memory, context=self.context)
+        return SparkRunner(
+            self.threads, memory=self.memory, encoder=self.encoder, context=self.context
+        )
 
 
 def train(
@@ -36,6 +38,7 @@ def train(
     hierarchy: object = None,
     names: object = None,
     settings: Mapping[str, object] | None = None,
+    encoder: PathLike | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     memory_limit: str | int | None = None,
@@ -51,10 +54,12 @@ def train(
             f"The {method} method does not train on Spark. Give frame.toArrow() to "
             "echosql.train: its model can then classify a DataFrame."
         )
-    budget, target = Budget.of(threads, memory_limit), opening.locate(path)
+    budget, target = Budget.of(threads, memory_limit, encoder), opening.locate(path)
     options = {**(settings or {}), **options}
     rows = Rows.of(frame, "train", inputs.split(options)[0])
     documents = Partitions(rows, unlabelled=names is not None)
-    cluster = _Cluster(budget.threads, budget.memory, context=frame.sparkSession.sparkContext)
+    cluster = _Cluster(
+        budget.threads, budget.memory, budget.encoder, context=frame.sparkSession.sparkContext
+    )
     build.train(documents, target, method, hierarchy, names, options, cluster, overwrite)
     return Model(target, budget)
