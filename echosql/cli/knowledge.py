@@ -24,4 +24,7 @@ def kb(
     resources: Resources,
 ) -> None:
     """Import a knowledge base once, for 'train --kb FILE'."""
-    output.receipt(echosql.kb(sources, path, language=language, **resources))
+    threads, memory = resources.get("threads"), resources.get("memory_limit")
+    output.receipt(
+        echosql.kb(sources, path, language=language, threads=threads, memory_limit=memory)
+    )

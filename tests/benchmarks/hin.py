@@ -9,15 +9,12 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from tests.benchmarks import hin_baselines as baselines
 from tests.benchmarks.hin_tasks import FOLDS, GROUPS, Method, Split, Task, classes
 
-CHART = Path(__file__).parents[2] / "docs" / "hin-curve.svg"
 COUNTS = {"weighting": "counts"}
 PATHS = {"weighting": "counts", "path_weight": 1.0}
 WORDS = {
@@ -60,13 +57,14 @@ PAPER = {
     BARE: (None, ""),
     "hin": (BARE, ""),
 }
-DRAWS = {5: 2, 25: 1, 100: 1, None: 1}
+DRAWS = {5: 2, 25: 1}
 """For each number of labels a class, how often they are drawn in each fold."""
-CURVES = ["hin (WordNet)", "SVM, tf-idf", "SVM, corpus embeddings"]
-KNOWLEDGE = [
-    (False, "hin", BARE, (5, 25, 100)),
-    (False, "hin, labelled rows only", "hin, labelled rows only, no knowledge base", (5, 25)),
-    (True, "hin", BARE, (5, 25, 100)),
+FEW_LABELS = [
+    # Whether the texts are subject lines, the system, and its labels a class.
+    (False, "hin", 5),
+    (False, "hin, labelled rows only", 5),
+    (True, "hin", 5),
+    (True, "hin", 25),
 ]
 
 
@@ -126,46 +124,20 @@ def paper(run):
     table(["System", *GROUPS, "Paper"], rows)
 
 
-def curve(run):
-    sizes = [str(labels or "all") for labels in DRAWS]
-    chart = Figure(figsize=(9, 3.6), layout="constrained")
-    for name, axes in zip(GROUPS, chart.subplots(1, 2, sharey=True), strict=True):
-        runs = {
-            system: [run.triples(system, name, labels) for labels in DRAWS] for system in CURVES
-        }
-        rows = [[system, *(f"{each.mean():.1f}" for each in runs[system])] for system in CURVES]
-        rows.append(
-            [
-                "hin less SVM, tf-idf",
-                *map(difference, runs[CURVES[0]], runs["SVM, tf-idf"]),
-            ]
-        )
-        table([name, *sizes], rows)
-        for system, marker in zip(CURVES, "osv", strict=True):
-            axes.plot(sizes, [each.mean() for each in runs[system]], marker=marker, label=system)
-        axes.set(title=f"20NG-{name}", xlabel="Labels a class", ylabel="Accuracy (%)")
-        axes.label_outer()
-        axes.grid(color="#e5e7eb")
-    axes.legend(frameon=False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "hin"}):
-        chart.savefig(CHART, metadata={"Date": None})
-
-
 def knowledge(run):
-    def gain(subjects, one, other, name, labels):
-        return difference(*(run.triples(system, name, labels, subjects) for system in (one, other)))
-
-    columns = (5, 25, 100)
-    rows = [
-        ["subjects" if subjects else "posts", f"{one} ({base})", name]
-        + [gain(subjects, f"{one} ({base})", other, name, n) if n in sizes else "" for n in columns]
-        for (subjects, one, other, sizes), base, name in product(KNOWLEDGE, BASES, GROUPS)
-    ]
-    table(["Text", "System", "Task", *columns], rows)
+    rows = []
+    for (subjects, system, labels), name in product(FEW_LABELS, GROUPS):
+        systems = ["SVM, tf-idf", f"{system}, no knowledge base"]
+        systems += [f"{system} ({base})" for base in BASES]
+        svm, bare, *knowing = (run.triples(each, name, labels, subjects) for each in systems)
+        means = (f"{each.mean():.1f}" for each in (svm, bare))
+        gains = (difference(each, bare) for each in knowing)
+        rows.append(["subjects" if subjects else "posts", system, labels, name, *means, *gains])
+    table(["Text", "System", "Labels", "Task", "SVM, tf-idf", "No base", *BASES], rows)
 
 
 def main():
-    parts = {part.__name__: part for part in (curve, knowledge, paper)}
+    parts = {part.__name__: part for part in (knowledge, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, help="keeps each run's accuracy, to resume from")
