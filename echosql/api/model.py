@@ -50,17 +50,25 @@ def train(
     """
     if path is None:
         raise SettingError("The model needs a file to be written to. Give its path.")
-    budget, target = Budget.of(threads, memory_limit), opening.locate(path)
     given = {**(settings or {}), **options}
+    encoder = None if given.get("encoder") is None else str(given["encoder"])
+    budget, target = Budget.of(threads, memory_limit, encoder), opening.locate(path)
     build.train(source, target, method, hierarchy, names, given, budget, overwrite)
     return Model(target, budget)
 
 
 def load(
-    path: PathLike, *, threads: int | None = None, memory_limit: str | int | None = None
+    path: PathLike,
+    *,
+    threads: int | None = None,
+    memory_limit: str | int | None = None,
+    encoder: PathLike | None = None,
 ) -> Model:
-    """Open a model. None of the SQL stored in it is run."""
-    model = Model(opening.locate(path), Budget.of(threads, memory_limit))
+    """Open a model. None of the SQL stored in it is run, and nothing is downloaded.
+
+    ``encoder`` is the folder of the encoder that it was trained with, if that was a folder.
+    """
+    model = Model(opening.locate(path), Budget.of(threads, memory_limit, encoder))
     if model.path.name and os.path.lexists(opening.lock_of(model.path)):
         file.sweep(model.path)
     model._version()
