@@ -21,7 +21,9 @@ from echosql.api.model import Model, train
 from echosql.errors import InputError
 from echosql.formats.cells import spelled
 from echosql.formats.documents import clean_label
+from echosql.formats.options import DEFAULTS
 from echosql.formats.readers.memory import read_memory
+from echosql.formats.readers.request import Request
 from echosql.notices import warn
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget
@@ -128,8 +130,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):
 
     def _documents(self, X: Data, reset: bool) -> Data:
         """An Arrow table, an array of texts, or a checked matrix of counts."""
-        table = pa.Table.from_batches(read_memory(X).batches) if self._given(COLUMNS) else None
-        if (documents := _texts(X) if table is None else table) is not None:
+        if (documents := _table(X) if self._given(COLUMNS) else _texts(X)) is not None:
             if reset:
                 for stale in ("n_features_in_", "feature_names_in_"):
                     self.__dict__.pop(stale, None)
@@ -249,6 +250,10 @@ def _members(matrix: Data) -> csr_array:
     """Where a label matrix says yes: the greater of its two values, if that is positive."""
     least = matrix.min()
     return csr_array(matrix > (least if 0 < least < matrix.max() else 0))
+
+
+def _table(X: Data) -> pa.Table:
+    return pa.Table.from_batches(read_memory(X, Request(DEFAULTS, ())).batches)
 
 
 def _texts(X: Data) -> Array | None:

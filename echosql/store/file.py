@@ -148,6 +148,7 @@ def replacing(
             if derived_from:
                 atomic.restrict(written, derived_from)
             _install(written, path)
+    steps.discard_copies(path)  # They may hold what was just forgotten.
     temporary.sweep()
 
 

@@ -19,13 +19,11 @@ LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
 HEADERS = 3 * 4096
 """The bytes of a DuckDB file before its first block."""
 LEAST_BLOCK = 16_384
-WRITING = (
-    f"STORAGE_VERSION '{schema.STORAGE_VERSION}', RECOVERY_MODE no_wal_writes, "
-    "ROW_GROUP_SIZE 32768, BLOCK_SIZE 65536"
-)
+WRITING = "RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 32768"
 """A scratch file needs no log: if the writer dies, it is thrown away. Small row groups are
-compressed as they are inserted, beside other work, and not on one thread at the end. Blocks of a
-quarter the usual size make a small model a third as large."""
+compressed as they are inserted, beside other work, and not on one thread at the end."""
+CREATING = f"{WRITING}, STORAGE_VERSION '{schema.STORAGE_VERSION}', BLOCK_SIZE 65536"
+"""Blocks of a quarter the usual size make a small model a third as large."""
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -110,8 +108,9 @@ def _literal(path: Path) -> str:
 
 def writable(scratch: Path, budget: Budget, old: Path | None = None) -> Store:
     """A file in a private folder, new or not, attached as ``model``. Only CHECKPOINT saves it."""
+    options = WRITING if scratch.exists() else CREATING
     with explained():
-        store = Store(connect(scratch, WRITING, budget, scratch.with_name("spill"), old))
+        store = Store(connect(scratch, options, budget, scratch.with_name("spill"), old))
     store.path = store.file = scratch
     store.execute("SET checkpoint_threshold = '1TB'; SET checkpoint_on_detach = 'DISABLED'")
     return store

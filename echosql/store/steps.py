@@ -320,6 +320,13 @@ def release(path: Path) -> None:
             store._release()
 
 
+def discard_copies(path: Path) -> None:
+    """Unlink this process's temporary copies of a model. Their readers keep what they have open."""
+    for store in list(_stores):
+        if store.path == path:
+            store.when_closed()
+
+
 def _after_fork() -> None:
     for store in _stores:
         store._after_fork()

@@ -1,6 +1,9 @@
 """Files that are not models, are damaged, or were changed by someone else."""
 
+from contextlib import suppress
+
 import duckdb
+import numpy as np
 import pytest
 
 import echosql
@@ -90,26 +93,19 @@ def test_an_impossible_number_of_documents_is_refused(trained, tmp_path, table, 
 @pytest.mark.parametrize(
     "statements",
     [
-        "DELETE FROM stored_topics",
-        "DELETE FROM stored_topics WHERE feature = -1",
-        "UPDATE stored_topics SET feature = 2000000000 WHERE feature = "
-        "(SELECT max(feature) FROM stored_topics)",
-        "UPDATE stored_topics SET loadings = NULL",
-        "UPDATE stored_topics SET loadings = loadings[2:] WHERE feature = -1",
-        "UPDATE stored_topics SET loadings = ['nan'::FLOAT] || loadings[2:]",
-        "UPDATE stored_topics SET loadings = [3e38] || loadings[2:]",
-        "UPDATE stored_topics SET loadings = range(129); "
-        "UPDATE stored_class_topics SET sums = range(129)",
-        "DELETE FROM stored_class_topics",
-        "UPDATE stored_class_topics SET class_id = 0",
-        "UPDATE stored_class_topics SET class_id = class_id + 1",
-        "UPDATE stored_class_topics SET sums = sums[2:]",
-        "UPDATE stored_class_topics SET sums = [-3e38] || sums[2:]",
+        "DELETE FROM stored_arrays WHERE name = 'loadings'",
+        "DELETE FROM stored_arrays WHERE name = 'entries' AND part = 0",
+        "UPDATE stored_arrays SET bytes = NULL",
+        "UPDATE stored_arrays SET type = 'object'",
+        "UPDATE stored_arrays SET bytes = bytes[2:] WHERE name = 'sums'",
+        "UPDATE stored_constants SET value = 'nan'",
+        "DELETE FROM stored_constants",
+        "UPDATE stored_ranker SET weights = weights[2:]",
         *(fact("entries", count) for count in (0, -1, 10**17)),
         *(fact("links", count) for count in (-1, 10**17)),
     ],
 )
-def test_damaged_topics_and_counts_are_refused(trained, unseen, tmp_path, statements):
+def test_damaged_arrays_and_counts_are_refused(trained, unseen, tmp_path, statements):
     with pytest.raises(ModelError, match="damaged"):
         echosql.load(altered(trained().path, tmp_path / "model", statements)).predict(unseen)
 
@@ -183,12 +179,35 @@ def test_numbers_out_of_range_never_crash_a_kernel(trained, unseen, tmp_path, me
                         ("stored_terms", "term_id"),
                     ]
 
-    assert status(forked(use_every_damaged_copy)) == 0
+    assert status(forked(use_every_damaged_copy), patience=300) == 0
+
+
+@pytest.mark.slow
+def test_no_stored_array_can_crash_a_kernel(trained, unseen, tmp_path):
+    """Each in turn begins with huge numbers, which are refused or are not used as indexes."""
+    model, text = trained(), unseen["text"][0].as_py()
+    model.explain(text)
+    arrays = rows(model, "SELECT DISTINCT owner, name FROM stored_arrays ORDER BY ALL")
+    assert arrays
+
+    def use_every_damaged_copy():
+        for owner, name in arrays:
+            change = (
+                "UPDATE stored_arrays SET bytes = repeat('~', 8)::BLOB || bytes[9:] "
+                f"WHERE (owner, name, part) = ('{owner}', '{name}', 0)"
+            )
+            path = altered(model.path, tmp_path / f"{owner}.{name}", change)
+            with suppress(ModelError), echosql.load(path) as damaged:
+                damaged.predict(unseen)
+                damaged.explain(text)
+
+    assert status(forked(use_every_damaged_copy), patience=300) == 0
 
 
 @pytest.mark.parametrize("method", MAIN_METHODS)
-def test_a_model_holds_no_pickle_nor_any_other_bytes(trained, method):
+def test_a_model_holds_no_bytes_but_arrays_of_numbers(trained, method):
     found = tables(trained(method).path)
+    assert all(np.dtype(row[2]).kind in "biuf" for row in found.pop("stored_arrays", []))
     assert not any(
         isinstance(cell, bytes) for table in found.values() for row in table for cell in row
     )
