@@ -86,25 +86,38 @@ def extract(
 
 @bare_kernel
 def weigh(
-    counted: tuple[Array, Array, Array], numbers: Array, rarities: Array, shares: Array, sums: Array
+    counted: tuple[Array, Array, Array],
+    numbers: Array,
+    rarities: Array,
+    shares: Array,
+    known: Array,
 ) -> None:
     """Turn ``extract``'s result into sublinear tf-idf, in place.
 
-    ``numbers`` gives each bucket's feature, or 0 for one that the model lacks, which only adds to
-    the length. Each kind of n-gram gets its share of the squared length. ``sums`` is scratch.
+    ``numbers`` gives each bucket's feature, or 0 for one that the model lacks, which is dropped.
+    ``shares`` has each kind's share of the squared length, and last how much a dropped n-gram still
+    adds to that length. ``known`` (texts, kinds) receives the
+    share of each kind's squared length that was kept.
     """
     offsets, buckets, weights = counted
     n = start = 0
     for text in range(len(offsets) - 1):
-        for kind in range(len(sums)):
-            sums[kind] = 1e-9
-        for at in range(start, offsets[text + 1]):
-            strength = 1 + np.log(weights[at]) if weights[at] > 1 else 1.0
-            weights[at] = strength * rarities[numbers[buckets[at]]]
-            sums[buckets[at] >> BITS] += weights[at] * weights[at]
-        for kind in range(len(sums)):
-            sums[kind] = np.sqrt(shares[kind] / sums[kind])
-        for at in range(start, offsets[text + 1]):
-            weights[n], buckets[n] = weights[at] * sums[buckets[at] >> BITS], numbers[buckets[at]]
+        stop = offsets[text + 1]
+        for kind in range(known.shape[1]):
+            kept, whole = 1e-9, 1e-6
+            for at in range(start, stop):
+                if buckets[at] >> BITS == kind:
+                    strength = 1 + np.log(weights[at]) if weights[at] > 1 else 1.0
+                    weights[at] = strength * rarities[numbers[buckets[at]]]
+                    kept += weights[at] * weights[at] * (numbers[buckets[at]] > 0)
+                    whole += weights[at] * weights[at]
+            known[text, kind], scale = (
+                kept / whole,
+                np.sqrt(shares[kind] / (kept + shares[3] * (whole - kept))),
+            )
+            for at in range(start, stop):
+                weights[at] *= scale if buckets[at] >> BITS == kind else 1.0
+        for at in range(start, stop):
+            weights[n], buckets[n] = weights[at], numbers[buckets[at]]
             n += buckets[n] > 0
-        start, offsets[text + 1] = offsets[text + 1], n
+        start, offsets[text + 1] = stop, n

@@ -11,7 +11,7 @@ from echosql.methods.echo.ranked import state
 from echosql.methods.echo.ranked.ranker import Ranker
 from echosql.methods.echo.ranked.ranker_training import Sample
 from echosql.methods.echo.ranked.scope import Scope
-from echosql.methods.echo.ranked.shortlist import Candidates, Ensemble
+from echosql.methods.echo.ranked.shortlist import Candidates, Ensemble, Layout
 from echosql.methods.echo.ranked.unseen import Unseen
 from echosql.store.steps import Store
 from echosql.types import Array, Ranking
@@ -21,7 +21,7 @@ THRESHOLDS = np.arange(5, 51) / 100
 USUAL_THRESHOLD, LEAST_TO_TUNE = 0.2, 30
 """The threshold, until there are so many documents to tune it on."""
 MOST_ROWS = 4096
-COST_OF_SILENCE = 0.0015
+COST_OF_SILENCE = 0.001
 """The share of documents that may lose a right label, for the sake of those that have none."""
 LEAST_SILENCE = 0.03
 
@@ -55,8 +55,8 @@ class Decider:
             Candidates(*(it[at : at + 128] for it in found)) for at in range(0, len(rows), 128)
         ]
         probabilities = np.concatenate([ranker.forward(part).probabilities for part in parts])
-        if scope := Scope.fit(ensemble, found, truth, probabilities):
-            probabilities = scope.capped(found.evidence, probabilities)
+        scope = Scope.fit(ensemble, found, truth, probabilities)
+        probabilities = _capped(ranker.layout, scope, found.evidence, probabilities)
         enough = len(rows) >= LEAST_TO_TUNE
         if tuned and enough and not ranker.single_label:
             threshold = best_f1(probabilities, truth, sample.n_labels[rows].sum(), THRESHOLDS)
@@ -69,8 +69,7 @@ class Decider:
     def probabilities(self, found: Candidates) -> Array:
         """float32, beside the candidates."""
         probabilities = self.ranker.forward(found).probabilities
-        if self.scope:
-            probabilities = self.scope.capped(found.evidence, probabilities)
+        probabilities = _capped(self.ranker.layout, self.scope, found.evidence, probabilities)
         return self.unseen.favour(found, probabilities) if self.unseen else probabilities
 
     def without(self, source: str) -> Decider:
@@ -118,6 +117,18 @@ class Decider:
         )
         weights = np.array([scope.get(name, 0) for name in layout.rows], np.float32)
         return replace(found, scope=Scope(weights) if scope else None, unseen=Unseen.of(ensemble))
+
+
+def _capped(layout: Layout, scope: Scope | None, evidence: Array, probabilities: Array) -> Array:
+    """The probabilities, scaled so that the best passes neither its ceiling nor the scope's."""
+    rows, best = np.arange(len(evidence)), probabilities.argmax(axis=1)
+    caps = scope.cap(evidence, best) if scope else np.float32(1)
+    if layout.ceiling is not None:
+        caps = np.minimum(caps, np.exp(evidence[rows, layout.ceiling, best]))
+    scaled: Array = (
+        probabilities * np.minimum(caps / (probabilities[rows, best] + 1e-30), 1)[:, None]
+    )
+    return scaled
 
 
 def _silence(totals: Array, right: Array) -> float:

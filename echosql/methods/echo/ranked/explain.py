@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from echosql.methods.echo.ranked.decide import Decider
-from echosql.methods.echo.ranked.inputs import Batch
 from echosql.methods.echo.ranked.shortlist import Candidates, Ensemble
 from echosql.types import Block, Evidence
 
@@ -17,7 +16,7 @@ def explain(
     ensemble: Ensemble, decider: Decider, block: Block, classes: Sequence[int]
 ) -> list[Evidence]:
     """For a block of one document. A class that is not a candidate has the score 0."""
-    batch, layout = Batch(ensemble.inputs, block), ensemble.layout
+    batch, layout = ensemble.batch(block), ensemble.layout
     raw, found = ensemble.gather_raw(batch).evidence[0], ensemble.gather(batch)
     ranking = decider.rank(found, ensemble.width)
     ranked, candidates = ranking.classes[0].tolist(), found.classes[0].tolist()
@@ -79,7 +78,9 @@ def _effects(decider: Decider, found: Candidates, column: int) -> dict[str, tupl
         decider.ranker.forward(found).logits[0, column],
     )
     # A row that is the same for the whole document says nothing of one candidate.
-    varies = np.array([not name.startswith("best_") and name != "length" for name in layout.rows])
+    varies = np.array(
+        [not name.startswith("best_") and name not in ("length", "ceiling") for name in layout.rows]
+    )
     effects = {}
     for name in layout.starts:
         levelled, decider_without = Candidates(classes, x.copy()), decider.without(name)

@@ -75,7 +75,7 @@ class Ranked(Method):
         if len(block) > ensemble.at_once:
             parts = blocks.pieces([block], ensemble.at_once)
             return Ranking.join([self.score(part, k) for part in parts])
-        batch, k = Batch(ensemble.inputs, block), min(k, len(self.corpus.labels))
+        batch, k = ensemble.batch(block), min(k, len(self.corpus.labels))
         ranking = self.decider.rank(ensemble.gather(batch), k)
         return ranking if k <= ensemble.width else self._lengthened(ranking, batch, k)
 

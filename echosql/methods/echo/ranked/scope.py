@@ -16,7 +16,7 @@ from echosql.types import Array
 
 MOST_CLASSES = 1000
 """Among more, the right class so often misses the shortlist that the ranker learns this itself."""
-LEAST_STRAYS, MOST_STRAYS = 0.05, 0.25
+LEAST_STRAYS, MOST_STRAYS = 0.15, 0.33
 """Bounds on the expected share of texts that belong to no class. Between them, such texts are
 taken to be as common as those of one class."""
 SPREAD = 1.0
@@ -55,12 +55,8 @@ class Scope(NamedTuple):
         weights[layout.rows["one"]] += np.log(1 / strays - 1)
         return Scope(weights.astype(np.float32))
 
-    def capped(self, evidence: Array, probabilities: Array) -> Array:
-        """The probabilities, scaled so that the best is at most that of belonging to any class."""
-        rows, best = np.arange(len(evidence)), probabilities.argmax(axis=1)
-        logits = (self.weights @ evidence)[rows, best]
-        inside = 1 / (1 + np.exp(-logits.clip(-30, 30)))
-        scaled: Array = (
-            probabilities * np.minimum(inside / (probabilities[rows, best] + 1e-30), 1)[:, None]
-        )
-        return scaled
+    def cap(self, evidence: Array, best: Array) -> Array:
+        """The probability that each document has any class, given its best candidate's place."""
+        logits = (self.weights @ evidence)[np.arange(len(best)), best]
+        inside: Array = 1 / (1 + np.exp(-logits.clip(-30, 30)))
+        return inside

@@ -11,7 +11,7 @@ from echosql.learning.folds import times_in
 from echosql.methods.echo.ranked.inputs import Batch, Inputs
 from echosql.methods.echo.ranked.source import Shortlist, Source
 from echosql.runtime.runner import PerThread
-from echosql.types import Array
+from echosql.types import Array, Block
 
 USUAL_WIDTH = 64
 USUAL_OFFERS = 88
@@ -50,6 +50,8 @@ class Layout:
         self.owners["belief"] = RANKER
         self.owners |= {name: source.name for source in self.late for name in source.columns}
         self.rows = {name: row for row, name in enumerate(self.owners)}
+        self.ceiling = None if any(it.beyond_words for it in sources) else self.rows.get("ceiling")
+        """The row that bounds a probability by what the words alone can tell, if it holds."""
         self.starts = {source.name: self.rows[next(iter(source.columns))] for source in sources}
         derived = [(f"best_{name}", f"{name}_gap") for _, name, _ in shown]
         self.derived = np.array(
@@ -88,6 +90,13 @@ class Ensemble:
     @cached_property
     def _taken(self) -> PerThread[Array]:
         return PerThread(lambda: np.zeros(len(self._class_sizes) + 1, bool))
+
+    def batch(self, block: Block) -> Batch:
+        """New documents, ready to be gathered for."""
+        batch = Batch(self.inputs, block)
+        for source in self.sources:
+            batch.block = source.focus(batch.block)
+        return batch
 
     def distinct(self, offers: Array, width: int) -> Array:
         """The first ``width`` distinct classes in each row of offers, padded with -1."""

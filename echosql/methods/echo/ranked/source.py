@@ -14,7 +14,7 @@ from echosql.errors import damaged
 from echosql.methods.echo.ranked.inputs import Batch, Inputs
 from echosql.methods.echo.ranked.state import Arrays, Saved
 from echosql.runtime.budget import Size
-from echosql.types import Array, Change
+from echosql.types import Array, Block, Change
 
 KINDS: dict[str, type[Source]] = {}
 """Every kind of source, by name."""
@@ -144,6 +144,10 @@ class Source(ABC):
 
     def export(self, target: Inputs) -> None:  # noqa: B027
         """Write any tables of its own into an exported model. Its arrays are copied for it."""
+
+    def focus(self, block: Block) -> Block:
+        """New documents as all the sources should see them."""
+        return block
 
     def offer(self, batch: Batch, n: int, earlier: Array) -> Array | None:
         """Up to n candidates for each document: int32 (documents, n), padded with -1.

@@ -49,6 +49,12 @@ class Vectors(NamedTuple):
             sizes.append(np.diff(part.offsets))
         return Vectors(arrays.offsets_of(np.concatenate(sizes)), features[:n], weights[:n])
 
+    def trimmed(self) -> Vectors:
+        """Without the room left after the last row."""
+        return Vectors(
+            self.offsets, self.features[: self.offsets[-1]], self.weights[: self.offsets[-1]]
+        )
+
     def take(self, rows: Array) -> Vectors:
         """Some of the rows, in the order given."""
         return Vectors(*take_lists(rows, *self))

@@ -32,7 +32,7 @@ class Neighbours(Source):
         vote_share=Column(0.02),
     )
     prior = frozendict(shared_votes=(0.2, 1.2), covering_votes=(0.0, 0.3))
-    typical = ("nearest", "covering_votes")
+    typical = ("nearest", "covering_votes", "covered_votes")
     defaults = frozendict(neighbours=48)
     share, turn, needs_documents = 28, 60, True
 

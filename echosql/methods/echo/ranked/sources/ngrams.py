@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +12,8 @@ from echosql.kernels import ngrams as kernels
 from echosql.kernels.svm import score
 from echosql.learning.folds import scramble
 from echosql.learning.svm import linear_svms
-from echosql.methods.echo.ranked.inputs import Batch, tokens_of
+from echosql.methods.echo.ranked import passages
+from echosql.methods.echo.ranked.inputs import Batch, Inputs, tokens_of
 from echosql.methods.echo.ranked.source import Account, Column, Shortlist, Source
 from echosql.methods.echo.ranked.state import Arrays, Saved
 from echosql.methods.echo.ranked.vectors import Vectors
@@ -20,7 +22,7 @@ from echosql.runtime.budget import Size
 from echosql.runtime.runner import PerThread
 from echosql.types import Array, Block
 
-MOST_CLASSES = 512
+MANY_CLASSES, MOST_CLASSES = 10, 512
 SHORT = 48
 """It is used where the median document has at most so many tokens."""
 MOST_TOKENS = 128
@@ -39,10 +41,19 @@ class NGrams(Source):
     """One class against all the rest. A class's names and descriptions are examples of it."""
 
     name = "ngrams"
-    columns = frozendict(ngrams=Column(gap=True))
+    columns = frozendict(ngrams=Column(gap=True), ngrams_known=Column())
     prior = frozendict(ngrams=(5.6, 7.3), ngrams_gap=(0.7, 2.9), one=(-0.8, 1.9))
     defaults = frozendict(
-        window=12, stem=4, longest=4, word_share=0.125, pair_share=0.325, letter_share=0.55
+        window=12,
+        stem=4,
+        longest=4,
+        word_share=0.125,
+        pair_share=0.325,
+        letter_share=0.55,
+        unknown_share=0.0,
+        long=0,
+        clearly=0.3,
+        more_known=0.2,
     )
     share, turn, subsumes = 24, 10, 0.6
 
@@ -61,10 +72,15 @@ class NGrams(Source):
             self.corpus.has_text and 1 < self.n_classes <= MOST_CLASSES and short and examples
         )
 
+    def __init__(self, inputs: Inputs, stored: Mapping[str, float] | None = None) -> None:
+        super().__init__(inputs, stored)
+        # Among few classes, a margin says only that a text is unlike the others.
+        self.typical = ("ngrams",) if self.n_classes >= MANY_CLASSES else ()
+
     def _prepare(self) -> None:
         self._terms = arrays.utf8(self.corpus.terms)
         self._form = self.count("window", 16), self.count("stem", 100), self.count("longest", 6)
-        shares = [self.constants[f"{kind}_share"] for kind in ("word", "pair", "letter")]
+        shares = [self.constants[f"{kind}_share"] for kind in ("word", "pair", "letter", "unknown")]
         self._shares = np.abs(np.array(shares))
         self._scratch = PerThread(
             lambda: (
@@ -77,7 +93,7 @@ class NGrams(Source):
     def _count(self, block: Block) -> Vectors:
         """The buckets of each text's n-grams, with their counts."""
         (offsets, tokens), (window, _, longest) = tokens_of(block), self._form
-        room = min(len(tokens), MOST_TOKENS * len(block)) * (
+        room = min(len(tokens), MOST_TOKENS * (len(offsets) - 1)) * (
             1 + window + longest * (kernels.LETTERS + 1)
         )
         out = np.empty(len(offsets), np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
@@ -86,11 +102,11 @@ class NGrams(Source):
         )
         return Vectors(*out)
 
-    def _weigh(self, counted: Vectors) -> Vectors:
-        kernels.weigh(
-            counted[:], self._numbers, self.rarities, self._shares, np.empty(len(self._shares))
-        )
-        return Vectors(counted.offsets, *(column[: counted.offsets[-1]] for column in counted[1:]))
+    def _weigh(self, counted: Vectors) -> tuple[Vectors, Array]:
+        """The vectors, which use up the counts, and the share of each kind of n-gram known."""
+        known = np.empty((len(counted.offsets) - 1, len(kernels.KINDS)), np.float32)
+        kernels.weigh(counted[:], self._numbers, self.rarities, self._shares, known)
+        return counted.trimmed(), known
 
     def _know(self, buckets: Array, rarities: Array) -> None:
         """Feature 0 stands for every other bucket."""
@@ -113,34 +129,34 @@ class NGrams(Source):
         return np.sort(rows[work <= MOST_WORK])
 
     def fit(self) -> None:
+        lengths = self.corpus.documents.lengths
+        self.constants["long"] = max(2 * float(np.median(lengths)), 16) if len(lengths) else 1e9
         self._prepare()
 
     @cached_property
-    def _examples(self) -> tuple[Array, Vectors, Array, Array, Array]:
-        """The documents' numbers; a vector and a row of truth for each, and then for each name and
-        description; and the buckets that the vectors' features stand for, with their idf."""
+    def _examples(self) -> tuple[Array, Vectors, Array]:
+        """The documents' numbers; and counts and a row of truth for each of them, and then for each
+        name and description."""
         rows, (names, _, descriptions) = self._sample(), self.inputs.class_texts
         documents = self.inputs.with_tokens(rows)
-        parts = [self._count(block) for block in (documents, names.block, descriptions.block)]
-        parts = [
-            Vectors(it.offsets, *(column[: it.offsets[-1]] for column in it[1:])) for it in parts
-        ]
+        parts = [self._count(it).trimmed() for it in (documents, names.block, descriptions.block)]
         counted = Vectors.join(parts, sum(len(part.features) for part in parts))
-        n = len(counted.offsets) - 1
-        buckets, frequencies = np.unique(counted.features, return_counts=True)
-        kept = frequencies > (n > MANY_ROWS)
-        rarities = 1 + np.log((1 + n) / (1 + np.append(1, frequencies[kept])))
-        learner = copy(self)
-        learner._know(buckets[kept], rarities.astype(np.float32))
-        truth = np.zeros((n, self.n_classes), bool)
+        truth = np.zeros((n := len(counted.offsets) - 1, self.n_classes), bool)
         truth[arrays.rows_of(documents.class_offsets), documents.classes] = True
         truth[np.arange(len(rows), n), np.append(names.classes, descriptions.classes)] = True
-        return rows, learner._weigh(counted), truth, learner.buckets, learner.rarities
+        return rows, counted, truth
 
     def trained_on(self, usable: Array) -> Self:
-        (rows, vectors, truth, buckets, rarities), inputs = self._examples, self.inputs
+        (rows, counted, truth), inputs, fitted = self._examples, self.inputs, copy(self)
         costs, weights = np.full(len(truth), COST), inputs.weights[rows]
         costs[: len(rows)] *= usable[rows] * weights / weights.max(initial=1e-9)
+        used = np.flatnonzero(costs)
+        counted, truth, costs = counted.take(used), truth[used], costs[used]
+        frequencies = np.bincount(counted.features)
+        buckets = np.flatnonzero(frequencies > (len(self._examples[2]) > MANY_ROWS))
+        rarities = 1 + np.log((1 + len(used)) / (1 + np.append(1, frequencies[buckets])))
+        fitted._know(buckets.astype(np.int32), rarities.astype(np.float32))
+        vectors, _ = fitted._weigh(counted)
         found, biases = linear_svms(
             vectors,
             len(rarities),
@@ -153,8 +169,6 @@ class NGrams(Source):
         )
         kept = np.flatnonzero(np.abs(found) >= SLIGHT)
         features, classes = np.divmod(kept, self.n_classes)
-        fitted = copy(self)
-        fitted._know(buckets, rarities)
         offsets = arrays.offsets_of(np.bincount(features, minlength=len(rarities)))
         fitted._use(
             offsets, classes.astype(np.int32), found.ravel()[kept].astype(np.float16), biases
@@ -198,10 +212,31 @@ class NGrams(Source):
         score(self.postings, self.biases, vectors[:], every, self._sums.mine, margins, 0)
         return margins[:, 0]
 
+    def focus(self, block: Block) -> Block:
+        """A text that is long and strange for this model, such as a question after a greeting, is
+        cut to an opening or an ending of it, if that is clearly more familiar and has a better margin."""
+        offsets, tokens = tokens_of(block)
+        rows = (block.lengths > self.constants["long"]).nonzero()[0]
+        if not len(rows):
+            return block
+        starts, stops = passages.ends(offsets, rows)
+        parts = replace(block, tokens=passages.joined(tokens, starts.ravel(), stops.ravel()))
+        vectors, known = self._weigh(self._count(parts))
+        margins = self._margins(vectors).max(axis=1).reshape(starts.shape)
+        margins[:, 0] += self.constants["clearly"]
+        known = known.mean(axis=1).reshape(starts.shape)
+        unfit = (known < known[:, :1] + self.constants["more_known"]) | (stops - starts < 4)
+        margins[:, 1:][unfit[:, 1:]] = -np.inf
+        best = margins.argmax(axis=1)
+        chosen = np.flatnonzero(best)
+        spans = starts[chosen, best[chosen]], stops[chosen, best[chosen]]
+        return passages.narrowed(block, rows[chosen], *spans) if len(chosen) else block
+
     def offer(self, batch: Batch, n: int, earlier: Array) -> Array:
         """The classes with the best margins, of those that something in the text speaks for."""
-        margins = self._margins(self._weigh(self._count(batch.block)))
-        batch.notes[self.name] = (margins,)
+        vectors, known = self._weigh(self._count(batch.block))
+        margins = self._margins(vectors)
+        batch.notes[self.name] = margins, known
         raised = margins > self.biases + 0.02
         best = np.argsort(np.where(raised, -margins, np.inf), axis=1, kind="stable")[:, :n]
         return np.where(np.take_along_axis(raised, best, axis=1), best, -1).astype(np.int32)
@@ -209,6 +244,7 @@ class NGrams(Source):
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
         # Shifted, so that the usual margin of a wrong class is about 0.
         out[:, row] = np.take_along_axis(batch.notes[self.name][0], shortlist.classes, axis=1) + 1
+        out[:, row + 1] = batch.notes[self.name][1].sum(axis=1, keepdims=True)
 
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
         margins = batch.notes[self.name][0][0]

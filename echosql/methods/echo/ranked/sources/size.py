@@ -11,10 +11,14 @@ from echosql.types import Array, Change
 
 
 class Sizes(Source):
-    """A length outside the usual range counts as its end, since the ranker has seen no other."""
+    """A length outside the usual range counts as its end, since the ranker has seen no other.
+
+    ``ceiling`` is the log of a bound from Bayes' rule: a class is no likelier than its share of the
+    documents over the share of them that have the text's words. So "the" says next to nothing.
+    """
 
     name = "size"
-    columns = frozendict(size=Column(1), length=Column(1))
+    columns = frozendict(size=Column(1), length=Column(1), ceiling=Column())
     prior = frozendict(size=(0.0, 0.4))
 
     def applies(self) -> bool:
@@ -30,6 +34,14 @@ class Sizes(Source):
     def load(self, saved: Saved) -> None:
         self.usual = np.abs(saved.array("lengths", np.float64, (2,)))
 
+    def ready(self) -> None:
+        surprises = np.log(max(self.corpus.n_documents, 1) / self.corpus.term_documents.clip(1e-9))
+        # Whole multiples of a power of two add up exactly, whatever else is in the batch.
+        self._surprises, self._n = (
+            np.rint(64 * np.append(surprises, 30)) / 64,
+            self.inputs.n_labelled + 1,
+        )
+
     def update(self, saved: Saved, change: Change) -> Arrays:
         return {}
 
@@ -38,6 +50,14 @@ class Sizes(Source):
         out[:, row + 1] = np.minimum(np.maximum(batch.block.lengths, self.usual[0]), self.usual[1])[
             :, None
         ]
+
+        if self.corpus.has_text:
+            sums = np.cumulative_sum(
+                self._surprises.take(batch.block.terms, mode="clip"), include_initial=True
+            )
+            surprise = sums[batch.block.offsets[1:]] - sums[batch.block.offsets[:-1]]
+            shares = np.log((shortlist.sizes + 1) / self._n)
+            np.minimum(shares + surprise[:, None], 0, out=out[:, row + 2])
 
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
         n = int(self.corpus.class_sizes[target])
