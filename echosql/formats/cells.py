@@ -36,14 +36,17 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 
 @cache
 def constant(text: str) -> pa.Scalar:
+    """A string as an Arrow scalar."""
     return strings([text])[0]
 
 
 def is_text(kind: pa.DataType) -> bool:
+    """Whether a type is one of Arrow's strings."""
     return kind in (pa.string(), TEXT, pa.string_view())
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Whether a type is one of Arrow's lists."""
     return "list" in str(kind).partition("<")[0]
 
 
@@ -157,12 +160,14 @@ def plain(column: pa.Array) -> pa.Array:
 
 
 def null_where(column: pa.Array, mask: Array) -> pa.Array:
+    """A column with nulls where the mask is true."""
     if not mask.any():
         return column
     return pc.if_else(arrow(mask), pa.nulls(len(column), column.type), column)
 
 
 def null_if_empty(column: pa.Array) -> pa.Array:
+    """Text with nulls in place of empty strings."""
     return null_where(column, byte_lengths(column) == 0)
 
 
@@ -177,15 +182,18 @@ def missing(column: pa.Array) -> Array:
 
 
 def matching(column: pa.Array, pattern: str) -> Array:
+    """Which strings hold a match of a regular expression, in RE2's syntax. Nulls do not."""
     return truths(pc.match_substring_regex(column, pattern))
 
 
 def byte_lengths(column: pa.Array) -> Array:
+    """Each string's length in UTF-8; 0 for null."""
     lengths = np.diff(list_offsets(column))
     return lengths * truths(column.is_valid()) if column.null_count else lengths
 
 
 def example(column: pa.Array, mask: Array) -> Any:
+    """The first value that a mask selects, for a message."""
     return column[int(mask.argmax())].as_py()
 
 
@@ -199,6 +207,7 @@ def patched(column: pa.Array, mask: Array, change: Callable[[str], str]) -> pa.A
 
 
 def compose(text: str) -> str:
+    """A string in NFC."""
     return unicodedata.normalize("NFC", text)
 
 

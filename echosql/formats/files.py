@@ -35,6 +35,7 @@ PACKED = re.compile(b"|".join(b"(%s)" % magic for magic in UNPACKERS))
 
 
 def is_path(value: object) -> TypeIs[str | os.PathLike[str]]:
+    """Whether an input is given by name, rather than held in memory."""
     return isinstance(value, str | os.PathLike)
 
 
@@ -144,10 +145,12 @@ class Source:
                 yield chunk.removesuffix("\n")
 
     def lines(self) -> Iterator[str]:
+        """All lines, without their ends."""
         return chain.from_iterable(chunk.split("\n") for chunk in self.chunks())
 
 
 def checked_encoding(encoding: str | None) -> str:
+    """The encoding given, if Python knows it as one of text, or else UTF-8."""
     try:
         "a".encode(encoding or "utf-8")
     except LookupError, ValueError:
@@ -174,6 +177,7 @@ def opened(path: Path, encoding: str | None = None) -> Iterator[Source]:
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
+    """Raises whatever the body raises as ``explain`` gives it."""
     try:
         yield
     except Exception as error:
@@ -204,4 +208,5 @@ def explain(error: Exception, name: str) -> Exception:
 
 
 def first_line(error: BaseException) -> str:
+    """The start of a library's message, to quote in one of ours."""
     return str(error).strip().split("\n")[0].rstrip(".")[:300]

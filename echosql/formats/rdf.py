@@ -84,8 +84,3 @@ def _table(rows: tuple[Triple, ...]) -> pa.Table:
     *texts, literal = zip(*rows, strict=True) if rows else [()] * len(COLUMNS)
     columns = [*(composed(text_column(column)) for column in texts), arrow(np.array(literal, bool))]
     return pa.Table.from_arrays(columns, COLUMNS)
-
-
-def read_triples(path: str | os.PathLike[str]) -> pa.Table:
-    """All of ``triple_batches``."""
-    return pa.concat_tables(triple_batches(path))

@@ -166,6 +166,7 @@ def measured(work):
 
 
 def read(path):
+    import echosql.store.opening  # noqa: F401 (Every command has loaded DuckDB by then.)
     from echosql.formats.documents import read_documents
 
     return measured(lambda: sum(map(len, read_documents(path))))

@@ -5,7 +5,7 @@ else to the one with a usual name.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -58,7 +58,11 @@ class Columns:
         ]
 
     def __str__(self) -> str:
-        roles = {"text": self.text, "labels": self.labels, "ids": [self.id]}
+        roles: dict[str, Sequence[str | None]] = {
+            "text": self.text,
+            "labels": self.labels,
+            "ids": [self.id],
+        }
         roles |= {"fields": [*self.fields], "vectors": [self.vector], "weights": [self.weight]}
         return ", ".join(
             f"{role} from {' and '.join(map(quoted, names))}"
@@ -198,8 +202,7 @@ def choose(
     vector = next(iter(chooser.each("vector_column", sheet, growing).values()), None)
     weights = chooser.each("weight_column", sheet, growing) if purpose in ("train", "learn") else {}
     if sheet:  # Its columns have the usual names, and its text is the whole text.
-        given = {it: options.given(it) for it in ("text_column", "label_column")}
-        chooser = _Chooser(chooser.names, ReadOptions(**given, id_column=options.id_column), source)  # type: ignore[arg-type]
+        chooser = replace(chooser, options=replace(options, remembered=frozendict()))
     labels: list[str] = []
     if purpose != "predict":
         labels = chooser.together("label_column", ["label"] if sheet else LABEL_NAMES)

@@ -227,7 +227,7 @@ def _fitted(group: Group, header: Header, name: str, above: int) -> list[pa.Arra
 
 
 def _blank(column: pa.Array) -> Array:
-    return cells.byte_lengths(pc.utf8_trim(column, cells.BLANKS)) == 0
+    return np.logical_not(cells.byte_lengths(pc.utf8_trim(column, cells.BLANKS)))
 
 
 def _rows_where(test: Callable[[int], Array], columns: Sequence[pa.Array]) -> Array:

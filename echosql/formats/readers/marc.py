@@ -96,7 +96,7 @@ def _bare(value: str) -> str:
 
 def _records(source: Source, encoding: str | None) -> Iterator[pymarc.Record]:
     try:
-        handler = pymarc.XmlHandler()
+        handler = pymarc.XmlHandler()  # type: ignore[no-untyped-call]
     except ImportError:
         raise MissingExtraError("Reading MARC records", "marc") from None
     if source.magic[:5].isdigit():
@@ -121,8 +121,8 @@ def _records(source: Source, encoding: str | None) -> Iterator[pymarc.Record]:
 
 def _binary_records(source: Source, encoding: str | None) -> Iterator[pymarc.Record]:
     """A record is in UTF-8 if its leader says so, and else in ``encoding`` or MARC-8."""
-    named = {"file_encoding": codecs.lookup(encoding).name} if encoding else {}
-    reader = pymarc.MARCReader(source.stream, hide_utf8_warnings=True, **named)
+    other = codecs.lookup(encoding).name if encoding else "iso8859-1"  # pymarc's name for MARC-8
+    reader = pymarc.MARCReader(source.stream, hide_utf8_warnings=True, file_encoding=other)
     for number, record in enumerate(reader, 1):
         if record is not None:
             yield record

@@ -14,7 +14,8 @@ from echosql.formats.readers.request import Batches, Request, Table
 from echosql.runtime.arrays import Column, arrow, arrow_lists, whole
 
 
-def _library(value: Any) -> str:
+def _library(value: object) -> str:
+    """Which of pandas, Polars and SciPy a value is from, without importing them."""
     return next(
         (
             name
@@ -25,7 +26,7 @@ def _library(value: Any) -> str:
     )
 
 
-def is_pair(data: Any) -> bool:
+def is_pair(data: object) -> bool:
     """Whether this is (documents, labels), rather than two paths."""
     return (
         isinstance(data, tuple)
@@ -71,7 +72,7 @@ def _batches(data: Any, request: Request) -> Batches:
     if _library(data) == "polars":
         data = data.lazy().collect().to_arrow()
     if hasattr(data, "__arrow_c_stream__"):
-        return iter(pa.RecordBatchReader.from_stream(data))
+        return (batch for batch in pa.RecordBatchReader.from_stream(data))
     raise InputError(
         f"Cannot read documents from a {type(data).__name__}. Give a path, an Arrow table, a data "
         "frame, a DuckDB relation, a sparse matrix, or a pair (texts, labels)."

@@ -113,6 +113,7 @@ def _refuse_malformed(
 
 
 def _pairs(tails: pa.Array) -> tuple[Array, Array, Array]:
+    """The "index:value" pairs of each line, as offsets, indices and values."""
     offsets, tokens = list_items(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(tails)))
     filled = flat(pc.binary_length(tokens), np.int64) > 0
     if not filled.all():
@@ -130,6 +131,7 @@ def _pairs(tails: pa.Array) -> tuple[Array, Array, Array]:
 
 
 def _labels(heads: pa.Array, zero_is_none: bool, with_ids: bool) -> dict[str, pa.Array]:
+    """The columns that stand before the features: labels, and in Kaggle's test files an id."""
     offsets, labels = list_items(pc.split_pattern(heads, ","))
     labels = pc.ascii_trim_whitespace(labels)
     if np.isin(utf8(labels)[1], [*b"+."], kind="table").any():  # To libsvm, +1 and 1.0 are 1.

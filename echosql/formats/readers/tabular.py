@@ -16,6 +16,7 @@ from echosql.formats.tally import quoted
 
 
 def read_parquet(source: Source, request: Request) -> Batches:
+    """Only the columns needed, in batches of a few megabytes."""
     file = pq.ParquetFile(source.seekable(), buffer_size=1 << 20, pre_buffer=False)
     wanted = request.needed(file.schema_arrow, source.name)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
@@ -25,10 +26,12 @@ def read_parquet(source: Source, request: Request) -> Batches:
 
 
 def read_arrow(source: Source, request: Request) -> Batches:
-    if not source.magic.startswith(b"ARROW1"):
-        return iter(pa.ipc.open_stream(source.stream))
-    file = pa.ipc.open_file(source.seekable())
-    return map(file.get_batch, range(file.num_record_batches))
+    """An Arrow file (Feather 2) or stream."""
+    if source.magic.startswith(b"ARROW1"):
+        file = pa.ipc.open_file(source.seekable())
+        yield from map(file.get_batch, range(file.num_record_batches))
+    else:
+        yield from pa.ipc.open_stream(source.stream)
 
 
 def read_database(path: Path | None, query: str | None) -> Batches:

@@ -23,7 +23,7 @@ def read_listing(grid: Grid, labels: Collection[str], flat: bool) -> Taxonomy | 
         return None
     lines = ["".join(row) for row in grid.rows]
     if all(map(BULLET.match, (it for it, depth in zip(lines, grid.indents, strict=True) if depth))):
-        lines = [line[found.end() :] if (found := BULLET.match(line)) else line for line in lines]
+        lines = [line[dot.end() :] if (dot := BULLET.match(line)) else line for line in lines]
     lines = list(map(clean_label, lines))
     paths = any(" > " in it for it in lines) or 2 * sum(">" in it for it in lines) > len(lines)
     outline = not paths and _is_outline(grid, lines, labels, flat)
@@ -93,7 +93,7 @@ def are_numbered_paths(codes: Sequence[str], paths: Sequence[Path]) -> bool:
 
 def numbered_paths(codes: Sequence[str], paths: Sequence[Path]) -> Taxonomy:
     """Classes named by their paths' last levels. A parent without a code is known by its path."""
-    known, edges = dict(zip(paths, codes, strict=True)), []
+    known, edges = dict(zip(paths, codes, strict=True)), list[tuple[str, str]]()
     for code, path in zip(codes, paths, strict=True):
         above = [known.get(path[:end]) or " > ".join(path[:end]) for end in range(1, len(path))]
         edges += pairwise([*above, code])

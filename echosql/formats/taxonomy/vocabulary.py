@@ -15,8 +15,11 @@ from echosql.formats.taxonomy.grid import CODE, SAMPLE, Grid, whole_numbers
 from echosql.types import Description, Name, NameKind, Taxonomy
 
 THING = "(?:concept|class|category|label|topic|subject|intent|tag|term|node)"
-LABEL_NAMES = ("label", rf"(?:{THING}_?)?[ui]ri", rf"(?:{THING}_?)?id", rf"(?:{THING}_?)?code")
-LABEL_NAMES += (f"{THING}|key|number|identifier|notation",)
+LABEL_NAMES = (
+    "label",
+    *(rf"(?:{THING}_?)?{name}" for name in ("[ui]ri", "id", "code")),
+    f"{THING}|key|number|identifier|notation",
+)
 """The keys of a column of labels, the likeliest first."""
 LANGUAGE = r"(?:[_@]\(?(?P<language>[a-z]{2,3}(?:_[a-z]{2,4})?)\)?)?"
 ROLES = {

@@ -92,7 +92,7 @@ def write_batches(
 
 
 def _put(lines: pa.Array, file: BinaryIO) -> None:
-    file.write(memoryview(utf8(lines)[1]))  # type: ignore[arg-type]
+    file.write(memoryview(utf8(lines)[1]))
 
 
 def _write_jsonl(batches: Batches, file: BinaryIO) -> None:
