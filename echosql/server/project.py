@@ -26,6 +26,7 @@ BUSY_CORRECTIONS = 1000
 MOST_PENDING = 20_000
 """Past this, as when folding keeps failing, corrections are refused."""
 RETRY_SECONDS = 60.0
+"""After a file could not be loaded, or its journal folded in. A changed file is tried at once."""
 
 type Identity = tuple[int, ...] | None
 
@@ -57,7 +58,7 @@ class Project:
         """The journal as ``version`` has it."""
         self._appended: Identity = None
         """The journal as this process left it, and so free of a torn line."""
-        self._folding, self._fold_at = False, 0.0
+        self._folding, self._fold_at, self._retry_at = False, 0.0, 0.0
         self._load()
         if learn:
             self._require_learnable()
@@ -87,7 +88,7 @@ class Project:
         corrections = pending.unfolded(stored.classifier.store, stored.journal)
         if opening.identity(self.path) != identity:
             return False
-        self.version = stored.extended(corrections)
+        self.version, self.fault = stored.extended(corrections), None
         self._stored, self._loaded, self._replayed, self._folded = stored, identity, journal, None
         return True
 
@@ -101,17 +102,17 @@ class Project:
         return model != self._tried or self._loading.locked()
 
     def refresh(self) -> None:
-        """Catch up with the disk. What cannot be loaded is logged once, and the old serves on."""
+        """Catch up with the disk. What cannot be loaded is logged, and the old serves on."""
         with self._loading:
             journal = opening.identity(self._journal)
             try:
                 if opening.identity(self.path) not in (self._loaded, self._tried):
                     self._load()
-                    self.fault = None
                     gc.collect()  # The old version, with whatever has been forgotten since.
                     inform(f"Loaded {self.path} again.")
                 elif opening.identity(self.path) == self._loaded:
-                    self._tried = self._loaded
+                    if self._tried != self._loaded:  # The damaged file made way for the old one.
+                        self._tried, self.fault = self._loaded, None
                     self._follow_journal()
             except Exception as error:
                 self._replayed = journal
@@ -127,21 +128,30 @@ class Project:
         if not isinstance(error, EchoError):
             log_fault(error)
         cause = error if isinstance(error, EchoError) else f"{type(error).__name__}."
-        self.fault = f"{cause} {outcome}"
+        self.fault, self._retry_at = f"{cause} {outcome}", _after(RETRY_SECONDS)
         logger.error(self.fault)
 
     @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """Take a turn among the model's writers, with ``version`` up to date."""
+    def _changing(self, loaded: bool = False) -> Iterator[None]:
+        """Take a turn among the model's writers, with ``version`` up to date.
+
+        Unless the file must be ``loaded``, one that this server has just folded will do.
+        """
+
+        def will_do(identity: Identity) -> bool:
+            return identity == self._loaded if loaded else self._is_served(identity)
+
         while True:
-            if not self._is_served(opening.identity(self.path)):
+            if not will_do(opening.identity(self.path)):
                 self.refresh()
             with file.locked(self.path), self._turn, file.on_disk(self._journal):
                 identity = opening.identity(self.path)
-                if self._is_served(identity):
+                if will_do(identity):
                     self._require_learnable()
                     if identity == self._loaded:
                         self._follow_journal()
+                    if opening.identity(self._journal) != self._appended:
+                        self.version.journal.recover()
                     yield
                     return
                 if identity == self._tried and not self._loading.locked():
@@ -155,14 +165,12 @@ class Project:
         if not documents:
             return []
         with self._changing():
-            version, journal = self.version, self.version.journal
+            version = self.version
             if len(version.pending) >= MOST_PENDING:
                 raise ModelError(f"{self.id} has too many corrections to fold in. Try again later.")
             corrections = version.corrections(documents)
             corrected = version.extended(corrections)
-            if opening.identity(self._journal) != self._appended:
-                journal.recover()
-            journal.append(corrections)
+            version.journal.append(corrections)
             self.version, self._fold_at = corrected, max(self._fold_at, _after(IDLE_SECONDS))
             self._appended = self._replayed = opening.identity(self._journal)
         return corrections
@@ -172,19 +180,14 @@ class Project:
 
         Those still in the journal go at once. Others take as long as ``echosql undo``.
         """
-        while True:
-            self.refresh()
-            with self._changing():
-                if opening.identity(self.path) != self._loaded:
-                    continue
-                held, stored = self.version.pending, self.version.classifier.corpus.corrections
-                kept = held[:-1] if id is None else [one for one in held if one.id != id]
-                if len(kept) < len(held) and not (id and id in stored["id"].to_pylist()):
-                    self.version.journal.rewrite(kept)
-                    self._replay(self._stored, self._loaded)
-                    return
-                change.undo(self.path, self.budget, None if id is None else [id])
-                break
+        with self._changing(loaded=True):
+            held, stored = self.version.pending, self.version.classifier.corpus.corrections
+            kept = held[:-1] if id is None else [one for one in held if one.id != id]
+            if len(kept) < len(held) and not (id and id in stored["id"].to_pylist()):
+                self.version.journal.rewrite(kept)
+                self._replay(self._stored, self._loaded)
+                return
+            change.undo(self.path, self.budget, None if id is None else [id])
         self.refresh()
 
     def fold(self) -> None:
@@ -204,18 +207,20 @@ class Project:
                     self._folding = False
 
     def _watch(self) -> None:
-        retry_at = 0.0
         while not self._stopping.wait(WATCH_SECONDS):
+            now = time.monotonic()
+            if self.fault and now >= self._retry_at and opening.identity(self.path) != self._loaded:
+                with self._loading:
+                    self._tried = self._loaded
             self.refresh()
-            waiting, now = len(self.version.pending), time.monotonic()
+            waiting = len(self.version.pending)
             due = waiting >= BUSY_CORRECTIONS or (waiting and now >= self._fold_at)
-            if self.learn and due and now >= retry_at:
+            if self.learn and due and (now >= self._retry_at or not self.fault):
                 try:
                     self.fold()
                     self.refresh()
                 except Exception as error:
                     self._failed(error, f"The corrections stay in {self._journal}.")
-                    retry_at = _after(RETRY_SECONDS)
 
     def start(self) -> None:
         """Begin to follow the file, and to fold its journal in when idle."""
@@ -228,7 +233,10 @@ class Project:
         if self._watcher.is_alive():
             self._watcher.join()
         if self.learn and self._journal.exists():
-            pending.fold(self.path, self.budget)
+            try:
+                pending.fold(self.path, self.budget)
+            except EchoError as error:
+                raise ModelError(f"{error} The corrections stay in {self._journal}.") from error
 
 
 def _after(seconds: float) -> float:

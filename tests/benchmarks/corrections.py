@@ -1,6 +1,6 @@
 """What corrections do to the texts around them, and to accuracy elsewhere.
 
-    python -m tests.benchmarks.corrections DATA_FOLDER [--sets banking77 clinc150 20ng tibsid]
+    python -m tests.benchmarks.corrections DATA_FOLDER [--sets NAME...] [--parts NAME...]
 
 Models are trained on ``train``. Corrections and the texts that they are judged on are different
 rows of ``dev``. "At once" is with the overlay alone, as a server answers before it refits.
@@ -25,7 +25,7 @@ from echosql.corrections.overlay import beliefs
 
 MOVED = 10
 REFITTED_KINDS = 10
-REQUESTS = ("banking77", "clinc150")
+PARTS = ("class", "mistakes", "half", "ordinary", "audited")
 
 
 class Trial:
@@ -165,40 +165,43 @@ def audited(train, dev, folder, chance):
     )
 
 
-def measure(name, data, folder):
+def measure(name, data, folder, parts):
     train, dev = (
         pq.read_table(data / name / f"{part}.parquet", columns=["id", "text", "labels"]).to_pydict()
         for part in ("train", "dev")
     )
     print(name)
-    chance, truth = random.Random(0), dev["labels"]
-    trial = Trial(echosql.train(train, folder / "model.duckdb"), dev["text"])
-    ordinary(trial, truth, chance)
-    if name not in REQUESTS:
-        return
-    mistakes(trial, truth, chance)
-    audited(train, dev, folder, chance)
-    kinds = defaultdict(list)
+    truth, kinds = dev["labels"], defaultdict(list)
     for row, labels in enumerate(truth):
         kinds[labels[0]].append(row)
-    print("  a whole class is moved")
-    rerouting(trial, kinds, truth, chance)
-    print("  classes are merged in pairs, and one half of a class is moved")
-    order = chance.sample(sorted(kinds), len(kinds))
-    merged = {label: [order[place - place % 2]] for place, label in enumerate(order)}
-    coarse = train | {"labels": [merged[labels[0]] for labels in train["labels"]]}
-    trial = Trial(echosql.train(coarse, folder / "coarse.duckdb"), dev["text"])
-    rerouting(trial, kinds, [merged[labels[0]] for labels in truth], chance)
+    trial = Trial(echosql.train(train, folder / "model.duckdb"), dev["text"])
+    if "class" in parts:
+        print("  a whole class is moved")
+        rerouting(trial, kinds, truth, random.Random(0))
+    if "mistakes" in parts:
+        mistakes(trial, truth, random.Random(0))
+    if "half" in parts:
+        print("  classes are merged in pairs, and one half of a class is moved")
+        order = random.Random(0).sample(sorted(kinds), len(kinds))
+        merged = {label: [order[place - place % 2]] for place, label in enumerate(order)}
+        coarse = train | {"labels": [merged[labels[0]] for labels in train["labels"]]}
+        halves = Trial(echosql.train(coarse, folder / "coarse.duckdb"), dev["text"])
+        rerouting(halves, kinds, [merged[labels[0]] for labels in truth], random.Random(0))
+    if "ordinary" in parts:
+        ordinary(trial, truth, random.Random(0))
+    if "audited" in parts:
+        audited(train, dev, folder, random.Random(0))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", nargs="+", default=[*REQUESTS, "20ng"])
+    parser.add_argument("--sets", nargs="+", default=["banking77", "clinc150"])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     given = parser.parse_args()
     for name in given.sets:
         with tempfile.TemporaryDirectory() as folder:
-            measure(name, given.data, Path(folder))
+            measure(name, given.data, Path(folder), given.parts)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import random
 import resource
 import signal
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -74,7 +75,13 @@ def fork_server(path):
         return child, int(pipe.read(10))
 
 
-async def load_until_killed(child, port, seconds, numbers, acknowledged):
+async def load_until_killed(child, port, is_time, numbers, acknowledged):
+    async def killing():
+        while not is_time():
+            await asyncio.sleep(0.002)
+        os.kill(child, signal.SIGKILL)
+        raise ConnectionAbortedError
+
     async def correcting():
         sent = []
         lessons = (lesson(sent.append(number) or number) for number in numbers)
@@ -82,20 +89,27 @@ async def load_until_killed(child, port, seconds, numbers, acknowledged):
         async for status, body in load.answers(port, requests):
             assert status == 204, body
             acknowledged.append(sent[-1])
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
 
     async def asking():
         requests = load.suggest("model", TEXTS[0]), load.suggest_batch("model", TEXTS[:8])
         async for status, body in load.answers(port, itertools.cycle(requests)):
             assert status == 200, body
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.05)
 
-    asyncio.get_running_loop().call_later(seconds, os.kill, child, signal.SIGKILL)
     for ending in await asyncio.gather(
-        correcting(), correcting(), asking(), return_exceptions=True
+        killing(), correcting(), correcting(), asking(), return_exceptions=True
     ):
         if not isinstance(ending, ConnectionError | asyncio.IncompleteReadError):
             raise ending
+
+
+def moment(path, turn, chance):
+    """Says when to kill: mostly at random, and at times just as a refit replaces the model."""
+    before, start, seconds = opening.identity(path), time.monotonic(), chance.uniform(0.02, 0.6)
+    if turn % 10 == 5:
+        return lambda: opening.identity(path) != before or time.monotonic() > start + 60
+    return lambda: time.monotonic() > start + seconds
 
 
 def kills(path, given):
@@ -105,17 +119,17 @@ def kills(path, given):
         before = opening.identity(path)
         child, port = fork_server(path)
         try:
-            seconds = chance.uniform(0.05, given.longest)
-            asyncio.run(load_until_killed(child, port, seconds, numbers, acknowledged))
+            is_time = moment(path, turn, chance)
+            asyncio.run(load_until_killed(child, port, is_time, numbers, acknowledged))
         finally:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
         folds += opening.identity(path) != before
-        if turn % 10 == 0 or turn == given.times:
+        if turn % 20 == 5 or turn == given.times:
             check(path, acknowledged)
     assert list(path.parent.iterdir()) == [path]
     print(
-        f"{given.times} kills, {folds} of them after a refit had replaced the model: "
+        f"{given.times} kills, {folds} of them as a refit replaced the model: "
         f"{len(acknowledged):,} corrections acknowledged, none lost, none twice"
     )
 
@@ -178,7 +192,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--times", type=int, default=200)
-    parser.add_argument("--longest", type=float, default=1.5, help="seconds before a kill")
     parser.add_argument("--folder", type=Path, help="on a file system that may be filled up")
     parser.add_argument("--requests", type=int, default=1_000_000)
     given = parser.parse_args()
