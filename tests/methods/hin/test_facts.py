@@ -59,6 +59,12 @@ def test_explain_shows_the_phrase_behind_a_fact(parsed):
     )
 
 
+@pytest.mark.parametrize("text", ["", "...", "qqq", "Calder", "Calder. Calder"])
+def test_a_text_without_two_entities_states_nothing(parsed, text):
+    passage = parsed.classifier.method.grounder(pa.array([text]))
+    assert len(parsed.classifier.method.fact_reader(passage)) == 0
+
+
 def test_types_constrain_the_arguments(parsed):
     assert facts(parsed, "Ada Quill first saw the light in Calder.")[0][1] == "birthPlace"
     assert facts(parsed, "Orbix first saw the light in Calder.") == []

@@ -2,7 +2,10 @@
 
 import bz2
 import gzip
+import json
 import shutil
+import subprocess
+import sys
 
 import duckdb
 import pytest
@@ -99,6 +102,13 @@ def test_wikidatas_truthy_dump(tmp_path, monkeypatch):
     model = fruit.train(tmp_path, tmp_path / "kb.duckdb", (texts, ["a", "b"]))
     found = fruit.rows(model, "SELECT head, relation, tail FROM relations")
     assert found == [("Q1", "P569", "1952-03-11"), ("Q1", "place of birth", "Q2")]
+
+
+@pytest.mark.slow
+def test_a_dump_can_come_through_a_pipe(tmp_path):
+    command = [sys.executable, "-m", "echosql", "kb", "-", "-o", tmp_path / "kb.duckdb"]
+    done = subprocess.run(command, input=n_triples(FREEBASE), capture_output=True, check=True)
+    assert json.loads(done.stdout)["triples"] == 2
 
 
 def test_a_chosen_language(tmp_path):

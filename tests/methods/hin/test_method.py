@@ -15,7 +15,11 @@ from tests import corpora
 from tests.methods.hin import fruit
 
 METHODS = ["hin", "link-nb", "link-svm", "knowsim-svm", "indefinite-svm"]
-each_method = pytest.mark.parametrize("method", METHODS)
+VARIANTS = ["link-svm", "indefinite-svm"]
+"""Each differs from another method only in its solver, so most of its tests are marked slow."""
+each_method = pytest.mark.parametrize(
+    "method", [pytest.param(it, marks=[pytest.mark.slow] * (it in VARIANTS)) for it in METHODS]
+)
 each_classifier = pytest.mark.parametrize("method", ["hin", "knowsim-svm"])
 """For what differs only between a model that is linear and one that keeps documents."""
 
@@ -49,7 +53,7 @@ def copy(model, folder):
     return shutil.copy(model.path, folder / "copy.duckdb")
 
 
-@each_method
+@pytest.mark.parametrize("method", METHODS)
 def test_it_learns_and_judges_itself(fitted, method, tmp_path):
     model = fitted(method)
     assert model.evaluate(TEST)["accuracy"] > 0.85
@@ -135,10 +139,10 @@ def test_the_least_corpus_is_learned(method, labels, tmp_path):
 
 
 @each_classifier
-def test_numbered_features_are_words(method, tmp_path):
+def test_numbered_features_are_words(method, tmp_path, kb):
     path = tmp_path / "rows.svm"
     path.write_text("1 1:0.5 2:3\n1 1:2\n2 3:0.25 4:1\n2 4:2\n")
-    model = fruit.train(tmp_path, "none", path, method)
+    model = fruit.train(tmp_path, kb, path, method)
     assert model.predict(path)["predicted"].to_pylist() == [["1"], ["1"], ["2"], ["2"]]
 
 

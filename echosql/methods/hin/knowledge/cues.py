@@ -13,7 +13,7 @@ from echosql.corpus.tokens import Vocabulary
 from echosql.methods.hin import tables
 from echosql.methods.hin.knowledge.base import KnowledgeBase
 from echosql.methods.hin.knowledge.grounding import Passage
-from echosql.methods.hin.knowledge.spelling import extended
+from echosql.methods.hin.knowledge.spelling import Spelled, extended
 from echosql.runtime import arrays
 from echosql.store.steps import Store
 from echosql.types import Array
@@ -46,9 +46,8 @@ class Graph:
 
     def __init__(self, base: KnowledgeBase, store: Store) -> None:
         self.base, self.n_relations = base, len(base.relations)
-        self._names = tables.numbered(store, "stored_entities", "entity_id", "entity_id, name")[
-            "name"
-        ]
+        entities = tables.numbered(store, "stored_entities", "entity_id", "entity_id, name")
+        self._names = entities["name"]
         types = tables.numbered(store, "stored_types", "type_id")["type"].to_pylist()
         roles = [f"{end} of {name}" for end in ("head", "tail") for name in base.relations]
         self._kind_names = arrays.strings(roles + types)
@@ -63,6 +62,7 @@ class Graph:
 
     @staticmethod
     def _keys(ones: Array, others: Array) -> Array:
+        """A hash of each pair of entities."""
         keys = extended(tables.pair_keys(ones, others).view(np.uint64), np.zeros(1, np.uint64))
         mixed: Array = keys ^ (keys >> np.uint64(32))
         return mixed
@@ -147,10 +147,10 @@ class Contexts:
         return stems(self.spellings)
 
     def _lists(self, starts: Array, stops: Array) -> tuple[Array, Array]:
+        """The words of some spans of tokens, as offsets and numbers."""
         offsets = arrays.offsets_of(stops - starts)
-        return offsets, self.words[
-            np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])
-        ]
+        tokens = np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])
+        return offsets, self.words[tokens]
 
     def _matrix(self, starts: Array, stops: Array) -> csr_array:
         offsets, words = self._lists(starts, stops)
@@ -210,20 +210,26 @@ class Pairs:
         ]
 
 
+def _sentences(texts: Spelled) -> tuple[Array, Array]:
+    """The tokens at which sentences start, with the end of the last; and each token's sentence."""
+    tokens = texts.tokens
+    begins = np.zeros(len(tokens.words) + 1, bool)
+    begins[tokens.offsets] = True
+    following = np.append(texts.data, np.uint8(0))[tokens.ends[:-1]]
+    begins[1:-1] |= np.isin(following, list(b".!?")) & texts.capitals[1:]
+    return np.flatnonzero(begins), np.cumsum(begins) - 1
+
+
 class Layout:
     """Where the mentions of some texts stand, and which pairs of them might be facts."""
 
     def __init__(self, passage: Passage, graph: Graph) -> None:
         texts, (documents, starts, stops, _) = passage.texts, passage.spans
         tokens, entities = texts.tokens, passage.entities
-        begins = np.zeros(len(tokens.words) + 1, bool)
-        begins[tokens.offsets] = True
-        ending = np.isin(np.append(texts.data, np.uint8(0))[tokens.ends[:-1]], list(b".!?"))
-        begins[1:-1] |= ending & texts.capitals[1:]
-        bounds, sentence_of = np.flatnonzero(begins), np.cumsum(begins) - 1
+        bounds, sentence_of = _sentences(texts)
         self.documents, self._sentences = documents, sentence_of[starts]
         earliest = np.maximum(np.r_[0, stops[:-1]][: len(starts)], bounds[self._sentences])
-        latest = np.minimum(np.r_[starts[1:], len(begins)], bounds[sentence_of[stops - 1] + 1])
+        latest = np.minimum(np.r_[starts[1:], len(sentence_of)], bounds[sentence_of[stops - 1] + 1])
         before = np.maximum(earliest, starts - WORDS_BEFORE), starts
         contexts = Contexts(texts.words, tokens.words, before, (stops, latest[: len(starts)]))
 
@@ -235,9 +241,8 @@ class Layout:
         )
         first = np.concatenate([*(some - gap for gap, some in enumerate(near, 1)), openers[far]])
         second = np.concatenate([*near, far])
-        self.pairs = Pairs(contexts, entities, first, second).only(
-            entities[first] != entities[second]
-        )
+        differ = entities[first] != entities[second]
+        self.pairs = Pairs(contexts, entities, first, second).only(differ)
         """Those of adjacent mentions first, and so on outwards."""
         self.linked = graph.linked(*self.pairs.ends)
         """Whether the base has a triple for each pair."""
@@ -245,16 +250,14 @@ class Layout:
     @cached_property
     def nodes(self) -> Array:
         """For each mention, a number that the mentions of one entity in one document share."""
-        return np.unique(
-            tables.pair_keys(self.documents, self.pairs.entities), return_inverse=True
-        )[1]
+        keys = tables.pair_keys(self.documents, self.pairs.entities)
+        return np.unique(keys, return_inverse=True)[1]
 
     @cached_property
     def known(self) -> csr_array:
         """nodes × nodes, symmetric: 1 for each pair that the base links."""
-        ones, others = (
-            self.nodes[end[self.linked]] for end in (self.pairs.first, self.pairs.second)
-        )
+        linked = self.pairs.only(self.linked)
+        ones, others = self.nodes[linked.first], self.nodes[linked.second]
         links = tables.entries(ones, others, np.ones(len(ones)), (len(self.nodes),) * 2)
         return (links + links.T > 0).astype(np.float64)
 
@@ -277,7 +280,7 @@ class Layout:
             "common neighbour": (np.diff(one.multiply(other).indptr) > 0,),
             "mentions": (np.bincount(self.documents)[self.documents[first]].clip(max=6),),
         }
-        cues = []
+        cues = []  # Each combination of a place's figures is one cue, named by their digits.
         for place, digits in figures.items():
             code = np.ravel_multi_index(
                 [digit.astype(np.int64) for digit in digits], (10,) * len(digits)

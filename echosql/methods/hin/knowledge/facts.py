@@ -23,11 +23,12 @@ low because the missing facts themselves were among the examples of unrelated pa
 NAMED = 0.5
 """The least relatedness of two mentions that have a relation's name between them."""
 CELLS = 1 << 22
+"""The most that is held at once of a pairs × roles matrix."""
 
 
 @dataclass(frozen=True)
 class FactReader:
-    """Safe across threads, and each text's facts depend on that text alone."""
+    """Reads facts by a lexicon. Safe across threads, and no text affects the facts of another."""
 
     graph: Graph
     lexicon: Lexicon
@@ -40,9 +41,8 @@ class FactReader:
         if not base.relations:
             return None
         lexicon = Lexicon.load(corpus.store, base.relations)
-        return FactReader(
-            Graph(base, corpus.store), lexicon, spoken(base.relations, corpus.tokeniser)
-        )
+        names = spoken(base.relations, corpus.tokeniser)
+        return FactReader(Graph(base, corpus.store), lexicon, names)
 
     def __call__(self, passage: Passage) -> pa.Table:
         """``document_id`` (from 0), ``head``, ``relation``, ``tail``, ``known`` and ``phrase``.
@@ -84,24 +84,20 @@ class FactReader:
             if linked:
                 allowed = graph.links(first, second).toarray() > 0
             else:
-                allowed = graph.may_have(first) & np.roll(
-                    graph.may_have(second), graph.n_relations, 1
-                )
+                towards = np.roll(graph.may_have(second), graph.n_relations, axis=1)
+                allowed = graph.may_have(first) & towards
             each = np.where(allowed, self.lexicon.roles(some, graph), -1)
             roles[rows], chances[rows] = each.argmax(axis=1), each.max(axis=1).clip(0)
         return roles, chances
 
     def _named(self, pairs: Pairs, texts: Spelled) -> Array:
         """Whether a relation's name is all that parts each pair, but for a word or two."""
-        matches = Phrases(self.names.tokens.offsets, self.names.keys).find(
-            texts.tokens.offsets, texts.keys
-        )
+        names = Phrases(self.names.tokens.offsets, self.names.keys)
+        _, _, begins, lengths = names.find(texts.tokens.offsets, texts.keys)
         starts, stops = pairs.contexts.before
-        following = stops.searchsorted(matches.starts + matches.lengths).clip(max=len(stops) - 1)
-        within = (starts[following] <= matches.starts) & (
-            matches.starts + matches.lengths <= stops[following]
-        )
-        close = (stops - starts)[following] <= matches.lengths + 2
+        following = stops.searchsorted(begins + lengths).clip(max=len(stops) - 1)
+        within = (starts[following] <= begins) & (begins + lengths <= stops[following])
+        close = (stops - starts)[following] <= lengths + 2
         named = np.bincount(following[within & close], minlength=len(stops)) > 0
         rows = np.flatnonzero(named[pairs.second])
         found = np.zeros(len(pairs.second), bool)
@@ -124,6 +120,7 @@ class FactReader:
         scores = scores[rows] * np.sqrt(chances)
         best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= LEAST_SCORE)]
         best = best[_first_of_each(ones[rows[best]], others[rows[best]])]
+        # Taking the best first, unless it closes a cycle, is what a minimum spanning forest does.
         ranks = tables.entries(
             ones[rows[best]], others[rows[best]], np.arange(len(best)) + 1.0, (n_parts, n_parts)
         )

@@ -58,7 +58,7 @@ class Passage:
 
 
 class Grounder:
-    """Safe across threads, and each text's result depends on that text alone."""
+    """Finds the entities in texts. Safe across threads, and no text affects another's result."""
 
     def __init__(
         self, base: KnowledgeBase, tokeniser: Tokeniser, language: str, filter_name: str

@@ -32,7 +32,9 @@ LEAST_RECOGNISED = 0.5
 """Where the wording betrays less than this share of the linked pairs, most are near each other
 by chance, and the texts do not state the kind of fact that the base holds."""
 NAME_WEIGHT = 2.0
+"""What the words of a relation's name say for it, before any example."""
 LEAST_WEIGHT = 0.1
+"""Smaller weights are not kept."""
 EPOCHS, BATCHES = 2, 24
 
 
@@ -43,6 +45,7 @@ def spoken(relations: list[str], tokeniser: Tokeniser) -> Spelled:
 
 
 def _keys(places: pa.Array, names: pa.Array) -> Array:
+    """A hash of each cue."""
     return extended(word_keys(arrays.utf8(places)), word_keys(arrays.utf8(names)))
 
 
@@ -74,6 +77,8 @@ def _softmax(logits: Array) -> Array:
 
 @dataclass(frozen=True)
 class Lexicon:
+    """The weights of both regressions."""
+
     cues: pa.Table
     """``place`` and ``cue``"""
     relations: Array
@@ -93,6 +98,7 @@ class Lexicon:
         return self.weights[:, :-1].toarray(), self.weights[:, -1:].toarray()
 
     def _values(self, cues: list[Cues]) -> csr_array:
+        """examples × the lexicon's cues"""
         values, found = _joined(cues)
         numbers = self._vocabulary.find(_keys(*found.columns))
         return _renumbered(values, numbers, len(self.cues)).sorted_indices()
