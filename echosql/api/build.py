@@ -72,6 +72,7 @@ def train(
             warn(f"Rows without a label, left out: {counted.skipped:,}.")
         labels = labelling.distinct_labels(counted.labels)
         vocabulary = read_vocabulary(hierarchy, names, language, reading, labels)
+        vocabulary = labelling.linked_by_name(vocabulary, vocabulary, labels, language)
         counted, meant = labelling.settle(
             counted, vocabulary, editing.described(vocabulary), language
         )

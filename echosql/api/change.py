@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace as edited
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -64,7 +65,7 @@ def learn(
     names: object,
     refresh: bool,
     replace: bool = False,
-    **reading: object,
+    **reading: Any,
 ) -> Summary:
     """Add documents, correct known ones, or extend the taxonomy.
 
@@ -117,6 +118,8 @@ def _settled(
     classes, language = corpus.labels.to_pylist(), corpus.language
     labels = [*labelling.distinct_labels(rows.labels), *classes]
     given = build.read_vocabulary(hierarchy, names, language, reading, labels)
+    known = editing.extended(corpus.taxonomy, given)
+    given = labelling.linked_by_name(given, known, labels, language)
     taxonomy = editing.extended(corpus.taxonomy, editing.with_implied(given, stream.edges))
     rows, meant = labelling.settle(rows, taxonomy, [*classes, *editing.described(given)], language)
     taxonomy = editing.mapped(taxonomy, editing.successors(taxonomy.retired) | meant)

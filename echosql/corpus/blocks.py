@@ -54,7 +54,7 @@ def take(block: Block, rows: Array) -> Block:
     """Some of the documents, in the order given."""
     offsets, terms, counts = take_lists(rows, block.offsets, block.terms, block.counts)
     class_offsets, classes = take_lists(rows, block.class_offsets, block.classes)
-    tokens = block.tokens and take_lists(rows, *block.tokens)
+    tokens = take_lists(rows, *block.tokens) if block.tokens else ()
     return Block(
         offsets,
         terms,
@@ -65,7 +65,7 @@ def take(block: Block, rows: Array) -> Block:
         classes,
         block.unknown,
         weights=None if block.weights is None else block.weights[rows],
-        tokens=tokens and (tokens[0], tokens[1]),
+        tokens=(tokens[0], tokens[1]) if tokens else None,
         **{
             name: arrays.whole(column.take(arrays.arrow(rows)))
             for name, column in _arrow_columns(block).items()
@@ -125,7 +125,9 @@ def join(given: Iterable[Block], n_terms: int) -> Block:
         tokens=(_joined_offsets([at for at, _ in tokens]), np.concatenate([t for _, t in tokens]))
         if len(tokens) == len(parts)
         else None,
-        **{name: _joined_column(parts, name) for name in ARROW_COLUMNS},
+        texts=_joined_column(parts, "texts"),
+        fields=_joined_column(parts, "fields"),
+        vectors=_joined_column(parts, "vectors"),
     )
 
 

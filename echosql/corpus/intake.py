@@ -207,14 +207,14 @@ def count(
             terms.append(
                 arrays.arrow_strings(*block.unknown).filter(arrays.arrow(numbers >= known))
             )
-            kept = {"terms": numbers[block.terms], "counts": block.counts.copy()}
-            parts.append(replace(block, **kept, unknown=Block.unknown))
+            block = replace(block, terms=numbers[block.terms], counts=block.counts.copy())
+            parts.append(replace(block, unknown=Block.unknown))
             ids.append(_with_made_up_ids(batch, first_row))
             labels.append(batch.labels)
             marks.append(batch.marks)
     budget.require(peak(size, contents, memory), f"Training on {size.documents:,} such documents")
     block = blocks.join((parts.popleft() for _ in range(len(parts))), size.entries)
-    columns = (pa.concat_arrays(column) for column in (terms, ids, labels))
+    columns = pa.concat_arrays(terms), pa.concat_arrays(ids), pa.concat_arrays(labels)
     return Intake(block, *columns, np.concatenate(marks), has_text, rows_read, skipped)
 
 

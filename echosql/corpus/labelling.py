@@ -17,8 +17,8 @@ from echosql.taxonomy import editing, names
 from echosql.taxonomy.editing import LabelMap
 from echosql.types import NO_CLASS, Array, Block, Taxonomy
 
-FEW_TERMS = 3
-"""A text with fewer terms cannot show that it is not what a spreadsheet left of another."""
+LEAST_SHARED = 0.75
+"""The share of a sheet's terms that the original has, though an encoding may spoil some."""
 
 
 def examples(values: pa.Array | Iterable[str]) -> str:
@@ -28,11 +28,13 @@ def examples(values: pa.Array | Iterable[str]) -> str:
 
 
 def resembles(block: Block, cell: int, original: int) -> bool:
-    """Whether one document may be another as a spreadsheet cut or garbled it."""
-    these, those = (
-        block.terms[block.offsets[at] : block.offsets[at + 1]] for at in (cell, original)
-    )
-    return len(these) < FEW_TERMS or 2 * int(np.isin(these, those).sum()) >= len(these)
+    """Whether one document may be another as a spreadsheet cut or garbled it.
+
+    Its last term is not counted: that may be half a word, or an error such as ``#NAME?``.
+    """
+    these = block.terms[block.offsets[cell] : block.offsets[cell + 1]][:-1]
+    those = block.terms[block.offsets[original] : block.offsets[original + 1]]
+    return bool(np.isin(these, those).sum() >= LEAST_SHARED * len(these))
 
 
 def merge_repeats(intake: Intake) -> Intake:
@@ -50,7 +52,7 @@ def merge_repeats(intake: Intake) -> Intake:
     prints, first = intake.fingerprints, chosen[groups]
     differing = [
         groups[row]
-        for row in np.flatnonzero(filled & (prints != prints[first]))
+        for row in np.flatnonzero(filled & (prints != prints[first])).tolist()
         if not (reviewed[row] and resembles(intake.block, row, first[row]))
     ]
     if differing:
@@ -133,6 +135,19 @@ def meanings(
             )
         found[name] = retired.get(labels[0], labels[0])
     return found
+
+
+def linked_by_name(
+    taxonomy: Taxonomy, known: Taxonomy, labels: Collection[str], language: str
+) -> Taxonomy:
+    """With classes for the nodes of a hierarchy that has no label, and is written in their names.
+
+    ``known`` holds the names, and ``labels`` are those of the documents.
+    """
+    nodes = editing.nodes(taxonomy)
+    if not nodes or not nodes.isdisjoint([*labels, *editing.described(known)]):
+        return taxonomy
+    return editing.mapped(taxonomy, meanings(nodes, known, language))
 
 
 def in_classes(lists: pa.Array, corpus: Corpus) -> pa.Array:

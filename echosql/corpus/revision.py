@@ -1,7 +1,7 @@
 """Works out what rows given to ``learn`` do to a corpus: add, replace, correct, or nothing."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,8 @@ from echosql.store.steps import as_table
 from echosql.types import Array
 
 type Labels = frozenset[str]
+type Earlier = Literal["labelled", "unlabelled", "absent"]
+"""What a document was before a correction."""
 type Authority = Literal["ordinary", "replace", "final"]
 """What a row may do to a known id with another text: be refused, replace it, or label it anyway."""
 
@@ -32,7 +34,7 @@ class Decision(NamedTuple):
     old_labels: Labels
     """Those held for the document or its text; empty if there were none."""
     new_labels: Labels
-    was: Literal["labelled", "unlabelled", "absent"]
+    was: Earlier
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,11 @@ def plan(corpus: Corpus, given: Intake, authority: Authority, unlabelled: bool) 
         _check_content(given.ids.filter(arrays.arrow((known < 0) & ~_has_content(given))), has_text)
     held = recall(corpus, np.union1d(known[known >= 0], _with_same_terms(corpus, given)))
     planner = _Planner(held, given, authority, known >= 0)
-    return planner.finish(corpus, unlabelled)
+    planner.apply()
+    planner.report(unlabelled)
+    revised = Revision(corpus, planner.result(), planner.erases)
+    replaced = sum(document < len(held) for document in planner.replaced)
+    return Plan(revised, planner.decisions, replaced, planner.repeats)
 
 
 def _check_content(empty: pa.Array, has_text: bool | None) -> None:
@@ -122,54 +128,54 @@ class _Copies:
 
 
 class _Planner:
-    """Documents go by their place in ``both``: the stored ones concerned, then the rows given.
+    """Applies rows one by one to the documents that they concern.
 
-    Rows that are plainly new are never looked at one by one.
+    Documents and rows go by their place in ``both``: the stored documents concerned, then the rows
+    given. A row that is added becomes a document. Plainly new ones are never looked at singly.
     """
 
     def __init__(self, held: Intake, given: Intake, authority: Authority, known: Array) -> None:
+        """``known`` says which rows have a stored document's id."""
         self.both = both = replace(held.followed_by(given), corrections=held.corrections)
-        self.n_held, self.authority, n = len(held), authority, len(both)
-        self.marks, self.prints, self.filled = (
-            both.marks.copy(),
-            both.fingerprints,
-            _has_content(both),
-        )
-        self.changed = np.arange(n) >= len(held)
+        self.n_held, self.authority = len(held), authority
+        self.weights = None if given.block.weights is None else both.block.weights
+        self.prints, self.filled = both.fingerprints, _has_content(both)
+
+        self.changed = np.arange(len(both)) >= len(held)
+        """Whether each is to be written."""
+        self.marks = both.marks.copy()
         self.marks["learned"] |= self.changed
-        self.sources = {name: np.arange(n) for name in ("texts", "fields", "vectors", "weights")}
-        """For each document, the one whose text (with its counts), fields and so on it takes."""
-        self.weighted, self.erases = given.block.weights is not None, False
+        self.sources = {name: np.arange(len(both)) for name in (*blocks.ARROW_COLUMNS, "weights")}
+        """For each document, where it takes its text (with its counts), fields and so on from."""
+        self.erases, self.repeats, self.blanks = False, 0, 0
+        self.conflicts: list[str] = []
         self.decisions: list[Decision] = []
         self.replaced: set[int] = set()
-        self.left: dict[str, list[str]] = {why: [] for why in ("conflict", "repeat", "blank")}
 
         familiar = np.isin(self.prints, self.prints[: len(held)]) | self.marks["reviewed"]
         familiar[len(held) :] |= known
         concerned = np.flatnonzero(familiar)
-
-        def values[T](column: arrays.Column) -> dict[int, T]:
-            found = column.take(arrays.arrow(concerned)).to_pylist()
-            return dict(zip(concerned.tolist(), found, strict=True))
-
-        self.ids: dict[int, str] = values(both.ids)
-        self.labels = {at: frozenset(some) for at, some in values(both.labels).items()}
-        texts: dict[int, str | None] = values(blocks.column_of(both.block, "texts"))
+        self.ids: dict[int, str] = _values(both.ids, concerned)
+        self.labels = {at: frozenset(some) for at, some in _values(both.labels, concerned).items()}
+        texts = _values(blocks.column_of(both.block, "texts"), concerned)
         self.keys = {at: essence(it) if it else int(self.prints[at]) for at, it in texts.items()}
+        """What makes two of them the same: the text or, without one, the fingerprint."""
         self.by_id: dict[str, int] = {}
         self.by_text: dict[str | int, _Copies] = {}
-        for document in range(len(held)):
+
+    def apply(self) -> None:
+        for document in range(self.n_held):
             self._register(document)
-        for corrected in held.corrections["id"].to_pylist():
-            if (at := self.by_id.get(corrected)) is not None:
-                self.by_text[self.keys[at]].corrected = at
-        rows = concerned[len(held) :].tolist()
-        self.last = {self.keys[row]: row for row in rows}
+        for corrected in self.both.corrections["id"].to_pylist():
+            if (document := self.by_id.get(corrected, -1)) >= 0:
+                self.by_text[self.keys[document]].corrected = document
+        rows = list(self.ids)[self.n_held :]
+        last = {self.keys[row]: row for row in rows}
         for row in rows:
-            if (at := self.by_id.get(self.ids[row])) is not None:
-                self._revise(at, row)
+            if (document := self.by_id.get(self.ids[row], -1)) >= 0:
+                self._revise(document, row)
             else:
-                self._add(row)
+                self._add(row, is_last=last[self.keys[row]] == row)
 
     def _register(self, document: int) -> _Copies:
         self.by_id[self.ids[document]] = document
@@ -189,39 +195,37 @@ class _Planner:
         labels_only = self.authority == "final" or not self.filled[row]
         if not (same or labels_only or (reviewed and resembles(self.both.block, row, document))):
             if self.authority != "replace":
-                self.left["conflict"].append(self.ids[row])
+                self.conflicts.append(self.ids[row])
                 return
-            for name in ("texts", "fields", "vectors"):
-                self.sources[name][document] = row
-            self.changed[document] = self.marks["learned"][document] = self.erases = True
+            for name in blocks.ARROW_COLUMNS:
+                self._take(name, document, row)
+            self.marks["learned"][document] = self.erases = True
         elif same and not reviewed and type(self.keys[document]) is not type(self.keys[row]):
-            self.sources["texts"][document], self.changed[document] = row, True
+            self._take("texts", document, row)  # It was stored without its text.
         if not reviewed:
             self._update_details(document, row)
         if self.labels[row]:
             self._relabel(document, row)
         elif not self.changed[document]:
-            self.left["blank"].append(self.ids[row])
+            self.blanks += 1
             return
         self.replaced.add(document)
+
+    def _take(self, name: str, document: int, row: int) -> None:
+        self.sources[name][document], self.changed[document] = row, True
 
     def _update_details(self, document: int, row: int) -> None:
         """Take the fields, vector and weight that a row gives."""
         block = self.both.block
         for name, column in (("fields", block.fields), ("vectors", block.vectors)):
-            if (
-                column is not None
-                and (new := column[row].as_py())
-                and new != column[document].as_py()
-            ):
-                self.sources[name][document], self.changed[document] = row, True
-                self.erases |= bool(column[document].as_py())
-        if (
-            self.weighted
-            and block.weights is not None
-            and block.weights[row] != block.weights[document]
-        ):
-            self.sources["weights"][document], self.changed[document] = row, True
+            old, new = (
+                ((), ()) if column is None else (column[at].as_py() for at in (document, row))
+            )
+            if new and new != old:
+                self._take(name, document, row)
+                self.erases |= bool(old)
+        if self.weights is not None and self.weights[row] != self.weights[document]:
+            self._take("weights", document, row)
 
     def _relabel(self, document: int, row: int) -> None:
         """Give a document a row's labels. That is a correction, unless they are its first."""
@@ -243,86 +247,74 @@ class _Planner:
         else:
             self.marks["learned"][document] = True
 
-    def _decide(
-        self, document: int, row: int, old: Labels, was: Literal["labelled", "unlabelled", "absent"]
-    ) -> None:
+    def _decide(self, document: int, row: int, old: Labels, was: Earlier) -> None:
         self._register(document).corrected = document
         decision = Decision(row - self.n_held, self.ids[document], old, self.labels[row], was)
         self.decisions.append(decision)
 
-    def _add(self, row: int) -> None:
-        """A row whose id is new, or made up, and whose text may be known."""
-        labels, marks, key = self.labels[row], self.marks[row], self.keys[row]
-        copies = self.by_text.get(key) or self.by_text.get(int(self.prints[row])) or _Copies()
+    def _add(self, row: int, is_last: bool) -> None:
+        """A row whose id is new, or made up. ``is_last`` if no later row has its text."""
+        labels, marks = self.labels[row], self.marks[row]
+        copies = self.by_text.get(self.keys[row]) or self.by_text.get(int(self.prints[row]))
+        copies = copies if copies and self.filled[row] else _Copies()
         same, corrected = copies.having(labels), copies.corrected
-        if corrected is not None and self.last[key] == row and self.labels[corrected] != labels:
+        if corrected is not None and is_last and self.labels[corrected] != labels:
             same = None  # A correction has overruled the copies that have these labels.
-        if marks["no_id"] and self.filled[row] and copies.first() is not None:
+        if marks["no_id"] and copies.first() is not None:
             if not labels or (same is not None and not marks["reviewed"]):
                 self.changed[row] = False
-                self.left["repeat"].append(self.ids[row])
+                self.repeats += 1
                 return
+            # Only a person's decision may overwrite the labels of a document that it does not name.
             others = [same, copies.first()] if marks["reviewed"] else [copies.having(frozenset())]
-            if (
-                target := next((at for at in (corrected, *others) if at is not None), None)
-            ) is not None:
-                self._relabel(target, row)
+            if targets := [at for at in (corrected, *others) if at is not None]:
+                self._relabel(targets[0], row)
                 return
         holder = copies.first(labelled=True) if corrected is None else corrected
-        old = frozenset() if holder is None or not self.filled[row] else self.labels[holder]
+        old = frozenset() if holder is None else self.labels[holder]
         if labels and (marks["reviewed"] or (old and same is None)):
             self._decide(row, row, old, "absent")
 
-    def finish(self, corpus: Corpus, unlabelled: bool) -> Plan:
-        """Refuse the rows, or tell the user of those left out and gather the changed documents."""
-        both, new = self.both, self.changed & (np.arange(len(self.both)) >= self.n_held)
-        if ids := self.left["conflict"]:
+    def report(self, unlabelled: bool) -> None:
+        """Refuse the rows, or say which are left out: new unlabelled ones too, unless wanted."""
+        if ids := self.conflicts:
             raise InputError(
                 f"Ids that the model holds with another text: {len(ids):,} ({examples(ids)}). "
                 "Nothing was changed. If these are new versions of those documents, give "
                 "--replace. If they are other documents, give them no ids (--id-column none)."
             )
-        if self.left["repeat"]:
+        if self.repeats:
             warn(
                 "Rows without an id whose text the model already holds with those labels, left "
-                f"out: {len(self.left['repeat']):,}."
+                f"out: {self.repeats:,}."
             )
-        if self.left["blank"]:
-            warn(
-                "Known documents given without a label, left as they were: "
-                f"{len(self.left['blank']):,}."
-            )
-        if not unlabelled and (bare := new & ~both.labelled).any():
+        if self.blanks:
+            warn(f"Known documents given without a label, left as they were: {self.blanks:,}.")
+        bare = self.changed & ~self.both.labelled
+        bare[: self.n_held] = False
+        if bare.any() and not unlabelled:
             warn(f"Rows without a label, left out: {int(bare.sum()):,}.")
             self.changed &= ~bare
 
-        rows = np.flatnonzero(self.changed)
+    def result(self) -> Intake:
+        """The new and the changed documents, as they are to be stored."""
+        both, block, rows = self.both, self.both.block, np.flatnonzero(self.changed)
         taken = {name: source[rows] for name, source in self.sources.items()}
-        block = both.block
         changed = replace(
             blocks.take(block, taken["texts"]),
             fields=_taken(block.fields, taken["fields"]),
             vectors=_taken(block.vectors, taken["vectors"]),
             weights=None if block.weights is None else block.weights[taken["weights"]],
         )
-        edited = [row for row in rows.tolist() if row in self.labels] if self.labels else []
-        labels = pa.concat_arrays([both.labels, label_column([self.labels[at] for at in edited])])
-        at = rows.copy()
-        at[rows.searchsorted(edited)] = len(both) + np.arange(len(edited))
-        intake = replace(
-            both,
-            block=changed,
-            ids=both.ids.take(arrays.arrow(rows)),
-            labels=labels.take(arrays.arrow(at)),
-            marks=self.marks[rows],
-        )
-        replaced = sum(document < self.n_held for document in self.replaced)
-        return Plan(
-            Revision(corpus, intake, self.erases),
-            self.decisions,
-            replaced,
-            len(self.left["repeat"]),
-        )
+        labels = pa.concat_arrays([both.labels, label_column(list(self.labels.values()))])
+        latest = np.arange(len(both))
+        latest[list(self.labels)] = len(both) + np.arange(len(self.labels))
+        ids, labels = _taken(both.ids, rows), _taken(labels, latest[rows])
+        return replace(both, block=changed, ids=ids, labels=labels, marks=self.marks[rows])
+
+
+def _values(column: arrays.Column, rows: Array) -> dict[int, Any]:
+    return dict(zip(rows.tolist(), column.take(arrays.arrow(rows)).to_pylist(), strict=True))
 
 
 def _taken(column: arrays.Column | None, rows: Array) -> pa.Array | None:

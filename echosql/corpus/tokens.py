@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -209,7 +209,7 @@ class Tokeniser:
         return self.count_known(arrays.utf8(self.composed(texts)), NO_WORDS)
 
     def count_known(
-        self, texts: Words, known: Vocabulary, /, **columns: pa.Array | Array | None
+        self, texts: Words, known: Vocabulary, /, **columns: Any
     ) -> tuple[Block, Array]:
         """Composed texts in the terms of a vocabulary, and the hashes of all their words.
 
@@ -222,7 +222,7 @@ class Tokeniser:
         lengths, heads = np.empty(size), np.empty(size, np.int32)
         outputs = (offsets, terms, counts, lengths, heads)
         n = kernels.count(found.offsets, found.words, found.first_line, numbers, place, *outputs)
-        parts = (offsets, terms[:n], counts[:n], lengths, heads, *_no_classes(size))
+        parts = offsets, terms[:n], counts[:n], lengths, heads, *_no_classes(size)
         return Block(
             *parts, found.spellings, tokens=(found.offsets, found.words), **columns
         ), found.keys

@@ -73,7 +73,7 @@ def _next_entry(data: Array, at: int, end: int, table: Array) -> tuple[int, int]
 def _mix_entry(key: np.uint64, entry: int, expansions: Array) -> np.uint64:
     at = entry & CHARACTER
     if not entry & EXPANDED:
-        return _mix(key, at)
+        return np.uint64(_mix(key, at))
     while expansions[at]:
         key, at = _mix(key, expansions[at]), at + 1
     return key

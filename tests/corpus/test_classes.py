@@ -78,6 +78,15 @@ def test_a_file_that_shares_no_label_with_the_documents_is_refused(train, tmp_pa
         train(**{"names": None, flag: path})
 
 
+def test_a_hierarchy_may_be_written_in_the_classes_names(train):
+    model = train(names={"x:bake": "Baking", "x:ball": "Ball"}, hierarchy=[("Food", "Baking")])
+    model.learn(hierarchy=[("Sport", "Ball")])
+    assert rows(model, "FROM hierarchy ORDER BY parent") == [
+        ("Food", "x:bake"),
+        ("Sport", "x:ball"),
+    ]
+
+
 def test_names_for_the_inner_nodes_alone_make_them_classes(train, tmp_path):
     (path := tmp_path / "inner.tsv").write_text("top\tAll things")
     model = train(names=path, hierarchy=[("top", "x:bake")])

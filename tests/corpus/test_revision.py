@@ -97,9 +97,10 @@ def test_a_sheet_changes_labels_only(small, cell, replace):
     assert rows(model, CORRECTIONS) == [("a", ["baking"], ["football"])]
 
 
-def test_a_sheet_of_other_documents_under_the_same_ids_is_refused(small):
+@pytest.mark.parametrize("other", ["Late goal", "The match for a cup of gold"])
+def test_a_sheet_of_other_documents_under_the_same_ids_is_refused(small, other):
     with pytest.raises(InputError, match="another text"):
-        small([BREAD]).learn(sheet(("a", "The keeper saved one penalty", "football")))
+        small([BREAD]).learn(sheet(("a", other, "football")))
 
 
 def test_a_file_without_ids_counts_once(small, caplog):
