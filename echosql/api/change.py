@@ -23,7 +23,8 @@ from echosql.corpus.writer import Revision
 from echosql.corrections.journal import Correction
 from echosql.corrections.overlay import beliefs
 from echosql.errors import InputError
-from echosql.formats.cells import compose, spelled, text_column
+from echosql.formats.cells import compose, null_where, spelled, text_column
+from echosql.formats.documents import text_batch
 from echosql.formats.taxonomy import read_label_map
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
@@ -31,7 +32,7 @@ from echosql.runtime.budget import Budget
 from echosql.store import file
 from echosql.taxonomy import editing
 from echosql.taxonomy.names import in_order
-from echosql.types import FIELDS, NO_CLASS, DocumentStream, Ranking, Taxonomy
+from echosql.types import NO_CLASS, VECTOR, Documents, DocumentStream, Ranking, Taxonomy
 
 STALE_SHARE = 0.1
 """A model is fitted afresh once changes since its last fit reach this share of the labelled."""
@@ -152,23 +153,8 @@ def correct(path: Path, budget: Budget, given: Sequence[Correction]) -> Summary:
 
     A known id, or with no id a known text, takes the labels. Any other is a new document.
     """
-    values = [[(name, value) for name, some in it.fields.items() for value in some] for it in given]
-    pairs = [pair for some in values for pair in some]
-    entries = pa.StructArray.from_arrays(
-        [arrays.strings([pair[side] for pair in pairs]) for side in (0, 1)], ["name", "value"]
-    )
-    offsets = arrays.offsets_of(np.array(list(map(len, values))))
-    columns = {
-        "id": text_column([it.id for it in given]),
-        "labels": label_column([set(it.labels) for it in given]),
-        "text": text_column([it.text or None for it in given]),
-        "reviewed": arrays.arrow(np.ones(len(given), bool)),
-        **({"fields": arrays.arrow_lists(offsets, entries).cast(FIELDS)} if pairs else {}),
-    }
-    stream = DocumentStream(
-        iter([pa.RecordBatch.from_arrays(list(columns.values()), list(columns))])
-    )
     with _latest(path, budget, "learn") as old:
+        stream = DocumentStream(iter([_as_documents(given)]))
         rows = build.read(stream, old.unloaded(), budget, True, old.store.count("rows_read"))
         # A label with no successor stays until the next fit, so that its row is still recorded.
         successors = editing.successors(old.corpus.retired)
@@ -177,6 +163,22 @@ def correct(path: Path, budget: Budget, given: Sequence[Correction]) -> Summary:
         made = [given[decision.row] for decision in plan.decisions]
         known = [Circumstances(it.time, it.old_labels, it.confidence, it.new_score) for it in made]
         return _learned(old, corrections.recorded(plan, known), plan)
+
+
+def _as_documents(given: Sequence[Correction]) -> Documents:
+    drawn = arrays.arrow(np.array([bool(it.random) for it in given]))
+    columns = {
+        "id": text_column([it.id for it in given]),
+        "labels": label_column([set(it.labels) for it in given]),
+        "text": text_column([it.text or None for it in given]),
+        "reviewed": arrays.arrow(np.ones(len(given), bool)),
+        "random": null_where(drawn, np.array([it.random is None for it in given])),
+    }
+    if any(it.fields for it in given):
+        columns["fields"] = text_batch([None] * len(given), [it.fields for it in given])["fields"]
+    if any(it.vector for it in given):
+        columns["vector"] = pa.array([it.vector or None for it in given], VECTOR)
+    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 
 def _learned(

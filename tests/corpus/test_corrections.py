@@ -69,13 +69,15 @@ def test_every_decision_of_a_journal_is_recorded_in_order_with_its_time(small):
     ]
     times = [datetime(2026, 1, 1, microsecond=n, tzinfo=UTC).replace(tzinfo=None) for n in range(6)]
     journal = [
-        Correction(time, text, [label], ["guess"], 0.5, 0.25, id, {"shelf": ["3"]})
+        Correction(time, text, [label], ["guess"], 0.5, 0.25, id, {"shelf": ["3"]}, True, [1.0])
         for time, (id, text, label) in zip(times, given, strict=True)
     ]
     assert change.correct(model.path, model.budget, journal)["added"] == 2
     model = echosql.load(model.path)
     stored = model.classifier.corpus.corrections.to_pydict()
     assert (stored["time"], stored["confidence"]) == (times, [0.5] * 6)
+    assert model.classifier.corpus.random.true_count == 3
+    assert model.classifier.corpus.vectors().drop_null().to_pylist() == [[1.0]] * 2
     old = ["baking", "guess", "baking", "guess", "baking", "football"]
     assert stored["old_labels"] == [[label] for label in old]
     assert [labels for _, labels in rows(model, LABELS)] == [["baking"], ["pizza"], ["baking"]]
