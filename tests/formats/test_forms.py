@@ -148,6 +148,12 @@ def test_a_wrapped_list_of_records(file, read, indent):
     assert read(file("a.json", json.dumps(alone, indent=indent))) == [(None, ["u:a", "B"], "one")]
 
 
+def test_an_object_of_columns(file, read):
+    columns = {"text": ["one", "two"], "label": ["a", "b"]}
+    for text in (json.dumps(columns), pd.DataFrame(columns).to_json()):
+        assert read(file("a.json", text)) == [(None, ["a"], "one"), (None, ["b"], "two")]
+
+
 def test_the_label_for_no_class_stands_alone(labels):
     assert labels({"text": ["a"], "label": ["(None)"]}) == [["(none)"]]
     with pytest.raises(InputError, match="'one' has the labels 'a' and '.none.'"):

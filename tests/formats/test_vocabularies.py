@@ -33,11 +33,17 @@ def names_in(taxonomy):
         ("a.md", "- tall trees\n  * oak\n- flowers\n  * rose\n"),
         ("a.csv", "tall trees,\n,oak\nflowers,\n,rose\n"),
         ("a.csv", '"tall trees"\n  oak\nflowers\n  rose\n'),
+        ("a.txt", "tall trees -> oak\nflowers -> rose\n"),
         ("a.txt", "tall trees > oak\nflowers\nflowers > rose\n"),
     ],
 )
 def test_hierarchies(file, name, text):
     assert set(read_taxonomy(file(name, text), labels=WORDS).edges) == PLANTS
+
+
+def test_uris_in_brackets_are_no_paths(file):
+    found = read_taxonomy(file("a.txt", "<u:a> <u:b>\n<u:a> <u:c>\n")).edges
+    assert found == [("u:a", "u:b"), ("u:a", "u:c")]
 
 
 def test_an_outline_of_several_depths(file):

@@ -73,7 +73,10 @@ class Columns:
 
 def known_keys(options: ReadOptions) -> set[str]:
     """The names by which a header row is recognised."""
-    return {*TEXT_NAMES, *LABEL_NAMES, *ID_NAMES, *map(key, options.columns)} - {"none"}
+    # A model's classes and fields are left out, as a line of text could be just such a word.
+    named = [*replace(options, remembered=frozendict()).columns, *options.recalled("text_column")]
+    named += [*options.recalled("id_column"), *options.recalled("label_column")[:1]]
+    return {*TEXT_NAMES, *LABEL_NAMES, *ID_NAMES, *map(key, named)} - {"none"}
 
 
 def find(names: Sequence[str], wanted: Sequence[str], source: str, option: str = "") -> str | None:

@@ -39,8 +39,11 @@ def read_json(source: Source, request: Request) -> Batches:
         if last and (table := _like(last.schema, chunk, count)):
             yield from table.to_batches()
         elif records := (_values if whole else _records)(chunk, decode, source.name, above + 1):
-            if len(records) == 1 and not names and _is_wrapper(records[0], request):
-                records = _unwrapped(records[0], source.name, request)
+            if len(records) == 1 and not names:
+                if _is_wrapper(records[0], request):
+                    records = _unwrapped(records[0], source.name, request)
+                elif source.suffix == ".json":
+                    records = _from_columns(records[0]) or records
             names.update(dict.fromkeys(chain.from_iterable(records)))
             yield (last := record_batch(records, list(names), request))
         above += count
@@ -52,6 +55,15 @@ def _has_lines(lines: Sequence[str], decode: Decode) -> bool:
     if first.startswith("[") or first == "{":
         return False
     return first.endswith("}") or len(lines) < 2 or lines[1].startswith("{")
+
+
+def _from_columns(record: Record) -> list[Record]:
+    """The rows of an object of columns: lists of one length, or objects by row as from pandas."""
+    columns = [dict(enumerate(it)) if isinstance(it, list) else it for it in record.values()]
+    if not all(isinstance(it, dict) and it.keys() == columns[0].keys() for it in columns):
+        return []
+    rows = columns[0] if columns and all(str(row).isdecimal() for row in columns[0]) else ()
+    return [dict(zip(record, (it[row] for it in columns), strict=True)) for row in rows]
 
 
 def _lists_of_records(record: Record, above: str = "") -> Iterator[tuple[str, list[Record]]]:

@@ -25,7 +25,8 @@ def read_listing(grid: Grid, labels: Collection[str], flat: bool) -> Taxonomy | 
     if all(map(BULLET.match, (it for it, depth in zip(lines, grid.indents, strict=True) if depth))):
         lines = [line[dot.end() :] if (dot := BULLET.match(line)) else line for line in lines]
     lines = list(map(clean_label, lines))
-    paths = any(" > " in it for it in lines) or 2 * sum(">" in it for it in lines) > len(lines)
+    marked = sum(">" in it and "<" not in it for it in lines)  # URIs stand in angle brackets.
+    paths = any(" > " in it for it in lines) or 2 * marked > len(lines)
     outline = not paths and _is_outline(grid, lines, labels, flat)
     if not (paths or outline or flat):
         return None
@@ -81,7 +82,7 @@ def _positions(names: list[str], labels: Collection[str]) -> list[str]:
 
 def split_path(text: str) -> Path:
     """The levels of "Food > Baking"."""
-    return tuple(filter(None, (level.strip() for level in compose(text).split(">"))))
+    return tuple(filter(None, (level.strip() for level in re.split("-*>", compose(text)))))
 
 
 def are_numbered_paths(codes: Sequence[str], paths: Sequence[Path]) -> bool:
