@@ -97,8 +97,9 @@ class Classifier:
         method, corpus = self.unloaded(), self.corpus
         self.budget.require(self.loaded_memory, "This model")
         method.load(self.runner)
-        for part in ("tokeniser", "vocabulary", "has_text", "reading", "shown_names"):
-            getattr(corpus, part)  # Read now, so that scoring runs no query.
+        # These are read now, so that scoring runs no query.
+        _ = corpus.tokeniser, corpus.vocabulary, corpus.has_text, corpus.reading, corpus.shown_names
+        _ = self.n_labelled
         return method
 
     @cached_property
@@ -125,6 +126,7 @@ class Classifier:
 
     @cached_property
     def is_exported(self) -> bool:
+        """Whether the model was exported for prediction, and so has no documents."""
         return self.store.fact("exported") is not None
 
     def need_documents(self, command: str) -> None:
