@@ -33,10 +33,10 @@ class Rate(NamedTuple):
         return max(min(float(low), value), 0.0), min(max(float(high), value), 1.0)
 
 
-def wilson(share: Array, trials: Array) -> tuple[Array, Array]:
+def wilson(share: Array, trials: Array, z: float = Z) -> tuple[Array, Array]:
     """The lower and upper ends of Wilson's score interval, for a share of at least one trial."""
-    spread = Z * np.sqrt(trials * share * (1 - share) + Z**2 / 4)
-    centre, scale = trials * share + Z**2 / 2, trials + Z**2
+    spread = z * np.sqrt(trials * share * (1 - share) + z**2 / 4)
+    centre, scale = trials * share + z**2 / 2, trials + z**2
     return (centre - spread) / scale, (centre + spread) / scale
 
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosql.analysis.intervals import Z, wilson
+from echosql.analysis.intervals import wilson
 from echosql.analysis.outcome import Outcome
 from echosql.types import Array
 
 PERCENTS = (90, 95)
+Z = 2.576
+"""For a 99% interval, since the lowest of many thresholds that pass may have passed by luck."""
 
 
 class Curve(NamedTuple):
@@ -43,7 +45,7 @@ def curve(outcome: Outcome) -> Curve:
     documents, labels = reaching(best), reaching(levels)
     of_best = reaching(np.sort(scores[right[:, 0], 0])) / np.maximum(documents, 1)
     of_all = reaching(np.sort(scores[right])) / labels
-    assured = np.minimum(wilson(of_best, documents)[0], wilson(of_all, labels)[0])
+    assured = np.minimum(wilson(of_best, documents, Z)[0], wilson(of_all, labels, Z)[0])
     return Curve(thresholds[::-1], documents / len(outcome), of_best, of_all, assured)
 
 

@@ -163,13 +163,13 @@ def test_calibration_error():
 
 def test_thresholds_are_the_lowest_that_assure_the_precision():
     draw = np.random.default_rng(1)
-    scores = -np.sort(-draw.random((2000, 2)).round(2))
-    right = draw.random((2000, 2)) < scores
+    scores = -np.sort(-draw.random((6000, 2)).round(2))
+    right = draw.random((6000, 2)) < scores
     truth = [[*np.array(["a", "b"])[row], "z"] for row in right]
-    found = summary(outcome(truth, [["a", "b"]] * 2000, scores=scores.tolist()))
+    found = summary(outcome(truth, [["a", "b"]] * 6000, scores=scores.tolist()))
 
     def assured(marks):
-        return binomtest(int(marks.sum()), len(marks)).proportion_ci(method="wilson").low
+        return binomtest(int(marks.sum()), len(marks)).proportion_ci(0.99, "wilson").low
 
     lower_ends = {
         t: min(assured(right[scores >= t]), assured(right[scores[:, 0] >= t, 0]))
@@ -182,20 +182,21 @@ def test_thresholds_are_the_lowest_that_assure_the_precision():
 
 
 def test_a_threshold_from_250_documents_holds_in_nine_runs_of_ten():
-    """Scores are uniform from 0.5 to 1 and mean what they say, so 0.8 is the least that holds."""
+    """Scores mean what they say, so the precision of new documents is their mean score."""
     draw, given = np.random.default_rng(0), []
+    new = draw.beta(3, 0.6, 100_000)
     for _ in range(100):
-        scores = draw.uniform(0.5, 1, 250)
+        scores = draw.beta(3, 0.6, 250)
         truth = [["a" if right else "b"] for right in draw.random(250) < scores]
         found = thresholds.of_scores(outcome(truth, [["a"]] * 250, scores=scores[:, None].tolist()))
         given += [found["threshold_90"]] if "threshold_90" in found else []
     assert len(given) >= 30
-    assert np.mean(np.array(given) >= 0.8) >= 0.9
+    assert np.mean([new[new >= threshold].mean() >= 0.9 for threshold in given]) >= 0.9
 
 
 @pytest.mark.parametrize(
     ("right", "wrong", "reason"),
-    [(34, 0, "at least 35 documents"), (37, 3, "too few to be sure"), (50, 50, "falls short")],
+    [(59, 0, "at least 60 documents"), (75, 5, "too few to be sure"), (50, 50, "falls short")],
 )
 def test_a_missing_threshold_has_its_reason(right, wrong, reason):
     n = right + wrong
@@ -205,13 +206,13 @@ def test_a_missing_threshold_has_its_reason(right, wrong, reason):
 
 
 def test_a_threshold_has_no_more_digits_than_it_needs():
-    scores = [[0.87654321]] * 35 + [[0.8761]] * 35
-    found = summary(outcome([["a"]] * 35 + [["b"]] * 35, [["a"]] * 70, scores=scores))
+    scores = [[0.87654321]] * 60 + [[0.8761]] * 60
+    found = summary(outcome([["a"]] * 60 + [["b"]] * 60, [["a"]] * 120, scores=scores))
     assert found["threshold_90"] == 0.8765
 
 
 def test_a_threshold_does_not_part_equal_scores():
-    found = summary(outcome([["a"]] * 50 + [["b"]] * 50, [["a"]] * 100, scores=[[0.5]] * 100))
+    found = summary(outcome([["a"]] * 70 + [["b"]] * 70, [["a"]] * 140, scores=[[0.5]] * 140))
     assert "threshold_90" not in found
     assert found["coverage_90"] == 0
 
