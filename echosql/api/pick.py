@@ -40,6 +40,8 @@ CANDIDATES, LEAST_CANDIDATES = 10, 1000
 LEAST_SAMPLE = 2000
 NEIGHBOURS = 10
 """A document is typical if so many of the sample are close to it."""
+MOST_COMPARED = 5000
+"""The labelled documents that candidates should be unlike: the corrected, and then the latest."""
 CELLS = 4_000_000
 """Similarities computed at once."""
 T = dict(unsure=2.0, typical=1.0, novel=1.0, rare=0.5, repeat=1.0, low=0.0)
@@ -130,11 +132,17 @@ class _Scored:
 
 
 def choose(
-    classifier: Classifier, stream: DocumentStream, labelled: Array, n: int, seed: int = 0
+    classifier: Classifier,
+    stream: DocumentStream,
+    labelled: Array,
+    n: int,
+    seed: int = 0,
+    n_random: int | None = None,
 ) -> Picks | None:
     """At most n documents whose keys are not among the sorted ``labelled``; None if there is none.
 
-    Memory grows with n, and not with the stream.
+    ``n_random`` of them are drawn at random; by default, the usual share. Memory grows with n, and
+    not with the stream.
     """
     corpus = classifier.corpus
     sizes = np.zeros(len(classifier.labels) + 1)  # The last stands for -1, no class at all.
@@ -165,7 +173,9 @@ def choose(
         return None
     sample, candidates = thinned(kept)
     n = min(n, len(sample.keys))
-    drawn = sample.take(np.arange(_n_random(n, int(truths(corpus.random).sum()))))
+    if n_random is None:
+        n_random = _n_random(n, int(truths(corpus.random).sum()))
+    drawn = sample.take(np.arange(n_random))
     candidates = candidates.take(np.flatnonzero(~np.isin(candidates.keys, drawn.keys)))
     chosen = candidates.take(_greedy(classifier, candidates, sample, sizes, len(drawn.keys), n))
     firsts = chosen.classes[:, 0]
@@ -178,8 +188,13 @@ def choose(
     return Picks(both.documents, both.keys, [reasons[at] for at in order])
 
 
+def random_share(held: int) -> float:
+    """The share to draw at random, for a model that holds so many documents that were."""
+    return EARLY_RANDOM_SHARE if held < LEAST_RANDOM else RANDOM_SHARE
+
+
 def _n_random(n: int, held: int) -> int:
-    """How many of n to draw at random, for a model that holds so many that were."""
+    """As ``random_share``, for n documents at once."""
     early = min(LEAST_RANDOM - held, round(EARLY_RANDOM_SHARE * n))
     return max(round(RANDOM_SHARE * n), early)
 
@@ -224,10 +239,8 @@ def _greedy(
         return best
 
     pile_block = classifier.block(sample.documents)
-    labelled = (
-        blocks.take(part, np.flatnonzero(np.diff(part.class_offsets)))
-        for part in corpus.parts(classifier.runner)
-    )
+    latest = np.argsort(corpus.corrected, kind="stable")
+    labelled = [corpus.take(np.sort(latest[pile.is_labelled(corpus)[latest]][-MOST_COMPARED:]))]
     known = [*blocks.pieces([blocks.cut(pile_block, 0, n_drawn)], at_once)]
     likeness = np.maximum(
         closest(vectors_of(part, corpus) for part in known),
