@@ -5,7 +5,6 @@ random sample. The first are then taken one at a time, each time the most valuab
 taken lowers the value of those that are like it.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import NamedTuple, Unpack
@@ -20,7 +19,6 @@ from echosql.api.keywords import Reading
 from echosql.api.outcomes import LEAST_RANDOM
 from echosql.api.predict import Predictor, Request
 from echosql.api.rows import KEPT
-from echosql.corpus import blocks
 from echosql.corrections.vectors import Vectors, vectors_of
 from echosql.errors import InputError, LimitError, SettingError
 from echosql.formats.cells import truths
@@ -44,7 +42,6 @@ MOST_COMPARED = 5000
 """The labelled documents that candidates should be unlike: the corrected, and then the latest."""
 CELLS = 4_000_000
 """Similarities computed at once."""
-T = dict(unsure=2.0, typical=1.0, novel=1.0, rare=0.5, repeat=1.0, low=0.0)
 
 
 class Picks(NamedTuple):
@@ -211,48 +208,44 @@ def _doubt(found: _Scored) -> Array:
     """From 0 to 1: how narrowly the best class leads, or how unsure all of several labels are."""
     first, second = found.chances[:, 0], found.chances[:, 1]
     margin = np.minimum(first - second + (2 * second - 1).clip(0), 1)
-    return np.asarray((1.001 - margin) ** T["unsure"] * (first + 0.05) ** T["low"])
+    return np.asarray((1.001 - margin) ** 2)
 
 
 def _need(found: _Scored, sizes: Array) -> Array:
     """From 0 to 1: how few examples the document's likely classes have."""
     shares = found.chances + 1e-6
-    lack = (1 + sizes[found.classes]) ** -T["rare"]
+    lack = 1 / np.sqrt(1 + sizes[found.classes])
     return np.asarray((shares * lack).sum(axis=1) / shares.sum(axis=1))
 
 
 def _greedy(
     classifier: Classifier, found: _Scored, sample: _Scored, sizes: Array, n_drawn: int, n: int
 ) -> Array:
-    """The rows of the most valuable candidates, which make n with the sample's first few."""
+    """The rows of the most valuable candidates, which make n with the sample's first ``n_drawn``.
+
+    A candidate's value is the product of its doubt, its classes' need, how typical it is of the
+    sample, and how unlike it is, in words and in classes, to those labelled or taken.
+    """
     corpus = classifier.corpus
     vectors = vectors_of(classifier.block(found.documents), corpus)
     words = np.unique(vectors.keys)
     rows = _matrix(vectors, words)
-    columns = rows.T.tocsr()
-    at_once = max(CELLS // max(len(found.keys), 1), 1)
-
-    def closest(others: Iterable[Vectors]) -> Array:
-        best = np.zeros(len(found.keys), np.float32)
-        for some in others:
-            best = np.maximum(best, (_matrix(some, words) @ columns).toarray().max(0, initial=0))
-        return best
-
-    pile_block = classifier.block(sample.documents)
+    others = _matrix(vectors_of(classifier.block(sample.documents), corpus), words)
     latest = np.argsort(corpus.corrected, kind="stable")
-    labelled = [corpus.take(np.sort(latest[pile.is_labelled(corpus)[latest]][-MOST_COMPARED:]))]
-    known = [*blocks.pieces([blocks.cut(pile_block, 0, n_drawn)], at_once)]
-    likeness = np.maximum(
-        closest(vectors_of(part, corpus) for part in known),
-        closest(vectors_of(part, corpus) for part in blocks.pieces(labelled, at_once)),
-    )
-    typical = _typical(rows, _matrix(vectors_of(pile_block, corpus), words), found, sample)
-    worth, sizes, taken = _doubt(found) * typical ** T["typical"], sizes.copy(), []
+    labelled = corpus.take(np.sort(latest[pile.is_labelled(corpus)[latest]][-MOST_COMPARED:]))
+    known = sparse.vstack([others[:n_drawn], _matrix(vectors_of(labelled, corpus), words)])
+    likeness = _nearest(rows, known, 1).sum(axis=1)
+    # A candidate that is in the sample is its own nearest there.
+    own = np.isin(found.keys, sample.keys)[:, None]
+    cosines = _nearest(rows, others, NEIGHBOURS + 1)
+    typical = np.where(own, cosines[:, 1:], cosines[:, :-1]).mean(axis=1) + 0.02
+
+    worth, columns = _doubt(found) * typical, rows.T.tocsr()
     shares = found.chances / found.chances.sum(axis=1, keepdims=True).clip(1e-9)
-    asked = np.zeros(len(sizes))
+    sizes, asked, taken = sizes.copy(), np.zeros(len(sizes)), []
     for _ in range(min(n - n_drawn, len(found.keys))):
-        fresh = 1 / (1 + T["repeat"] * (shares * asked[found.classes]).sum(axis=1))
-        values = worth * fresh * _need(found, sizes) * (1.01 - likeness) ** T["novel"]
+        repetition = (shares * asked[found.classes]).sum(axis=1)
+        values = worth * _need(found, sizes) * (1.01 - likeness) / (1 + repetition)
         taken.append(row := int(values.argmax()))
         worth[row] = -1
         sizes[found.classes[row]] += found.chances[row]
@@ -261,14 +254,13 @@ def _greedy(
     return np.array(taken, np.int64)
 
 
-def _typical(rows: sparse.csr_array, others: sparse.csr_array, found: _Scored, sample: _Scored) -> Array:
-    """Each candidate's mean cosine with its nearest in the sample: low for an oddity."""
-    columns, means = others.T.tocsr(), [np.zeros(0)]
-    for start in range(0, len(found.keys), step := CELLS // len(sample.keys)):
-        cosines = (rows[start : start + step] @ columns).toarray()
-        cosines[found.keys[start : start + step, None] == sample.keys] = 0
-        means.append(np.sort(cosines, axis=1)[:, -NEIGHBOURS:].mean(axis=1))
-    return np.concatenate(means) + 0.02
+def _nearest(rows: sparse.csr_array, others: sparse.csr_array, k: int) -> Array:
+    """(rows, k): each row's greatest cosines with the others, falling, and padded with 0."""
+    columns, best = others.T.tocsr(), np.zeros((rows.shape[0], k), np.float32)
+    for start in range(0, len(best), step := CELLS // (others.shape[0] + k)):
+        cosines = np.pad((rows[start : start + step] @ columns).toarray(), ((0, 0), (0, k)))
+        best[start : start + step] = -np.sort(np.partition(-cosines, k - 1, axis=1)[:, :k], axis=1)
+    return best
 
 
 def _matrix(vectors: Vectors, words: Array) -> sparse.csr_array:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import echosql
-from echosql.cli import assessing, building, demo, knowledge, serving, using
+from echosql.cli import assessing, building, demo, knowledge, reviewing, serving, using
 from echosql.cli.options import with_groups
 from echosql.cli.signals import INTERRUPTED, interrupted
 from echosql.cli.terminal import say
@@ -22,7 +22,8 @@ FAILED, MISUSED, PIPE_CLOSED = 1, 2, 141
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, building.train, using.predict, assessing.evaluate, using.explain),
     *(building.learn, building.undo, building.relabel, building.forget),
-    *(assessing.audit, assessing.report, serving.serve, knowledge.kb),
+    *(reviewing.pick, reviewing.review, assessing.audit, assessing.report),
+    *(serving.serve, knowledge.kb),
     *(building.export, building.upgrade, using.sql, using.info),
 )
 

@@ -122,7 +122,10 @@ def _notes(labels: Iterable[str], doubts: Sequence[Doubt]) -> dict[str, str]:
 def examples(holdings: Holdings, ids: Sequence[str]) -> list[Example]:
     """Some held documents, with the labels that they have now."""
     name, texts = holdings.version.derived(Catalogue).name, holdings.excerpts(ids, EXCERPT)
-    return [Example(id, text, list(map(name, holdings.labels(id)))) for id, text in zip(ids, texts)]
+    return [
+        Example(id, text, list(map(name, holdings.labels(id))))
+        for id, text in zip(ids, texts, strict=True)
+    ]
 
 
 def _titled(

@@ -42,7 +42,7 @@ def folded(texts: pa.Array) -> pa.Array:
 
 
 class Catalogue:
-    """The classes of one model file. Those that corrections have made since are given as ``new``."""
+    """The classes of one model file. Those made since by corrections are given as ``new``."""
 
     def __init__(self, version: Version) -> None:
         self._corpus = corpus = version.classifier.corpus
@@ -137,7 +137,9 @@ class Catalogue:
             (self._lengths[rows], -self._popularity[rows], in_word & ~starts, ~starts, ~exact)
         )
         found: dict[str, str | None] = {
-            label: None for label, it in zip(new, made) if all(word in it for word in words)
+            label: None
+            for label, it in zip(new, made, strict=True)
+            if all(word in it for word in words)
         }
         for row in rows[order[: 20 * MOST_FOUND]].tolist():
             label, spelling, shown = self._spellings[row]

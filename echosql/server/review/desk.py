@@ -88,7 +88,11 @@ class Desk:
         stored, pending = holdings.stored, holdings.version.pending
         if not (pending or stored.corrected):
             return 0
-        key = stored.key_of(pending[-1]) if pending else stored.keys[stored.rows[stored.corrected[-1]]]
+        key = (
+            stored.key_of(pending[-1])
+            if pending
+            else stored.keys[stored.rows[stored.corrected[-1]]]
+        )
         return int(np.argmax(self._pile_keys(stored) == np.uint64(key)))
 
     def open_in(self, version: Version) -> _Open:
@@ -115,7 +119,9 @@ class Desk:
     def left(self, holdings: Holdings) -> int:
         """How many distinct documents of the pile have no label yet."""
         keys = holdings.version.derived(self.open_in).keys
-        return len(keys) - int(pile.among(np.fromiter(holdings.pending_keys, np.uint64), keys).sum())
+        return len(keys) - int(
+            pile.among(np.fromiter(holdings.pending_keys, np.uint64), keys).sum()
+        )
 
     def _is_open(self, holdings: Holdings, ref: str) -> bool:
         if ref.startswith(HELD):
@@ -165,7 +171,9 @@ class Desk:
             self._random_due += pick.random_share(holdings.n_random)
             if self._random_due >= 1:
                 self._random_due -= 1
-                yield from (Turn(_ref(it), pick.RANDOM) for it in self._random.choice(found.keys, 9))
+                yield from (
+                    Turn(_ref(it), pick.RANDOM) for it in self._random.choice(found.keys, 9)
+                )
             yield from self._round
         yield from (Turn(_ref(found.keys[at])) for at in found.order)
 
@@ -200,7 +208,9 @@ class Desk:
             until = time.monotonic() + LEASE_SECONDS
             if turn and all(it.ref != turn.ref for it, _ in self._leases.values()):
                 self._leases[tab, queue] = turn, until
-            self._leases |= {key: (it, until) for key, (it, _) in self._leases.items() if key[0] == tab}
+            self._leases |= {
+                key: (it, until) for key, (it, _) in self._leases.items() if key[0] == tab
+            }
 
     def leave(self, tab: str) -> None:
         """Free the documents of a tab that is closed."""

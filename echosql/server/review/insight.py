@@ -139,7 +139,9 @@ def labelled_documents(holdings: Holdings) -> Iterator[pa.RecordBatch]:
     """``id``, ``text`` and ``labels`` of every labelled document, as ``train`` reads them."""
     corpus, names = holdings.corpus, ["id", "text", "labels"]
     kept = holdings.stored.labelled.copy()
-    kept[[holdings.stored.rows[id] for id in holdings.pending if id in holdings.stored.rows]] = False
+    kept[[holdings.stored.rows[id] for id in holdings.pending if id in holdings.stored.rows]] = (
+        False
+    )
     rows = np.flatnonzero(kept)
     for start in range(0, len(rows), pile.AT_ONCE):
         some = rows[start : start + pile.AT_ONCE]
