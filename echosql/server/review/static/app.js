@@ -13,6 +13,7 @@ const SCREENS = {
 };
 const tab = crypto.getRandomValues(new Uint32Array(3)).join("-");
 const decisions = []; // This tab's, for undo.
+const drafts = new Map(); // Documents with unsaved ticks, while another screen is shown.
 let shown = 0; // Counts screens, so that a late answer does not replace a later one.
 let busy = false;
 let several = false;
@@ -102,6 +103,8 @@ async function show() {
     const page = await html(queued ? `next?tab=${tab}&queue=${name}` : `${name}?${search}`);
     if (mine !== shown) return;
     screen.innerHTML = page;
+    if (drafts.has(turn().ref)) screen.replaceChildren(drafts.get(turn().ref));
+    drafts.delete(turn().ref);
   } finally {
     clearTimeout(slow);
     if ($("#said").textContent === SCREENS[name]) say("");
@@ -125,6 +128,7 @@ async function show() {
 }
 
 async function navigate() {
+  if (turn().ref && $("#choices[data-edited]")) drafts.set(turn().ref, $(".card"));
   screen.replaceChildren(); // Keys must not act on the screen that is being left.
   finder.close();
   trouble("");
@@ -174,9 +178,10 @@ function explain(choice) {
 
 function tick(box, on) {
   box.checked = on;
+  $("#choices").toggleAttribute("data-edited", route()[0] !== "document");
   if (on) {
-    const alone = !$("#several").checked || box.value === "(none)";
-    for (const other of ticked()) other.checked = other === box || !(alone || other.value === "(none)");
+    const only = !$("#several").checked || box.value === "(none)";
+    for (const other of ticked()) other.checked = other === box || !(only || other.value === "(none)");
   }
   box.focus();
   explain();
@@ -190,6 +195,7 @@ function add(option) {
     box.value = option.dataset.label;
     row.querySelector(".what").replaceWith(option.querySelector(".what").cloneNode(true));
     row.querySelector("kbd").textContent = boxes().length < 9 ? boxes().length + 1 : "";
+    row.querySelector(".open").href = `#class?label=${encodeURIComponent(box.value)}`;
     $("#choices").append(row);
   }
   tick(box, true);
