@@ -8,12 +8,17 @@ Every other figure is the median of the runs.
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
+
+import pyarrow.parquet as pq
+
+from echosql.resources import data
 
 SENTENCE = "a stringed instrument played with a bow"
 
@@ -49,11 +54,22 @@ def main():
         demo = typical("demo")
         show("`demo`", demo, 10)
         if "Compiling" in notices:
-            show("Compilation in the first `demo`", first - demo, 20)
+            show("Compilation in the first `demo`", first - demo, 5)
         show("`--help`", typical("--help"), 0.3)
-        show("`predict --text`", typical("predict", "wordnet.duckdb", "--text", SENTENCE), 1.5)
+        show("`predict --text`", typical("predict", "wordnet.duckdb", "--text", SENTENCE), 1)
         show("`info`", typical("info", "wordnet.duckdb"))
         show("`sql`", typical("sql", "wordnet.duckdb", "FROM classes LIMIT 10"))
+        classify = f"SELECT classify('{SENTENCE}')"
+        show("`sql` with `classify`", typical("sql", "wordnet.duckdb", classify))
+
+        def learning():
+            shutil.copy(Path(folder, "wordnet.duckdb"), Path(folder, "copy.duckdb"))
+            return seconds(["learn", "copy.duckdb", "new.parquet"], folder, environment)[0]
+
+        new = pq.read_table(data("wordnet/held_out.parquet"))[:100]
+        pq.write_table(new, Path(folder, "new.parquet"))
+        learning()  # Its own kernels may have to be compiled.
+        show("`learn` of 100 documents", median(learning() for _ in range(given.runs)), 1)
 
 
 if __name__ == "__main__":

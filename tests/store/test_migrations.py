@@ -202,18 +202,49 @@ def filled(path):
     return found
 
 
-UNKNOWN_IN_FORMAT_1 = ()
-"""The starts of the names of columns that a fresh model fills and a migrated one cannot."""
-
-
-@pytest.mark.parametrize("name", ["learned", "classic", "hin"])
+@pytest.mark.parametrize("name", quickly(["classic"], ["learned", "classic", "hin"]))
 def test_the_migration_fills_every_column_that_a_fresh_fit_does(name, tmp_path):
     """If this fails, a table has changed: bring ``sql/migrations/1/`` into step with it."""
     with echosql.load(path := unpacked(name, tmp_path)) as model:
         model.upgrade()
         migrated = filled(path)
         model.learn(refresh=True)
-    missing = {
-        column for column in filled(path) - migrated if not column.startswith(UNKNOWN_IN_FORMAT_1)
-    }
-    assert missing == set()
+    assert filled(path) - migrated == set()
+
+
+def test_the_tables_are_those_of_the_current_format():
+    """Files of a released format would be refused as damaged if its tables changed.
+
+    Raise ``schema.FORMAT`` and write a migration. Only before a format's release may its
+    record in ``tests/fixtures/`` be edited instead.
+    """
+    recorded = old_models.ARCHIVE.with_name(f"format{schema.FORMAT}.txt").read_text().splitlines()
+    assert declared_tables() == recorded
+
+
+def declared_tables():
+    found = set()
+    for family in schema.FAMILIES:
+        with duckdb.connect() as client:
+            client.execute(schema.declarations(family))
+            found |= {sql for (sql,) in client.sql("SELECT sql FROM duckdb_tables()").fetchall()}
+    return sorted(found)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM stored_topics",
+        "DELETE FROM stored_ranker",
+        "UPDATE stored_topics SET loadings = NULL",
+        "UPDATE stored_topics SET feature = 2000000000 WHERE rowid = 1",
+        "UPDATE stored_margins SET features = [2000000000] || features[2:]",
+        "UPDATE stored_strong_connections SET classes = [2000000000 FOR c IN classes]",
+        "UPDATE stored_documents SET terms = [-5] || terms[2:]",
+    ],
+)
+def test_damaged_rows_of_an_old_model_are_refused(tmp_path, statement):
+    path = altered(unpacked("ranked", tmp_path), tmp_path / "altered", statement)
+    with pytest.raises(ModelError, match="damaged"), echosql.load(path) as model:
+        model.predict(["a small dog"])
