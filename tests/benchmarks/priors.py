@@ -85,7 +85,7 @@ def gathered(given, options, tested, path):
         )
         columns = {"one": x[:, ensemble.layout.rows["one"]]}
         for source in ensemble.sources:
-            share = math.prod(1 - it.subsumes for it in ensemble.sources if it is not source)
+            share = math.prod(1 - source.subsumed_by(it) for it in ensemble.sources)
             owned = [name for name, it in ensemble.layout.owners.items() if it == source.name]
             for name in owned:
                 floor = math.log(source.constants.get(f"{name}_floor", 1))

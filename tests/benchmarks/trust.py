@@ -1,6 +1,6 @@
 """Whether the default method's probabilities and forecasts can be trusted, case by case.
 
-    python -m tests.benchmarks.trust DATA_FOLDER --work FOLDER [--cases ...]
+python -m tests.benchmarks.trust DATA_FOLDER --work FOLDER [--cases ...]
 """
 
 import argparse
@@ -45,7 +45,9 @@ def out_of_scope(data, train):
     model, dev = train(read(data / "clinc150")), read(data / "clinc150", "dev")
     inside, first, predicted = best(model, dev["text"].to_pylist())
     outside, _, answered = best(model, read(data / "clinc150", "out-of-scope")["text"].to_pylist())
-    area = roc_auc_score(np.r_[np.ones(len(inside)), np.zeros(len(outside))], np.r_[inside, outside])
+    area = roc_auc_score(
+        np.r_[np.ones(len(inside)), np.zeros(len(outside))], np.r_[inside, outside]
+    )
     print(f"clinc150: AUROC {area:.3f}; no label for {np.mean([not it for it in answered]):.0%} of")
     print(f"  strays, which takes {right(first, dev):.2f}% right to {right(predicted, dev):.2f}%")
 
@@ -72,12 +74,18 @@ def padded(data, train):
     once, first, _ = best(model, texts[::10])
     often, again, _ = best(model, [" ".join([text] * 200) for text in texts[::10]])
     same = np.mean([a == b for a, b in zip(first, again, strict=True)])
-    print(f"Repeated 200 times: same class {same:.1%}, score off by {np.abs(once - often).max():.3f} at most")
+    print(
+        f"Repeated 200 times: same class {same:.1%}, score off by {np.abs(once - often).max():.3f} at most"
+    )
     random = np.random.default_rng(0)
 
     def mistyped(word):
         at = random.integers(len(word))
-        return word[:at] + chr(random.integers(97, 123)) + word[at + 1 :] if random.random() < 0.3 else word
+        return (
+            word[:at] + chr(random.integers(97, 123)) + word[at + 1 :]
+            if random.random() < 0.3
+            else word
+        )
 
     changed = {
         "As they are": texts,
@@ -97,7 +105,12 @@ def near_copies(data, train):
     for name, size in (("banking77", 5), ("20ng", 15)):
         rows = shots(read(data / name), size, 0)[0].drop_columns("id").to_pylist()
         copies = [
-            row | {"text": f"{row['text']} {random.choice(['thanks', 'please', 'again'])} {random.integers(9999)}"[: None if copy else len(row["text"])]}
+            row
+            | {
+                "text": f"{row['text']} {random.choice(['thanks', 'please', 'again'])} {random.integers(9999)}"[
+                    : None if copy else len(row["text"])
+                ]
+            }
             for row in rows
             for copy in range(4)
         ]

@@ -9,10 +9,11 @@ For another benchmark::
 import json
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
+PEERS_PYTHON = "python3.11"
+"""PECOS has no build for a later one."""
 STEPS = ("train", "predict", "one")
 
 PEERS = {
@@ -36,7 +37,7 @@ def install(peer, work):
     folder = Path(work).resolve() / peer
     python, done = folder / "bin" / "python", folder / "installed"
     if not done.exists():
-        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([PEERS_PYTHON, "-m", "venv", "--clear", folder], check=True)
         for arguments in PEERS[peer][1]:
             subprocess.run([python, "-m", "pip", "install", "-q", *arguments], check=True)
         done.touch()

@@ -36,6 +36,8 @@ class Inputs:
         self.corpus, self.settings, self.runner = corpus, settings, runner
         self.constants, self.lemmas = constants, lemmas
         self.open_settings: frozenset[str] = frozenset()
+        self.fitting = False
+        """Whether held-out documents are scored for the ranker to learn from, not for a forecast."""
         self.previous: Store | None = None
         """The model that a refit replaces."""
         self._made: dict[str, Any] = {}

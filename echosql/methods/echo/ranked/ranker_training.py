@@ -61,7 +61,7 @@ def prior(layout: Layout, sources: Sequence[Source], single_label: bool) -> Rank
     linear, one = layers.linear[0], layout.rows["one"]
     linear[one] = BIAS[not single_label]
     for source in sources:
-        share = math.prod(1 - other.subsumes for other in sources if other is not source)
+        share = math.prod(1 - source.subsumed_by(other) for other in sources)
         for name, pair in source.prior.items():
             linear[layout.rows[name]] += (weight := share * pair[not single_label])
             linear[one] -= weight * math.log(source.constants.get(f"{name}_floor", 1))

@@ -111,6 +111,10 @@ class Source(ABC):
         """Bytes that it holds while the ranker's examples are gathered, beside the others'."""
         return 0
 
+    def subsumed_by(self, other: Source) -> float:
+        """The share by which another source shrinks this one's prior."""
+        return 0.0 if other is self or self.beyond_words else other.subsumes
+
     def applies(self) -> bool:
         """Whether this corpus gives it anything to work with."""
         return self.inputs.n_labelled > 0

@@ -27,7 +27,7 @@ def fit(
     """Fill the method's empty tables, and return the settings with their tuned values."""
     store, inputs = corpus.store, Inputs(corpus, tune.starting(corpus, given), runner)
     inputs.open_settings = frozenset(name for name, value in vars(given).items() if value is None)
-    inputs.previous = previous
+    inputs.previous, inputs.fitting = previous, True
     lemmatising.choose(inputs)
     kinds = [kind for kind in sources.kinds().values() if kind.name not in given.left_out]
     chosen = [source for kind in kinds if (source := kind(inputs)).applies()]

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pytest
 
 import echosql
-from echosql.runtime.runner import Runner
 from tests import corpora
 
 
@@ -13,7 +12,11 @@ from tests import corpora
 def train(tmp_path):
     def train(texts, labels, **options):
         table = pa.table({"text": texts, "labels": labels})
-        return echosql.train(table, tmp_path / "model.duckdb", **options)
+        return echosql.train(
+            table,
+            tmp_path / "model.duckdb",
+            **(options if "method" in options else {"lemmas": "none"} | options),
+        )
 
     return train
 
@@ -49,7 +52,12 @@ def test_duplicates_do_not_vouch_for_each_other(train):
     texts = noise(300)
     model = train(texts + [text.upper() + "!" for text in texts], labels * 2)
     assert model.evaluate()["p@1"] < 0.2
-    merely_alike = train(texts + [text + " again" for text in texts], labels * 2)
+    near_copies = train(texts + [text + " again" for text in texts], labels * 2)
+    assert near_copies.evaluate()["p@1"] < 0.2
+    halves = [
+        f"{' '.join(a.split()[:6])} {b[:41]}" for a, b in zip(texts, noise(300, 5), strict=True)
+    ]
+    merely_alike = train(texts + halves, labels * 2)
     assert merely_alike.evaluate()["p@1"] > 0.9
 
 
@@ -110,7 +118,7 @@ def test_a_name_without_examples_outweighs_a_stray_word_but_not_an_example(train
     texts = [f"{stray} volcanic eruptions", f"{stray} everything", f"{example} volcanic eruptions"]
     found = model.predict(texts, k=20).to_pydict()
     assert found["ranking"][0][0] == "new"
-    assert found["ranking"][1][0] in corpora.LABELS  # A parent is not favoured.
+    assert "root" in found["ranking"][1]  # An inner node can be suggested too.
     assert found["ranking"][2][0] in documents["labels"][0].as_py()
     assert most_labels > 1 or max(map(sum, found["scores"])) < 1.0001
     assert model.explain(texts[0])["classes"][0]["score"] == found["scores"][0][0]
@@ -136,9 +144,9 @@ def test_settings_are_tuned_unless_given(train, documents, unseen):
     model = train(documents["text"], documents["labels"], pm=33, threshold=0.01)
     rows = model.sql("SELECT name, source FROM settings").to_pylist()
     sources = {row["name"]: row["source"] for row in rows}
-    assert {name for name, source in sources.items() if source != "tuned"} == {
-        *("pm", "threshold", "method", "seed", "language")
-    }
+    assert {
+        name for name in sources if not name.startswith("encoder") and sources[name] != "tuned"
+    } == {*("pm", "threshold", "method", "seed", "language", "cn", "cl", "without", "lemmas")}
     assert max(map(len, model.predict(unseen)["predicted"].to_pylist())) > 1
 
 
@@ -146,7 +154,51 @@ def test_learning_brings_the_topics_of_its_classes_up_to_date(train):
     documents = corpora.topics(600)
     model = train(documents["text"][:580], documents["labels"][:580])
     assert not model.learn(documents[580:].drop_columns("id"))["refitted"]
-    sources = model.classifier.method.sources
-    fresh = sources.topics.summing(sources.documents.rows, sources.labelled, Runner(1))
-    learned = np.unique(sources.labelled[1][580:])
-    assert sources.topics.sums[learned] == pytest.approx(fresh.sums[learned], abs=1e-4)
+    ensemble = model.classifier.method.ensemble
+    inputs, [topics] = ensemble.inputs, [it for it in ensemble.sources if it.name == "topics"]
+    fresh = topics._summed(inputs.vectors, inputs.corpus.labelled, inputs.weights)
+    learned = np.unique(inputs.corpus.labelled[1][580:])
+    directions = fresh / np.linalg.norm(fresh, axis=1, keepdims=True)
+    assert topics.sums[learned] == pytest.approx(directions[learned], abs=1e-3)
+
+
+def test_a_ranking_goes_past_the_shortlist_and_no_score_depends_on_its_length(train):
+    texts = [f"{text} shared" for text in noise(600)]
+    model = train(texts, [[f"c{n // 2}"] for n in range(600)], common=1000)
+    short, long, longer = (model.predict(texts[:1], k).to_pylist()[0] for k in (5, 100, 250))
+    assert [len(set(it["ranking"])) for it in (short, long, longer)] == [5, 100, 250]
+    assert longer["scores"] == sorted(longer["scores"], reverse=True)
+    assert sum(longer["scores"]) <= 1.0001
+    for column in ("ranking", "scores"):
+        assert longer[column][:100] == long[column]
+        assert long[column][:5] == short[column]
+
+
+def test_as_many_labels_are_predicted_as_documents_have(train):
+    own, others = [text.split() for text in noise(4, 3)], noise(80)
+    texts = [" ".join([*own[n % 4][n % 5 :][:5], other]) for n, other in enumerate(others)]
+    labels = [[f"c{n % 4}-{m}" for m in range(70)] for n in range(80)]
+    predicted = train(texts, labels).predict([" ".join(own[1])])["predicted"][0].as_py()
+    assert sorted(predicted) == sorted(labels[1])
+
+
+def test_one_document_with_thousands_of_labels_leaves_the_others_alone(train):
+    rows, unseen = corpora.topics(240).to_pydict(), corpora.topics(120, 1).to_pydict()
+    crowd = [f"x{n}" for n in range(3000)]
+    model = train([*rows["text"], noise(1)[0]], [*rows["labels"], crowd])
+    found = [ranking[:1] for ranking in model.predict(unseen["text"])["ranking"].to_pylist()]
+    assert np.mean([a == b for a, b in zip(found, unseen["labels"], strict=True)]) > 0.85
+
+
+def test_heavier_documents_outweigh_more_numerous_ones(tmp_path):
+    rows, unseen = corpora.topics(480).to_pylist(), corpora.topics(120, 1)
+    rows = [row | {"weight": 1.0} for row in rows]
+    for n, row in enumerate(row for row in rows if row["labels"] == ["c00"]):
+        row |= {"labels": ["x1"]} if n % 4 == 0 else {"weight": 0.02}
+    moved = [row["text"] for row in unseen.to_pylist() if row["labels"] == ["c00"]]
+    shares = []
+    for options in ({}, {"weight_column": "weight"}):
+        model = echosql.train(rows, tmp_path / "model", lemmas="none", **options)
+        rankings = model.predict(moved, k=13)["ranking"].to_pylist()
+        shares.append(np.mean([it.index("x1") < it.index("c00") for it in rankings]))
+    assert shares[0] <= 0.3 and shares[1] >= 0.9

@@ -4,18 +4,38 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from echosql.kernels.margins import BIAS
-from echosql.methods.echo.ranked.evidence import HEIGHT, ROW, ROWS
-from echosql.methods.echo.ranked.neighbours import Index
-from echosql.methods.echo.ranked.topics import Topics
 from scipy.sparse import random_array
 from sklearn.svm import LinearSVC
 
+from echosql.kernels.svm import BIAS
+from echosql.learning.thresholds import best_f1
 from echosql.methods.echo.distributions import Distributions
-from echosql.methods.echo.ranked import decide, margins
-from echosql.methods.echo.ranked.ranker import Ranker
+from echosql.methods.echo.ranked.decide import THRESHOLDS
+from echosql.methods.echo.ranked.index import Index
+from echosql.methods.echo.ranked.ranker import Layers, Ranker
+from echosql.methods.echo.ranked.shortlist import Candidates, Layout
+from echosql.methods.echo.ranked.source import Shortlist
+from echosql.methods.echo.ranked.sources import svm
+from echosql.methods.echo.ranked.sources.neighbours import Neighbours
+from echosql.methods.echo.ranked.sources.topics import Topics
 from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime.runner import Runner
+
+
+def inputs_of(vectors, n_features, n_classes, labelled=None, **more):
+    """As much of ``Inputs`` as a source on sparse vectors reads."""
+    n, sizes = len(vectors.offsets) - 1, labelled and np.bincount(labelled[1])
+    return SimpleNamespace(
+        corpus=SimpleNamespace(labels=range(n_classes), labelled=labelled, class_sizes=sizes),
+        space=SimpleNamespace(size=n_features, rarities=lambda features: 10.0),
+        settings=SimpleNamespace(seed=0),
+        **dict(vectors=vectors, weights=np.ones(n, np.float32), n_labelled=n, runner=Runner(1)),
+        **more,
+    )
+
+
+def layout():
+    return Layout([Neighbours(SimpleNamespace(corpus=SimpleNamespace(labels=range(3))))])
 
 
 def sparse_rows(n, width, density, seed):
@@ -45,16 +65,15 @@ def test_equal_rows_fill_a_search_without_repeats():
 
 
 def test_margins_converge_to_a_linear_svm(monkeypatch):
-    monkeypatch.setattr(margins, "EPOCHS", 300)
+    monkeypatch.setattr(svm, "EPOCHS", 300)
     vectors, dense = sparse_rows(80, 12, 0.5, 0)
     members = dense[:, 0] + dense[:, 1] > dense[:, 2] + 0.3
     numbers = np.arange(80, dtype=np.int32)
     scores = Distributions(np.array([0, 80]), numbers.astype(np.float32), members, numbers)
-    space = SimpleNamespace(size=12, rarities=lambda features: 10.0)
-    fitted = margins.Margins.fit(vectors, space, scores, np.ones(80, bool), Runner(1))
+    fitted = svm.Svm(inputs_of(vectors, 12, 1, distributions=scores)).trained_on(np.ones(80, bool))
     weights = np.zeros(12)
     weights[fitted.rows.features] = fitted.rows.weights
-    expected = LinearSVC(C=margins.COST, intercept_scaling=BIAS, tol=1e-8).fit(dense, members)
+    expected = LinearSVC(C=svm.COST, intercept_scaling=BIAS, tol=1e-8).fit(dense, members)
     assert weights == pytest.approx(expected.coef_[0], abs=0.02)
     assert fitted.biases == pytest.approx(expected.intercept_, abs=0.02)
 
@@ -62,22 +81,27 @@ def test_margins_converge_to_a_linear_svm(monkeypatch):
 @pytest.mark.parametrize("single", [True, False])
 def test_the_rankers_gradient_is_that_of_its_loss(single):
     random = np.random.default_rng(0)
-    prior = Ranker.prior(np.zeros((1, 0, 2), np.uint32), single)
-    ranker = Ranker(random.normal(0, 0.1, prior.weights.shape), prior.kin, single)
-    x, candidates = random.normal(size=(5, HEIGHT, 4)), np.tile(np.int32([0, 1, 2, -1]), (5, 1))
-    x[:, ROW["one"]], truth = 1, np.eye(4)[[0, 1, 2, 0, 1]]
-    truth[4] = ranker.layers.linear[:, len(ROWS) :] = 0
+    rows = layout()
+    layers = Layers(*(random.normal(0, 0.1, it.shape) for it in Layers.zeros(len(rows), 48, 24)[1]))
+    ranker, weights = Ranker(rows, layers, single), random.random(5)
+    x, candidates = random.normal(size=(5, len(rows), 4)), np.tile(np.int32([0, 1, 2, -1]), (5, 1))
+    x[:, rows.rows["one"]], truth = 1, np.eye(4)[[0, 1, 2, 0, 1]]
+    truth[4] = ranker.layers.linear[:, rows.gathered :] = 0
 
     def loss():
-        p = ranker.probabilities(x, candidates)
-        wrong = p.sum(axis=1)[~truth.any(axis=1)] if single else p[truth == 0]
-        return -np.log(p[truth > 0]).sum() - np.log1p(-wrong).sum()
+        p = ranker.forward(Candidates(candidates, x)).probabilities
+        wrong = (
+            p.sum(axis=1, keepdims=True) * ~truth.any(axis=1)[:, None]
+            if single
+            else p * (truth == 0)
+        )
+        return -weights @ (np.log(np.where(truth, p, 1)).sum(axis=1) + np.log1p(-wrong).sum(axis=1))
 
-    gradient = ranker._gradient(x, candidates, truth)
+    gradient = ranker.gradient(Candidates(candidates, x), truth, weights)
     # The linear layer is left out: by design, no gradient flows back through the beliefs.
     for layer, slopes in zip(ranker.layers[1:], gradient[1:], strict=True):
         for row in range(0, len(layer), 5):
-            column = random.integers(min(layer.shape[1], len(ROWS)))
+            column = random.integers(min(layer.shape[1], rows.gathered))
             before = loss()
             layer[row, column] += 1e-7
             assert (loss() - before) / 1e-7 == pytest.approx(slopes[row, column], abs=1e-4)
@@ -85,10 +109,12 @@ def test_the_rankers_gradient_is_that_of_its_loss(single):
 
 @pytest.mark.parametrize("shift", [60, 1000, -1000])
 def test_the_ranker_tells_candidates_apart_however_far_its_logits_drift(shift):
-    ranker = Ranker.prior(np.zeros((1, 0, 2), np.uint32), True)
-    x, candidates = np.zeros((1, HEIGHT, 4), np.float32), np.int32([[0, 1, 2, -1]])
-    x[0, ROW["one"]] = shift + np.log([1, 2, 5, 9])
-    found = ranker.forward(x, candidates)
+    rows = layout()
+    ranker = Ranker(rows, Layers.zeros(len(rows))[1], True)
+    ranker.layers.linear[0, rows.rows["one"]] = 1
+    x, candidates = np.zeros((1, len(rows), 4), np.float32), np.int32([[0, 1, 2, -1]])
+    x[0, rows.rows["one"]] = shift + np.log([1, 2, 5, 9])
+    found = ranker.forward(Candidates(candidates, x))
     shares = pytest.approx([1 / 8, 2 / 8, 5 / 8, 0], abs=1e-4)
     assert found.beliefs[0] == shares
     assert found.probabilities[0] == (shares if shift > 0 else pytest.approx([0] * 4))
@@ -100,13 +126,13 @@ def test_the_threshold_has_the_best_micro_f1():
     truth = random.random((400, 6)) < probabilities
 
     def f1(threshold):
-        ranking = decide.rank(np.tile(np.arange(6), (400, 1)), probabilities, threshold, 6)
-        chosen = np.arange(6) < ranking.decided[:, None]
-        correct = np.take_along_axis(truth, ranking.classes, axis=1)[chosen].sum()
-        return 2 * correct / (chosen.sum() + 900)
+        chosen = (probabilities >= threshold) | (
+            probabilities == probabilities.max(axis=1)[:, None]
+        )
+        return 2 * truth[chosen].sum() / (chosen.sum() + 900)
 
     best = max(f1(level / 100) for level in range(5, 51))
-    assert f1(decide.threshold(probabilities, truth, 900)) == best
+    assert f1(best_f1(probabilities, truth, 900, THRESHOLDS)) == best
 
 
 def labelled_rows(n, n_classes):
@@ -116,12 +142,14 @@ def labelled_rows(n, n_classes):
 
 def test_a_topic_is_the_cosine_with_the_other_documents_of_a_class():
     vectors, dense, labelled = labelled_rows(11, 6)
-    topics = Topics.fit(vectors, labelled, np.ones(11, bool), (6, 40), 0, Runner(1))
+    topics = Topics(inputs_of(vectors, 40, 6, labelled)).trained_on(np.ones(11, bool))
     points = dense @ topics.loadings[topics.rows] + topics.loadings[0]
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     candidates = np.tile(np.int32([0, 1, 2, 3, 4, 5, -1]), (11, 1))
     own, found = (candidates == labelled[1][:, None]).astype(np.int32), np.zeros((11, 1, 7), "f4")
-    topics.score(vectors, candidates, own, found, 0)
+    held_out = SimpleNamespace(stored=SimpleNamespace(weights=None))
+    batch = SimpleNamespace(vectors=vectors, held_out=held_out)
+    topics.fill(batch, Shortlist(candidates, None, own), found, 0)
     for document, target in np.ndindex(11, 6):
         others = points[(labelled[1] == target) & (np.arange(11) != document)].sum(axis=0)
         cosine = points[document] @ others / np.linalg.norm(others) if others.any() else 0
@@ -133,7 +161,7 @@ def test_the_topics_dimensions_know_nothing_of_the_documents_left_out():
     vectors, _, (offsets, classes) = labelled_rows(60, 6)
     usable = np.arange(60) >= 12
     first, second = (
-        Topics.fit(vectors, (offsets, some), usable, (6, 40), 0, Runner(1))
+        Topics(inputs_of(vectors, 40, 6, (offsets, some))).trained_on(usable)
         for some in (classes, np.where(usable, classes, 0))
     )
     assert (first.loadings == second.loadings).all()

@@ -1,0 +1,33 @@
+"""Near copies form groups, and a group never straddles a fold."""
+
+import numpy as np
+
+from echosql.learning.folds import Groups
+from echosql.runtime import arrays
+from echosql.types import Block
+
+
+def block(rows, labelled):
+    offsets, terms = arrays.offsets_of(np.array([*map(len, rows)])), np.int32(np.concatenate(rows))
+    classes = arrays.offsets_of(np.array(labelled)), np.zeros(sum(labelled), np.int32)
+    sizes = np.diff(offsets)
+    return Block(
+        offsets, terms, np.ones(len(terms), "f4"), 1.0 * sizes, np.int32(0 * sizes), *classes
+    )
+
+
+def test_near_copies_leave_together_and_others_do_not():
+    random = np.random.default_rng(0)
+    rows = [random.choice(5000, 20, replace=False) for _ in range(300)]
+    near = [np.append(row[1:], 6000 + n) for n, row in enumerate(rows[:100])]
+    halves = [np.append(row[:10], 7000 + np.arange(10)) for row in rows[100:200]]
+    documents = block([*rows, *near, *halves, rows[0], [], []], [1] * 500 + [0, 1, 1])
+    groups = Groups.of(documents, 0)
+    assert (groups.numbers[300:400] == groups.numbers[:100]).all()
+    assert len(groups.leaders) == 402 == groups.numbers[500]
+    labelled = np.delete(np.arange(503), 500)
+    folds = list(groups.folds(labelled))
+    assert sorted(np.concatenate([places for places, _ in folds])) == list(range(502))
+    for places, usable in folds:
+        assert not np.isin(groups.numbers[usable], groups.numbers[labelled[places]]).any()
+        assert 80 <= len(places) <= 125
