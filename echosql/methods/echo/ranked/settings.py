@@ -40,6 +40,10 @@ class RankedSettings(Settings):
     single_label: bool = setting(None)
     threshold: float = setting(None, least=0, most=1)
     """Classes after the best are predicted if their probability reaches this."""
+    encoder: str = ""
+    """As given for training. It is never opened on this word: see ``Runner.encoder``."""
+    encoder_tokens: int = setting(0, least=0, most=4096)
+    """About so many tokens of a text are encoded; 0 to choose by the corpus."""
     without: str = ""
     """Sources of evidence to do without, between commas."""
 
