@@ -149,7 +149,7 @@ def passages(text: str, tokens: int, most: int) -> list[str]:
 
 
 def _precision(device: str) -> torch.dtype:
-    """Half precision where the hardware has it. bfloat16 has float32's range, so cannot overflow."""
+    """Half precision where the hardware has it. bfloat16 cannot overflow as float16 can."""
     if device == "cpu":
         native = torch.cpu.get_capabilities()
         fast = any(native.get(name) for name in ("avx512_bf16", "amx_bf16"))

@@ -66,7 +66,7 @@ class DenseIndex:
         self._budget = max(SEARCHED, 10 * math.isqrt(len(rows)))
 
     def nearest(self, queries: Codes, k: int, own_groups: Array) -> tuple[Array, Array]:
-        """Each query's k nearest rows, best first and padded with -1, and their positive cosines."""
+        """Each query's k nearest rows, best first and padded with -1, and their cosines, over 0."""
         n, n_cells = len(queries.scales), len(self.centres.scales)
         chosen, scores = np.zeros((n_cells, n), bool), np.empty(n_cells, np.float32)
         kernels.choose_cells(

@@ -17,7 +17,7 @@ GUESSES_COUNT = 6.0
 
 
 def whitening(deviations: Array) -> Codes | None:
-    """The linear map under which points scatter about their classes' means alike in every direction.
+    """The linear map under which points scatter about their classes alike in every direction.
 
     ``deviations`` is float32 (points, length). None if they are too few to tell.
     """

@@ -216,7 +216,7 @@ class Encoded:
         return [essence(text or "") for text in texts]
 
     def catch_up(self, earlier: Store | None) -> None:
-        """Store a vector for each document and class text, encoding those that ``earlier`` lacks."""
+        """Store a vector for each document and class text; encode those that ``earlier`` lacks."""
         if not (in_place := earlier is self.corpus.store):
             self._settle(Identity.stored(earlier) if earlier else None)
         every = np.arange(self.corpus.size.documents + len(self._class_texts[1]))

@@ -23,6 +23,7 @@ SHARED = 3
 """What so many distinct documents share, or their mean, is no document's own."""
 WITHHELD, LEAST_TO_WITHHOLD = 12, 100
 """One document in so many, where there are so many."""
+MOST_USUAL = 0.85
 MOST_SAMPLED = 10_000
 LEAST_UNLABELLED, MOST_GUESSED_CLASSES = 50, 1000
 
@@ -43,7 +44,7 @@ def withheld(numbers: Array, inputs: Inputs) -> Array:
 
     Only while it is being fitted: a forecast sees every document whole.
     """
-    practising = bool(inputs.open_settings) and inputs.n_labelled >= LEAST_TO_WITHHOLD
+    practising = inputs.fitting and inputs.n_labelled >= LEAST_TO_WITHHOLD
     chosen: Array = (scramble(numbers, 1) >> np.uint64(40)) % WITHHELD == 0
     return chosen & practising
 
@@ -154,6 +155,14 @@ class Points:
     def labelled_rows(self) -> Array:
         """The labelled documents that have a point."""
         return np.flatnonzero(self.inputs.is_labelled & (self.documents.scales > 0))
+
+    @cached_property
+    def usual(self) -> float:
+        """About the cosine of a labelled document with its class."""
+        rows, ones = self.labelled_rows, np.ones(self.corpus.size.documents, np.float32)
+        sums = self._summed(self.documents, rows, self.corpus.labelled, ones)
+        n = np.diff(self.corpus.labelled[0])[rows].sum()
+        return min(float(np.linalg.norm(sums, axis=1).sum() / max(n, 1)), MOST_USUAL)
 
     @cached_property
     def _unlabelled(self) -> tuple[Array, Array] | None:

@@ -40,12 +40,13 @@ class EmbeddedNeighbours(Embedded):
         nearest=Column(gap=True),  # With its nearest member.
         near_votes=Column(0.02),
         far_votes=Column(0.02),
+        missing=Column(),
     )
     prior = frozendict(
-        centroid=(3.0, 3.0), centroid_gap=(12.0, 2.0), nearest_gap=(1.0, 0.0), far_votes=(0.0, 0.3)
+        centroid=(6.8, 3.4), centroid_gap=(3.5, 2.5), far_votes=(0.2, 0.2), missing=(0.0, -2.1)
     )
     typical = ("centroid", "nearest")
-    defaults = frozendict(neighbours=32, members=8, near=0.04, far=0.15)
+    defaults = frozendict(usual=0.0, neighbours=32, members=8, near=0.04, far=0.15)
     share, turn, needs_documents = 14, 55, True
 
     def applies(self) -> bool:
@@ -111,6 +112,9 @@ class EmbeddedNeighbours(Embedded):
         best_member(*stored, *queries, classes, self.count("members", 1000), out, row + 1)
         if shortlist.times is not None:  # Near copies do not cancel exactly.
             out[:, row] *= (shortlist.times < 2) | (out[:, row + 1] > 0)
+        self._impute(batch, out, row)
+        self._impute(batch, out, row + 1)
+        out[:, row + 4] = (self.points.of(batch).scales == 0)[:, None]
         for at, width in enumerate(("near", "far"), row + 2):
             out[:, at] = (self._votes(rows, cosines, width)[:, None] @ has)[:, 0]
 

@@ -28,7 +28,7 @@ from echosql.methods.echo.ranked.state import Arrays, Saved
 from echosql.runtime import arrays
 from echosql.types import Array, Change
 
-BY_NEIGHBOURS, BY_OTHER_EMBEDDINGS = 0.8, 0.3
+BY_NEIGHBOURS, BY_OTHER_EMBEDDINGS = 0.85, 0.3
 MOST_TEXTS = 8
 """Of one class's names and descriptions."""
 
@@ -43,6 +43,7 @@ class Embedded(Source):
     embedder: ClassVar[type[Embedder]]
     noun: ClassVar[str]
     """What a sentence calls the embedding."""
+    defaults: ClassVar[Mapping[str, float]] = frozendict(usual=0.0)
     beyond_words = True
 
     metric: Codes | None
@@ -62,7 +63,7 @@ class Embedded(Source):
 
     def subsumed_by(self, other: Source) -> float:
         """By the other source of the same embeddings, or by other embeddings; never by words."""
-        if not isinstance(other, Embedded):
+        if other is self or not isinstance(other, Embedded):
             return 0.0
         if other.embedder is self.embedder:
             return BY_NEIGHBOURS * other.needs_documents
@@ -72,6 +73,17 @@ class Embedded(Source):
         if wanted := self.embedder.wanted(self.inputs):
             self.points.catch_up(self.inputs.previous)
         return wanted
+
+    def fit(self) -> None:
+        if self.embedder.optional:
+            self.constants["usual"] = self.points.usual
+
+    def _impute(self, batch: Batch, out: Array, row: int) -> None:
+        """Make a document without a vector as close to every class as a member usually is.
+
+        At a cosine of 0, it would look like one that belongs nowhere.
+        """
+        out[self.points.of(batch).scales == 0, row] = self.constants["usual"]
 
     def _saved(self, sums: Array) -> Arrays:
         metric = self.metric or Codes.of(np.zeros((0, sums.shape[1]), np.float32))
@@ -124,13 +136,20 @@ class Embeddings(Embedded):
         missing=Column(),  # 1 for a document without an embedding.
     )
     prior = frozendict(
-        meaning=(5.0, 5.0), meaning_gap=(12.0, 3.0), name_gap=(1.0, 1.0), missing=(2.0, 1.5)
+        meaning=(8.0, 4.0), meaning_gap=(3.5, 3.0), name_gap=(1.5, 1.0), missing=(0.0, -2.5)
     )
-    typical = ("meaning", "missing")
-    share, turn, subsumes = 16, 25, 0.5
+    typical = ("meaning",)
+    share, turn = 16, 25
 
     names: tuple[Codes, Array]
     """The points of the names and descriptions, and each class's offset among them."""
+
+    @property
+    def subsumes(self) -> float:  # type: ignore[override]
+        """Among a few exclusive classes it says most of what words do; in a thesaurus, little."""
+        return (
+            (0.6 if self.embedder.optional else 0.75) if self.inputs.settings.single_label else 0.15
+        )
 
     def applies(self) -> bool:
         return super().applies() and bool(
@@ -187,6 +206,7 @@ class Embeddings(Embedded):
         nobody = np.full(len(batch), -1, np.int32)
         lists = codes[:], (offsets, self._every), self._every
         best_member(*lists, points[:], nobody, shortlist.classes, MOST_TEXTS, out, row + 1)
+        self._impute(batch, out, row)
         out[:, row + 2] = (points.scales == 0)[:, None]
 
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:

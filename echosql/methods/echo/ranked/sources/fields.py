@@ -79,9 +79,6 @@ class Fields(Source):
     def applies(self) -> bool:
         return bool(self.names and self.inputs.n_labelled)
 
-    def subsumed_by(self, other: Source) -> float:
-        return 0.0
-
     def _counted(self, n_groups: Array) -> Array:
         """Whether values that so many groups have are this source's."""
         return n_groups >= SHARED
