@@ -133,7 +133,7 @@ def test_names_and_edges_follow_their_classes(copy_of):
 
 
 SECRET = {"id": "idQ7K", "text": "Xq9zj " + corpora.word(130), "labels": ["lblW3V"]}
-TRACES = (b"idQ7K", b"xq9zj", b"lblW3V")
+TRACES = (b"idQ7K", b"Xq9zj", b"xq9zj", b"lblW3V")
 
 
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)

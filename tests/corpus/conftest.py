@@ -1,6 +1,7 @@
 import pytest
 
 import echosql
+from echosql.methods.echo.tune import PAPER
 
 PADDING = [
     {"id": f"p{n}", "text": f"filler{n} {word}", "labels": [word]}
@@ -15,7 +16,7 @@ def small(tmp_path):
     """``small(records)`` is a quickly trained model of those and of forty others."""
 
     def train(records=(), name="model", **options):
-        options = {"method": "classic", **options}
+        options = {"method": "classic", "settings": PAPER, "threads": 1, **options}
         return echosql.train([*records, *PADDING], tmp_path / name, **options)
 
     return train

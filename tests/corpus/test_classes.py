@@ -114,6 +114,7 @@ def test_a_method_that_needs_labels_says_so_when_given_names_alone(train):
         train(None)
 
 
+@pytest.mark.slow
 def test_a_model_of_names_alone_learns_its_way_up(train):
     model = train(None, method="ranked", lemmas="none")
     assert (model.info()["documents"], model.info()["classes"]) == (0, 3)

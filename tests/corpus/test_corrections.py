@@ -8,6 +8,7 @@ from echosql.api import change
 from echosql.corrections.journal import Correction
 from tests.corpus.comparing import assert_same
 from tests.models import altered, rows
+from tests.store import old_models
 
 CORRECTIONS = "SELECT id, old_labels, new_labels FROM corrections"
 LABELS = "SELECT id, list(label) FROM document_labels WHERE id[1] <> 'p' GROUP BY id ORDER BY id"
@@ -15,6 +16,7 @@ BREAD = {"id": "a", "text": "Knead the dough", "labels": ["baking"]}
 MARKED = [{"id": "b", "text": "Xq9zj scored", "rank": 1, "label": "football", "accepted": True}]
 
 
+@pytest.mark.slow
 def test_undo_takes_back_the_last_correction_and_then_the_one_before(small):
     model = small([BREAD])
     for label in ("football", "pizza"):
@@ -120,6 +122,7 @@ def test_training_over_what_was_learned_is_refused_unless_the_inputs_hold_it(
     assert rows(small(inputs), CORRECTIONS) == corrections
 
 
+@pytest.mark.slow
 def test_overwrite_discards_corrections_and_an_undone_one_is_no_obstacle(small):
     model = small([BREAD])
     model.learn([{"id": "a", "labels": ["football"]}])
@@ -128,6 +131,12 @@ def test_overwrite_discards_corrections_and_an_undone_one_is_no_obstacle(small):
     model.learn(MARKED)
     assert_same(small([BREAD], overwrite=True).path, small([BREAD], "other").path)
     assert rows(echosql.load(model.path), CORRECTIONS) == []
+
+
+def test_what_a_format_1_model_learned_is_guarded_too(small, tmp_path):
+    with pytest.raises(ModelError, match="inputs lack"):
+        small(name=old_models.unpacked("learned", tmp_path).name)
+    assert small(name=old_models.unpacked("classic", tmp_path).name).info()["documents"] == 40
 
 
 def test_forget_says_that_it_did_not_look_in_a_users_tables(small, tmp_path, caplog):

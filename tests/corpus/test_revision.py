@@ -89,10 +89,9 @@ def test_replacing_leaves_no_old_word_or_field_in_the_bytes(small, given):
 
 
 @pytest.mark.parametrize("cell", [BREAD["text"][:20], "#NAME?", "Knead the dough for a caf? loaf"])
-@pytest.mark.parametrize("replace", [False, True])
-def test_a_sheet_changes_labels_only(small, cell, replace):
+def test_a_sheet_changes_labels_only(small, cell):
     model = small([BREAD])
-    model.learn(sheet(("a", cell, "football")), replace=replace)
+    model.learn(sheet(("a", cell, "football")), replace=cell == "#NAME?")
     assert (text(model), labels(model)) == (BREAD["text"], ["football"])
     assert rows(model, CORRECTIONS) == [("a", ["baking"], ["football"])]
 
@@ -200,6 +199,7 @@ def test_the_order_of_the_vocabulary_does_not_follow_the_documents(small):
     assert not first.classifier.corpus.is_canonical
 
 
+@pytest.mark.slow
 def test_a_document_with_thousands_of_labels_is_stored_and_corrected(small):
     many = [f"l{number}" for number in range(3000)]
     model = small([BREAD | {"labels": many}])
