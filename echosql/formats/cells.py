@@ -186,6 +186,20 @@ def matching(column: pa.Array, pattern: str) -> Array:
     return truths(pc.match_substring_regex(column, pattern))
 
 
+def starting(column: pa.Array, character: str) -> Array:
+    """Which strings start with an ASCII character. It is several times as fast as Arrow's test."""
+    offsets, data = utf8(column)
+    mask: Array = np.diff(offsets) > 0
+    mask[mask] = data[offsets[:-1][mask]] == ord(character)
+    return mask
+
+
+def has_any(column: pa.Array, characters: bytes) -> bool:
+    """Whether any string holds one of these ASCII characters."""
+    _, data = utf8(column)
+    return any((data == character).any() for character in characters)
+
+
 def byte_lengths(column: pa.Array) -> Array:
     """Each string's length in UTF-8; 0 for null."""
     lengths = np.diff(list_offsets(column))

@@ -6,7 +6,7 @@ A cell that starts with apostrophes of its own gets one more exactly when it wou
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.formats.cells import joined, matching, truths
+from echosql.formats.cells import joined, matching, starting
 from echosql.runtime.arrays import arrow
 
 FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
@@ -35,7 +35,7 @@ def keep_apostrophes(column: pa.Array) -> pa.Array:
 
 def restore(column: pa.Array) -> tuple[pa.Array, int]:
     """The cells as they were before ``protect``, and how many lost an apostrophe."""
-    if not truths(pc.starts_with(column, "'")).any():
+    if not starting(column, "'").any():
         return column, 0
     marked = matching(column, MARKED)
     return pc.if_else(arrow(marked), pc.utf8_slice_codeunits(column, 1), column), int(marked.sum())

@@ -232,9 +232,9 @@ def _unlabelled(batch: pa.RecordBatch, table: Table) -> InputError:
 def _refuse_mixed_none(batch: Documents, name: str) -> None:
     """A document that belongs to no class can have no other label."""
     offsets, labels = cells.list_items(batch["labels"])
-    reserved = cells.truths(pc.equal(labels, cells.constant(NO_CLASS).cast(pa.string())))
-    if not reserved.any():
+    if not cells.starting(labels, NO_CLASS[0]).any():
         return
+    reserved = cells.truths(pc.equal(labels, cells.constant(NO_CLASS).cast(pa.string())))
     rows = rows_of(offsets)[reserved]
     for row in rows[np.diff(offsets)[rows] > 1].tolist():
         given = " and ".join(map(quoted, batch["labels"][row].as_py()))

@@ -148,9 +148,10 @@ def levels(label: str, mark: str) -> list[str]:
 
 def _tidy(labels: pa.Array, source: str) -> pa.Array:
     labels = pc.replace_substring(pc.utf8_trim(cells.composed(labels), BLANKS), NO_BREAK, " ")
-    if cells.truths(pc.starts_with(labels, "<")).any():
+    if cells.starting(labels, "<").any():
         labels = pc.replace_substring_regex(labels, f"^{URI}$", r"\1")
-    if (reserved := byte_lengths(labels) == len(NO_CLASS)).any():  # People type "(None)" too.
+    # People type "(None)" too.
+    if (reserved := cells.starting(labels, "(") & (byte_lengths(labels) == len(NO_CLASS))).any():
         reserved &= cells.truths(pc.starts_with(labels, NO_CLASS, ignore_case=True))
         labels = cells.patched(labels, reserved, str.lower)
     if (long := byte_lengths(labels) > MAX_LABEL_BYTES).any():

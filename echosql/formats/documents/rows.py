@@ -115,9 +115,10 @@ class Rows:
         """Labels or ids without ``.0``, if they are ``whole``. If not, later ones keep it too."""
         if whole:
             return forms.whole(values)
-        dotted = values.filter(pc.ends_with(values, ".0"))
-        if len(dotted) and cells.matching(dotted, forms.WHOLE_NUMBER).any():
-            self.learned.add(f"decimal {role}")
+        if f"decimal {role}" not in self.learned and cells.has_any(values, b"."):
+            dotted = values.filter(pc.ends_with(values, ".0"))
+            if cells.matching(dotted, forms.WHOLE_NUMBER).any():
+                self.learned.add(f"decimal {role}")
         return values
 
     def _labels(self, batch: pa.RecordBatch, columns: Columns, form: set[str]) -> Lists:

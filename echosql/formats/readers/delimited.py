@@ -24,7 +24,7 @@ from echosql.formats.options import MAX_DOCUMENT_BYTES, listed
 from echosql.formats.readers.headers import Header, find_header, first_row
 from echosql.formats.readers.request import Batches, Request
 from echosql.formats.tally import Tally, quoted
-from echosql.runtime.arrays import arrow, arrow_strings, flat, utf8, whole
+from echosql.runtime.arrays import arrow, arrow_strings, utf8, whole
 from echosql.types import Array
 
 OPEN = r'"(?:[^"]|"")*'
@@ -93,13 +93,13 @@ def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Gr
             done, left, quoting = _literal_rows(left, header)
             if done:
                 yield _groups(done, separator, width, quoting=False)
-                above += done.count(b"\n")
+                above += _count_lines(done)
         # A quote that an earlier chunk left open cannot close in a chunk without quotes.
         if quoting and (b'"' in data or len(left) == len(data) + 1 or separator == "\t"):
             done, left = _whole_rows(left, separator, name, above)
             if done:
                 yield _groups(done, separator, width, quoting=True)
-                above += done.count(b"\n")
+                above += _count_lines(done)
         if len(left) > MAX_DOCUMENT_BYTES:
             raise LimitError(
                 f"{name}, line {above + 1:,}: a cell is past the limit of "
@@ -111,6 +111,10 @@ def _parse(chunks: Iterable[str], header: Header, name: str) -> Iterator[list[Gr
         yield _groups(left, separator, width, quoting=False)
 
 
+def _count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
+
 def _literal_rows(text: bytes, header: Header) -> tuple[bytes, bytes, bool]:
     """The lines of TSV in which no cell runs on, the rest, and whether the rest uses quoting.
 
@@ -119,21 +123,23 @@ def _literal_rows(text: bytes, header: Header) -> tuple[bytes, bytes, bool]:
     """
     if b'"' not in text:
         return text, b"", False
-    lines = pc.split_pattern(_cell(text), "\n").flatten()[:-1]
-    opens = matching(lines, rf"{OPEN_IN_TSV}(?:\t|$)")
+    data = np.frombuffer(text, np.uint8)
+    starts = np.append(0, np.flatnonzero(data == ord("\n")) + 1)
+    lines = arrow_strings(starts, data)
+    opens = np.logical_or.reduceat(data == ord('"'), starts[:-1])
+    opens[opens] = matching(lines.filter(arrow(opens)), rf"{OPEN_IN_TSV}[\t\n]")
     if not opens.any():
         return text, b"", False
-    tabs, width = flat(pc.count_substring(lines, "\t"), np.int64), len(header.names)
-    uneven = tabs == 0 if header.open_ended else tabs != width - 1
+    tabs = np.diff(np.searchsorted(np.flatnonzero(data == ord("\t")), starts))
+    uneven = tabs == 0 if header.open_ended else tabs != len(header.names) - 1
     runs_on, last_open, opening = opens & uneven, opens.copy(), lines.filter(arrow(opens))
-    last_open[opens] = matching(opening, f"{OPEN_IN_TSV}$")
+    last_open[opens] = matching(opening, rf"{OPEN_IN_TSV}\n")
     if header.open_ended:  # Any number of tabs is right, so only a closing quote can tell.
         runs_on[opens] |= matching(opening, rf'{OPEN_IN_TSV}\t(?:[^"]|"")*"\t')
-    runs_on[:-1] |= last_open[:-1] & (uneven[1:] | (width == 1))
+    runs_on[:-1] |= last_open[:-1] & (uneven[1:] | (len(header.names) == 1))
     # Whether the last line runs on is for the next chunk to show.
-    count = int(runs_on.argmax()) if runs_on.any() else len(lines) - int(last_open[-1])
-    rest = "".join(line + "\n" for line in lines[count:].to_pylist()).encode()
-    return text[: len(text) - len(rest)], rest, bool(runs_on.any())
+    end = starts[runs_on.argmax() if runs_on.any() else len(lines) - last_open[-1]]
+    return text[:end], text[end:], bool(runs_on.any())
 
 
 def _whole_rows(text: bytes, separator: str, name: str, above: int) -> tuple[bytes, bytes]:
@@ -200,7 +206,7 @@ def _groups(text: bytes, separator: str, width: int, quoting: bool) -> list[Grou
 
 def unquoted(column: pa.Array) -> pa.Array:
     """Cells without the quotes that enclose the whole of them."""
-    enclosed = truths(pc.starts_with(column, '"'))
+    enclosed = cells.starting(column, '"')
     if enclosed.any():
         enclosed[enclosed] = matching(column.filter(arrow(enclosed)), f'^{OPEN}"$')
     if not enclosed.any():

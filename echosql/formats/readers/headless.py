@@ -66,8 +66,8 @@ def read_annif(source: Source, request: Request) -> Batches:
     """``text TAB <uri> <uri>``. All after the first tab is subjects, but for a name after a URI."""
     for batch in _read(source, ["text", "labels"], request, open_ended=True):
         subjects = batch["labels"]
-        if (several := cells.truths(pc.match_substring(subjects, "\t"))).any():
-            named = several & matching(subjects, f"^{URIS}\t")
+        if cells.has_any(subjects, b"\t"):
+            named = matching(subjects, f"^{URIS}\t")
             named &= ~matching(pc.replace_substring(subjects, "\t", " "), f"^{URIS}$")
             subjects = cells.patched(subjects, named, _without_names)
             kind = "Rows with words after a subject's URI, taken for its name and left out"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError
-from echosql.formats.cells import filtered, list_items, matching, text_column, truths
+from echosql.formats.cells import filtered, has_any, list_items, matching, text_column, truths
 from echosql.formats.files import Source
 from echosql.formats.options import ReadOptions
 from echosql.formats.readers.request import Batches, Request
@@ -129,8 +129,7 @@ def without_commas(
 
     A comma inside a label stays, unless what stands before it also starts other labels.
     """
-    _, data = utf8(labels)
-    if request.options.label_separator == "none" or not np.isin(data, [*b",;"], kind="table").any():
+    if request.options.label_separator == "none" or not has_any(labels, b",;"):
         return arrow_lists(offsets, labels)
     labels = pc.ascii_rtrim(labels, ",;")
     # Numbers with commas between them are PECOS's labels.

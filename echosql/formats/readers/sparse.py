@@ -8,7 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.errors import InputError, LimitError
-from echosql.formats.cells import example, filtered, is_list, list_items, matching, patched, spelled
+from echosql.formats.cells import (
+    example,
+    filtered,
+    has_any,
+    is_list,
+    list_items,
+    matching,
+    patched,
+    spelled,
+)
 from echosql.formats.files import Source
 from echosql.formats.options import MAX_FEATURE_VALUE
 from echosql.formats.readers.lines import cut, numbered
@@ -134,7 +143,7 @@ def _labels(heads: pa.Array, zero_is_none: bool, with_ids: bool) -> dict[str, pa
     """The columns that stand before the features: labels, and in Kaggle's test files an id."""
     offsets, labels = list_items(pc.split_pattern(heads, ","))
     labels = pc.ascii_trim_whitespace(labels)
-    if np.isin(utf8(labels)[1], [*b"+."], kind="table").any():  # To libsvm, +1 and 1.0 are 1.
+    if has_any(labels, b"+."):  # To libsvm, +1 and 1.0 are 1.
         labels = pc.replace_substring_regex(labels, rf"^\+({NUMBER})$|^(-?\d+)\.0*$", r"\1\2")
         exponents = matching(labels, r"^-?\d\.\d+[eE][-+]\d\d$")
         labels = patched(labels, exponents, lambda label: spelled(float(label)) or "")
