@@ -179,7 +179,7 @@ def settle(
     if known and (new := [label for label in strangers if label not in mapping]):
         spellings = [*((label, label) for label in known), *(it[:2] for it in taxonomy.names)]
         if alike := names.look_alikes(new, spellings):
-            pairs = [f"{label!r} and {min(others)!r}" for label, others in alike.items()]
+            pairs = [f"{label!r} like the class {min(others)!r}" for label, others in alike.items()]
             warn(
                 "New labels that look like another class's label or name, and stay separate unless "
                 f"merged by relabel: {len(pairs):,} ({', '.join(pairs[:3])})."
