@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import echosql
+from echosql.api import export
 from echosql.corrections.journal import Correction, Journal
 from tests import corpora
+from tests.methods.hin import fruit, people
 from tests.models import MAIN_METHODS, quickly, tables
 
 WORD, SENTENCE, ID, FIELD = "zyzzyvaqua", "Zyzzyvaqua, Of 9 Elm Row!", "case-qx7741", "wxyzward"
@@ -122,3 +124,18 @@ def test_the_order_of_an_exports_vocabulary_does_not_show_which_words_stood_toge
             model.export(path := tmp_path / "small")
         orders.append(tables(path)["stored_terms"])
     assert orders[0] == orders[1]
+
+
+def test_a_documents_own_facts_are_in_no_copy_and_go_with_it(tmp_path):
+    base = fruit.write(tmp_path / "kb", people.TABLES)
+    model = fruit.train(tmp_path, base, people.documents((*people.STATED, *people.UNRELATED)))
+    own = "SELECT DISTINCT id FROM relations WHERE NOT known"
+    ids = model.sql(own)["id"].to_pylist()
+    assert ids
+    model.export(tmp_path / "small")
+    export.without_text(model.classifier, tmp_path / "sent")
+    assert [tables(tmp_path / name)["stored_relations"] for name in ("small", "sent")] == [[], []]
+    model.export(tmp_path / "tables", parquet=True)
+    assert set(pq.read_table(tmp_path / "tables/relations.parquet")["known"].to_pylist()) == {True}
+    model.forget(ids)
+    assert not set(ids) & set(model.sql("FROM relations")["id"].to_pylist())
