@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, get_args, get_type_hints
+from typing import Any, Self, get_args, get_type_hints
 
 from echosql.errors import SettingError
 
@@ -30,6 +30,10 @@ class Settings:
 
     seed: int = setting(0, least=0, most=2**31 - 1)
     language: str = ""
+
+    def with_values(self, values: Mapping[str, object]) -> Self:
+        """A copy in which some settings, given by name, have other values."""
+        return type(self)(**vars(self) | dict(values))
 
 
 def resolve[S: Settings](kind: type[S], given: Mapping[str, Any], method: str) -> S:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from echosql.kernels.simd import MASK, add_pair, between, lowest_bit, prefetch
-from echosql.kernels.wiring import Band, Calibration, Entries, Query, Wiring
+from echosql.kernels.bundles import Band, Calibration, Entries, Query, FlatNetwork
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
@@ -43,7 +43,7 @@ def _mass(postings: Array, at: Any) -> Any:
 
 @bare_helper
 def _spread(
-    net: Wiring, query: Query, document: int, copies: float, sums: Array, touched: Array
+    net: FlatNetwork, query: Query, document: int, copies: float, sums: Array, touched: Array
 ) -> Any:
     """Equation 9: both pathways in one pass. Returns the number touched, or -1 for "most"."""
     first, last = query.offsets[document], query.offsets[document + 1]
@@ -81,7 +81,7 @@ def _spread(
 
 @bare_helper
 def _leave_out(
-    net: Wiring, query: Query, document: int, own: int, times: float, copies: float
+    net: FlatNetwork, query: Query, document: int, own: int, times: float, copies: float
 ) -> tuple[float, float]:
     """Redo the sums of one of the document's own classes, without the document."""
     offsets, postings, terms = net.offsets, net.postings, query.terms
@@ -223,10 +223,10 @@ def _make_room(
     """Equation 8: move down those that rank below a class, and return its place, or k if none."""
     at = held
     while at > 0:
-        rival, rival_echo = values[at - 1, 3], values[at - 1, 2]
-        if rival > score or (rival == score and rival_echo > echo):
+        other, other_echo = values[at - 1, 3], values[at - 1, 2]
+        if other > score or (other == score and other_echo > echo):
             break
-        if rival == score and rival_echo == echo and order[classes[at - 1]] < order[target]:
+        if other == score and other_echo == echo and order[classes[at - 1]] < order[target]:
             break
         if at < len(classes):
             classes[at] = classes[at - 1]
@@ -238,7 +238,7 @@ def _make_room(
 
 @bare_helper
 def _select(
-    net: Wiring,
+    net: FlatNetwork,
     calibration: Calibration,
     band: Band,
     given: Array,
@@ -304,7 +304,7 @@ def best(
     The values are top-down, bottom-up, E and S. The bundles come as plain tuples, whose types
     numba checks several times faster.
     """
-    net, query, calibration = Wiring(*bundles[0]), Query(*bundles[1]), Calibration(*bundles[2])
+    net, query, calibration = FlatNetwork(*bundles[0]), Query(*bundles[1]), Calibration(*bundles[2])
     entries, band = Entries(*bundles[3]), Band(*bundles[4])
     sums, touched, keys, _, _, own_scores, own_members = scratch
     p, bias = net.shape[0][band.low : band.high], net.shape[1][band.low : band.high]

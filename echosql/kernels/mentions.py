@@ -68,7 +68,7 @@ def summarise(
                 related += slots[linked[at]] > 0
             row[FOUND], row[FREE], row[LINKS] = 1, row[FREE] / row[COUNT], np.log(1 + related)
             row[SCORE] *= row[COUNT] ** 0.7 * (0.5 + row[EARLY]) * of_class[target, 0]
-            row[COUNT] = 1 - 1 / np.sqrt(row[COUNT])
+            row[COUNT] = 1 - 1 / row[COUNT]
             for fact in range(1, of_class.shape[1]):
                 row[OF_NAME + facts.shape[1] + fact - 2] = of_class[target, fact]
         for i in range(first, n):

@@ -6,7 +6,11 @@ from functools import cache
 import numpy as np
 lazy import py3langid
 lazy import simplemma
-lazy from simplemma.strategies import DefaultDictionaryFactory, DefaultStrategy
+lazy from simplemma.strategies import (
+    DefaultDictionaryFactory,
+    DefaultStrategy,
+    DictionaryLookupStrategy,
+)
 lazy from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
 from echosql.corpus.tokens import Vocabulary, Words, take_words, word_keys
@@ -15,6 +19,7 @@ from echosql.types import Array
 
 OTHER_CODES = frozendict(no="nb", hr="hbs", sr="hbs", bs="hbs")
 """The languages that simplemma knows under another code than ISO 639-1's."""
+LONGEST_ENDING = 3
 LONGEST = 60
 """A word of more letters is its own lemma."""
 
@@ -32,9 +37,11 @@ def language_of(texts: Iterable[str]) -> str:
 
 
 @cache
-def _lemmatiser() -> simplemma.Lemmatizer:
+def _lemmatiser() -> tuple[simplemma.Lemmatizer, DictionaryLookupStrategy]:
+    """The lemmatiser, which also guesses, and the bare dictionaries that it uses."""
     factory = DefaultDictionaryFactory(cache_max_size=4)
-    return simplemma.Lemmatizer(lemmatization_strategy=DefaultStrategy(dictionary_factory=factory))
+    guessing = DefaultStrategy(dictionary_factory=factory)
+    return simplemma.Lemmatizer(lemmatization_strategy=guessing), DictionaryLookupStrategy(factory)
 
 
 def release_dictionaries() -> None:
@@ -77,13 +84,17 @@ class Lemmas:
         return take_words(both, np.argsort(np.argsort(new, kind="stable")))
 
     def _look_up(self, words: Words) -> Words:
-        lemmas = [
-            _lemmatiser().lemmatize(word, self.language).casefold()
-            if 2 < len(word) <= LONGEST and word.isalpha()
-            else word
-            for word in arrays.arrow_strings(*words).to_pylist()
-        ]
-        return arrays.utf8(arrays.strings(lemmas))
+        spelled = arrays.arrow_strings(*words).to_pylist()
+        return arrays.utf8(arrays.strings([self._lemma(word) for word in spelled]))
+
+    def _lemma(self, word: str) -> str:
+        if not (2 < len(word) <= LONGEST and word.isalpha()):
+            return word
+        lemmatiser, dictionary = _lemmatiser()
+        lemma = lemmatiser.lemmatize(word, self.language).casefold()
+        # Of a compound that the dictionary lacks, simplemma may keep only the first part.
+        cut_short = len(lemma) < len(word) - LONGEST_ENDING
+        return word if cut_short and not dictionary.get_lemma(word, self.language) else lemma
 
 
 def _joined(first: Words, second: Words) -> Words:

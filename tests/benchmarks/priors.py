@@ -19,7 +19,6 @@ import echosql
 from echosql.corpus import blocks
 from echosql.learning.logistic import maximum_a_posteriori
 from echosql.methods.echo.ranked import sources
-from echosql.methods.echo.ranked.inputs import Batch
 from tests.benchmarks.few import label_names, read, shots, with_unlabelled
 
 TESTED = 300
@@ -77,7 +76,7 @@ def gathered(given, options, tested, path):
     with echosql.train(given if len(given) else None, path, overwrite=True, **options) as model:
         method, corpus = model.classifier.method, model.classifier.corpus
         block, ensemble = corpus.block_of_texts(tested["text"]), method.ensemble
-        found = [ensemble.gather(Batch(ensemble.inputs, it)) for it in blocks.pieces([block], 128)]
+        found = [ensemble.gather(ensemble.batch(it)) for it in blocks.pieces([block], 128)]
         classes, x = map(np.concatenate, zip(*found, strict=True))
         labels = np.array([*corpus.labels.to_pylist(), None])[classes]
         truth = np.array(

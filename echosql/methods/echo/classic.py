@@ -1,14 +1,13 @@
 """ECHO exactly as the paper has it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
-from echosql.kernels.wiring import Entries, Query
+from echosql.kernels.bundles import Entries, Query
 from echosql.methods.echo import connections, distributions, network, tiles, vary_p
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.explain import explain, reasons, similar_documents
@@ -90,8 +89,7 @@ class Classic(Method):
                 values, exponents = trials.vary(hits, values)
                 if exponents is None:
                     inform(f"Varying p gains nothing here: every class has p = {values['p']:g}.")
-            chosen: dict[str, Any] = values
-            self.settings = replace(settings, **chosen)
+            self.settings = settings.with_values(values)
         return np.full(len(self.corpus.labels), self.settings.p) if exponents is None else exponents
 
     def _enter(self, p: Array, documents: Block, numbers: Array | None, runner: Runner) -> None:

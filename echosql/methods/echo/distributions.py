@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from echosql.corpus import Corpus, blocks
 from echosql.kernels import echo as kernels
-from echosql.kernels.wiring import Calibration, Entries, Query
+from echosql.kernels.bundles import Calibration, Entries, Query
 from echosql.methods.echo.network import Network, no_entries
 from echosql.notices import progress
 from echosql.runtime import arrays

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from echosql.corpus import Corpus
-from echosql.kernels.wiring import Calibration, Query
+from echosql.kernels.bundles import Calibration, Query
 from echosql.methods.echo import distributions
 from echosql.methods.echo.network import Network
 from echosql.runtime import arrays
@@ -88,10 +88,10 @@ def _weights(corpus: Corpus, network: Network, target: int) -> tuple[Array, Arra
         target=target,
     )
     terms = arrays.within(arrays.flat(rows["term_id"], np.int32), len(corpus.terms), "the terms")
-    masses, wiring = arrays.flat(rows["mass"], np.float32), network.wiring
-    counted = (masses > 0) & (masses * wiring.scales[target] >= wiring.floors[terms])
+    masses, flat = arrays.flat(rows["mass"], np.float32), network.flat
+    counted = (masses > 0) & (masses * flat.scales[target] >= flat.floors[terms])
     terms, masses = terms[counted], masses[counted]
-    return terms, masses / wiring.divisors[target], masses / wiring.term_totals[terms]
+    return terms, masses / flat.divisors[target], masses / flat.term_totals[terms]
 
 
 def _terms(
@@ -119,7 +119,7 @@ def _terms(
 
     # By top-down weight alone, every class would miss "the" most. So weigh each term by how much
     # more of it goes to this class than goes there of all terms.
-    lift = bottom_up * network.class_totals.sum() / network.wiring.class_totals[target]
+    lift = bottom_up * network.class_totals.sum() / network.flat.class_totals[target]
     telling = top_down * np.log(lift) * (1 if term_weights is None else term_weights[terms])
     missing = _falling(telling, ~found & (telling > 0))[:MOST_MISSING]
     tables["missing"] = rows(missing, top_down=top_down, bottom_up=bottom_up)

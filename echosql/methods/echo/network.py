@@ -11,8 +11,8 @@ import pyarrow as pa
 from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
 from echosql.kernels import echo as kernels
+from echosql.kernels.bundles import Band, Calibration, Entries, FlatNetwork, Query
 from echosql.kernels.postings import tally, total
-from echosql.kernels.wiring import Band, Calibration, Entries, Query, Wiring
 from echosql.methods.echo import connections, tiles
 from echosql.methods.echo.postings import Dealer, Postings
 from echosql.runtime import arrays
@@ -164,12 +164,12 @@ class Network:
         return replace(self, dense=tiles.lay(self.connections, len(self.p)))
 
     @cached_property
-    def wiring(self) -> Wiring:
+    def flat(self) -> FlatNetwork:
         totals = np.maximum(self.class_totals, 1)
         divisors = UNIT * (totals / UNIT) ** self.damping
         # A float's bits are (log2 + 127) * 2^23, to within the kernel's slack.
         shape = np.stack([self.p, -2 * 127 - self.p * np.log2(divisors)])
-        return Wiring(
+        return FlatNetwork(
             *self.connections,
             np.zeros(len(self.term_totals), np.float32) if self.floors is None else self.floors,
             np.ones(len(self.p), np.float32) if self.scales is None else self.scales,
@@ -215,7 +215,7 @@ class Network:
         if self.dense is not None:
             bands = tiles.bands(self.dense, self.connections, self.term_totals, len(self.p), query)
         bundles, scratch = (
-            (self.wiring[:], query[:], calibration[:], entries[:]),
+            (self.flat[:], query[:], calibration[:], entries[:]),
             self._scratch.mine,
         )
         for band in bands:

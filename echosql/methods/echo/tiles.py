@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from echosql.kernels import tiles as kernels
+from echosql.kernels.bundles import Band, Query
 from echosql.kernels.simd import WIDTH
-from echosql.kernels.wiring import Band, Query
 from echosql.methods.echo.postings import Postings
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread

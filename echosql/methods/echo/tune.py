@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 
 from echosql.corpus import Corpus, blocks
+from echosql.learning import folds, search
 from echosql.methods.echo import connections, distributions, network, vary_p
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Echoes, Network
-from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.types import Array
 
@@ -24,7 +24,7 @@ LADDERS = {
 """Each trial of these takes a pass over the corpus, so they are climbed a rung at a time."""
 COEFFICIENTS = {"cn": (2.0, 1.0, 4.0, 0.5, 8.0, 0.25, 0.1), "cl": (0.2, 0.1, 0.5, 0.05, 1.0, 0.0)}
 """These cost next to nothing, so every pair is tried. A tie goes to the earlier."""
-JUDGES = 20_000
+SAMPLE = 20_000
 CONTENDERS = 50
 
 
@@ -41,9 +41,9 @@ class Trials:
     ) -> None:
         """The ``given`` values stay as they are. ``best_n`` is None without calibration."""
         self.corpus, self.given, self.best_n, self.runner = corpus, given, best_n, runner
-        drawn = np.random.default_rng(seed).permutation(len(corpus.documents))[:JUDGES]
+        drawn = np.random.default_rng(seed).permutation(len(corpus.documents))[:SAMPLE]
         self.numbers = np.sort(drawn).astype(np.int32)
-        self.judges = blocks.take(corpus.documents, self.numbers)
+        self.sample = blocks.take(corpus.documents, self.numbers)
         self._held: dict[float, Network] = {}
         self._sizes: Array | None = None
 
@@ -63,18 +63,14 @@ class Trials:
         net = self._network(values["pm"]).with_p(p)
 
         def score(start: int, stop: int) -> Echoes:
-            block = blocks.cut(self.judges, start, stop)
+            block = blocks.cut(self.sample, start, stop)
             return net.echo(network.left_out(block, values["pm"], values["pa"]), min(k, len(net.p)))
 
-        parts = self.runner.spans(score, len(self.judges), "Trying settings")
+        parts = self.runner.spans(score, len(self.sample), "Trying settings")
         return Echoes(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _is_right(self, classes: Array) -> Array:
-        owners = arrays.rows_of(self.judges.class_offsets)
-        which, place = np.nonzero(classes[owners] == self.judges.classes[:, None])
-        right = np.zeros(classes.shape, bool)
-        right[owners[which], place] = True
-        return right
+        return folds.hits(self.sample.labelled, classes)
 
     def _counts(self, values: Values, p: float | Array, best_n: int, found: Echoes) -> Array:
         """nb, bs and bl for the classes found, in the distributions that these values make."""
@@ -126,20 +122,15 @@ class Trials:
 
     def climb(self) -> tuple[int, Values]:
         """From the paper's values, move each setting up, or else down, for as long as it gains."""
-        best = self.run({**PAPER, **self.given})
-        for name, ladder in LADDERS.items():
-            if name in self.given:
-                continue
-            start = ladder.index(PAPER[name])
-            for rungs in (ladder[start + 1 :], ladder[start - 1 :: -1]):
-                for value in rungs:
-                    tried = self.run(best[1] | {name: value})
-                    if tried[0] <= best[0]:
-                        break
-                    best = tried
-                if best[1][name] != PAPER[name]:
-                    break
-        return best
+        runs: dict[search.Values, tuple[int, Values]] = {}
+
+        def measure(values: search.Values) -> float:
+            runs[values] = self.run(dict(values))
+            return runs[values][0]
+
+        ladders = {name: ladder for name, ladder in LADDERS.items() if name not in self.given}
+        best = search.climb(measure, {**PAPER, **self.given}, ladders)
+        return runs.get(best) or self.run(dict(best))
 
     def vary(self, hits: int, values: Values) -> tuple[Values, Array | None]:
         """An exponent for each class, if that beats the ``hits`` of one p, calibration included."""

@@ -100,9 +100,9 @@ def _ascend(scores: Array, right: Array) -> tuple[Array, Array]:
     for piece in np.tile(np.arange(len(steps)), SWEEPS):
         own = scores[piece].copy()
         scores[piece] = -np.inf
-        rival, rival_right = _winners(scores, right, steps)
+        other, other_right = _winners(scores, right, steps)
         scores[piece] = own
-        hits = np.where(own > rival, right[piece], rival_right).sum(axis=1)
+        hits = np.where(own > other, right[piece], other_right).sum(axis=1)
         if hits.max() > hits[steps[piece]]:
             tied = np.flatnonzero(hits == hits.max())
             steps[piece] = tied[np.abs(tied - steps[piece]).argmin()]

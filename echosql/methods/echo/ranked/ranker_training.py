@@ -24,7 +24,9 @@ SOURCE_SPREAD, COLUMN_SPREAD, BIAS_SPREAD = 0.4, 0.15, 1.5
 """The prior's standard deviations: of the factor on a source's whole prior, of one standardised
 column's weight, and of the bias."""
 LEAST_OF_PRIOR = 0.25
-LINEAR_ROWS, LEAST_FOR_HIDDEN, MOST_FOR_LINEAR = 1000, 1500, 5000
+LINEAR_ROWS = 2000
+LEAST_FOR_HIDDEN, MOST_FOR_LINEAR = 3000, 4000
+"""The hidden layers are trained from so many labels; past so many rows, from the prior."""
 BATCH, EPOCHS, MOST_STEPS = 32, 5, 6000
 RATE, DECAY = 0.01, 0.02
 
@@ -76,9 +78,10 @@ def fit(start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool) -> R
     if not len(rows):
         return start
     standard = _standardiser(start.layout, sample.take(rows[:256]))
+    n_labels = sample.n_labels[rows].sum()
     if plain or len(rows) < MOST_FOR_LINEAR:
         start = _fit_linear(start, sample, rows[:LINEAR_ROWS], standard, plain)
-    if plain or len(rows) < LEAST_FOR_HIDDEN:
+    if plain or n_labels < LEAST_FOR_HIDDEN:
         return start
     return _fit_hidden(start, sample, rows, standard, seed)
 

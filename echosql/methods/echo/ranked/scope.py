@@ -19,6 +19,8 @@ MOST_CLASSES = 1000
 LEAST_STRAYS, MOST_STRAYS = 0.15, 0.33
 """Bounds on the expected share of texts that belong to no class. Between them, such texts are
 taken to be as common as those of one class."""
+HALF_TRUSTED = 80
+"""With fewer documents the two kinds are hardly told apart, and the cap would only hedge."""
 SPREAD = 1.0
 """The prior's standard deviation for a standardised weight."""
 
@@ -52,6 +54,7 @@ class Scope(NamedTuple):
         w = maximum_a_posteriori(x, np.zeros(inside.shape), inside, np.ones(len(x)), False, least)
         weights = np.einsum("i,ir->r", w, inputs)
         strays = np.clip(1 / (n_classes + 1), LEAST_STRAYS, MOST_STRAYS)
+        strays *= len(rows) / (len(rows) + HALF_TRUSTED)
         weights[layout.rows["one"]] += np.log(1 / strays - 1)
         return Scope(weights.astype(np.float32))
 

@@ -1,8 +1,6 @@
 """The settings of the ranked method. Those left as None are chosen in training."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
 
 from echosql.settings import Settings, setting
 
@@ -50,7 +48,3 @@ class RankedSettings(Settings):
     @property
     def left_out(self) -> list[str]:
         return self.without.replace(",", " ").split()
-
-    def with_values(self, values: Mapping[str, object]) -> Self:
-        """A copy in which some settings, given by name, have other values."""
-        return type(self)(**vars(self) | dict(values))

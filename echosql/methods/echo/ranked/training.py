@@ -91,10 +91,8 @@ def load(
         source.load(Saved(corpus.store, source.name))
         source.ready()
 
-    *others, last = stored  # The echo, if there is one, which needs no vectors.
-    runner.both(
-        lambda: inputs.space, lambda: restore(last) if last.name == "echo" else others.append(last)
-    )
+    *others, last = stored  # The echo offers last. It needs no vectors, so it loads beside them.
+    runner.both(lambda: inputs.space, lambda: restore(last))
     list(runner.map(restore, sorted(others, key=lambda source: not source.needs_documents)))
     return Ensemble(inputs, stored)
 
@@ -109,10 +107,8 @@ def update(corpus: Corpus, settings: RankedSettings, change: Change, runner: Run
 
     corpus.documents  # noqa: B018 - read once, before two threads want it.
     lemmatising.store(inputs)
-    *others, last = stored
-    runner.both(
-        lambda: inputs.vectors, lambda: revise(last) if last.name == "echo" else others.append(last)
-    )
+    *others, last = stored  # The echo goes first, as the SVMs read its distributions.
+    runner.both(lambda: inputs.vectors, lambda: revise(last))
     list(runner.map(revise, others))
 
 

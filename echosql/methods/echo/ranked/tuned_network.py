@@ -7,7 +7,7 @@ import numpy as np
 from echosql.corpus import Corpus
 from echosql.errors import damaged
 from echosql.kernels import shortlist as kernels
-from echosql.kernels.wiring import Query
+from echosql.kernels.bundles import Query
 from echosql.learning.folds import Groups
 from echosql.methods.echo import network
 from echosql.methods.echo.network import Network
@@ -84,7 +84,7 @@ class TunedNetwork:
         net = self.network
         store.execute("DELETE FROM stored_term_weights; DELETE FROM stored_class_scales")
         terms, classes = np.arange(len(net.term_totals)), np.arange(len(net.p))
-        weights, floors, scales = self.weights[:-1], net.wiring.floors, net.wiring.scales
+        weights, floors, scales = self.weights[:-1], net.flat.floors, net.flat.scales
         store.insert_later("stored_term_weights", term_id=terms, weight=weights, floor=floors)
         store.insert_later("stored_class_scales", class_id=classes, scale=scales)
         network.store_exponents(store, net.p)

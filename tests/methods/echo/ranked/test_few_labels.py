@@ -52,10 +52,17 @@ def test_names_are_found_as_phrases_in_inflected_text(train):
 
 @pytest.mark.slow
 def test_the_language_of_the_lemmas_is_found_in_the_names(train):
-    names = {"a": "kirjastot", "b": "lapset", "c": "yleinen mielipide", "d": "järvet ja joet"}
+    names = {
+        "a": "kirjastot",
+        "b": "lapset",
+        "c": "yleinen mielipide",
+        "d": "järvet",
+        "e": "tiedontarve",
+    }
     model = train(None, names=names)
     assert model.info()["settings"]["lemmas"] == "fi"
     assert first(model, ["Miten lapselle luetaan?"]) == ["b"]
+    assert "matches" not in model.explain("Mistä saa tietoa?", "e")["classes"][-1]["tables"]
 
 
 def test_a_link_to_another_class_in_the_text_counts(train):

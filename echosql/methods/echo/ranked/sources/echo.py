@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from echosql.kernels.bundles import Query
 from echosql.kernels.shortlist import pick
-from echosql.kernels.wiring import Query
 from echosql.learning.folds import scramble
 from echosql.methods.echo import connections, distributions, explain
 from echosql.methods.echo.distributions import Distributions
@@ -182,9 +182,7 @@ class Echo(Source):
             # Divide by the whole total of a class whose size may not shrink, or it would tell.
             masses = np.diff(arrays.offsets_of(notes[6])[batch.block.offsets])[:, None]
             times = shortlist.times * ~batch.held_out.shrinks[classes]
-            kept = (
-                np.maximum(1 - times * masses / net.wiring.class_totals[classes], 0) ** net.damping
-            )
+            kept = np.maximum(1 - times * masses / net.flat.class_totals[classes], 0) ** net.damping
             out[:, row] *= kept
             out[:, row + 2] *= kept ** net.p[classes]
 

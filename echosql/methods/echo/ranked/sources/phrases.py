@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from echosql.corpus import blocks
+from echosql.corpus import Corpus, blocks
+from echosql.corpus.tokens import Words, word_keys
 from echosql.kernels import mentions as kernels
 from echosql.kernels.shortlist import pick
 from echosql.learning.phrases import Matches, Phrases
@@ -23,6 +25,12 @@ MOST_CLASSES = 32
 """A phrase that names more classes, such as "Other", says nothing."""
 MOST_DOCUMENTS, MOST_TOKENS = 60_000, 2_000_000
 """How often a name is found, and right, is counted in a sample of this size."""
+
+
+def spellings(corpus: Corpus, unknown: Words, numbers: Array) -> pa.Array:
+    """Words by their numbers in a block: the model's terms, and after them the ``unknown``."""
+    words = [corpus.terms.cast(pa.large_string()), arrays.arrow_strings(*unknown)]
+    return arrays.whole(pa.chunked_array(words).take(arrays.arrow(numbers)))
 
 
 class Mentions(Source):
@@ -54,7 +62,7 @@ class Mentions(Source):
         phrase_precision=(0.3, 0.3),
         phrase_links=(0.2, 0.3),
     )
-    defaults = frozendict(short_name=6, smoothing=3)
+    defaults = frozendict(short_name=6, smoothing=3, unfaithful=0.1)
     share, turn = 8, 20
 
     def applies(self) -> bool:
@@ -87,6 +95,7 @@ class Mentions(Source):
         factors = (
             words / sharing * np.minimum(letters / max(self.constants["short_name"], 1), 1) ** 2
         )
+        factors *= self._faithful(tokens[offsets[names]])
         spans = arrays.offsets_of(np.bincount(self.phrases.numbers[names], None, self.phrases.size))
         facts = np.stack(
             [factors + 1e-6, np.log(words), np.log(letters.clip(4, 16) / 4)],
@@ -100,6 +109,19 @@ class Mentions(Source):
         )
         self._slots = PerThread(lambda: np.zeros(self.n_classes + 1, np.int32))
         self._use(np.zeros((self.n_classes, 2), np.float32))
+
+    def _faithful(self, words: Array) -> Array:
+        """A factor for each of some words of names: low if its lemma begins otherwise.
+
+        Such a name, like Finnish "oleva" or an acronym, has often been taken for a form of a far
+        commoner word.
+        """
+        if not self.inputs.lemmas:
+            return np.ones(len(words))
+        used, places = np.unique(words, return_inverse=True)
+        spelled = arrays.utf8(spellings(self.corpus, self.inputs.class_texts.unknown, used))
+        same = word_keys(spelled, 0, 3) == word_keys(self.inputs.lemmas.of(spelled), 0, 3)
+        return np.where(same, 1, self.constants["unfaithful"])[places]
 
     @staticmethod
     def _word_keys(pieces: Array) -> Array:
@@ -215,7 +237,6 @@ class Mentions(Source):
 
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
         block, (spans, classes, _) = batch.block, self._named
-        words = self.corpus.terms.cast("large_string"), arrays.arrow_strings(*block.unknown)
         tokens, spelled = tokens_of(block)[1], self.inputs.class_texts.phrases.spelled
         own = np.flatnonzero(classes == target)
         names = dict(
@@ -227,12 +248,9 @@ class Mentions(Source):
             *(it.tolist() for it in self._match(block, batch.unknown)[1:]), strict=True
         ):
             if phrase in names:
-                found = [
-                    (
-                        words[0][term] if term < len(words[0]) else words[1][term - len(words[0])]
-                    ).as_py()
-                    for term in tokens[start : start + length].tolist()
-                ]
+                found = spellings(
+                    self.corpus, block.unknown, tokens[start : start + length]
+                ).to_pylist()
                 rows.append(
                     {
                         "name": spelled[names[phrase]].as_py(),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from echosql.types import Array
 
 
-class Wiring(NamedTuple):
+class FlatNetwork(NamedTuple):
     """The network as postings, with what turns its sums into echoes."""
 
     offsets: Array
