@@ -90,13 +90,13 @@ def test_forget_reaches_a_correction_that_is_still_in_the_journal(model):
 def test_an_export_holds_nothing_of_a_documents_own(model, tmp_path):
     (shared := tmp_path / "shared").mkdir()
     model.export(shared / "small.duckdb")
-    assert found([SENTENCE, ID, *VECTOR], shared) == []
+    assert found([SENTENCE, ID, FIELD, *VECTOR], shared) == []
     assert tables(shared / "small.duckdb")["stored_corrections"] == []
 
 
 def test_parquet_holds_no_text_fields_vectors_or_corrections(model, tmp_path):
     written = model.export(shared := tmp_path / "shared", parquet=True)["rows"]
-    assert found([SENTENCE, ID, *VECTOR], shared) == [ID]
+    assert found([SENTENCE, ID, FIELD, *VECTOR], shared) == [ID]
     assert "corrections" not in written
     assert not {"text", "fields"} & set(pq.read_schema(shared / "documents.parquet").names)
 
