@@ -95,8 +95,7 @@ def weigh(
     """Turn ``extract``'s result into sublinear tf-idf, in place.
 
     ``numbers`` gives each bucket's feature, or 0 for one that the model lacks, which is dropped.
-    ``shares`` has each kind's share of the squared length, and last how much a dropped n-gram still
-    adds to that length. ``known`` (texts, kinds) receives the
+    ``shares`` has each kind's share of the squared length. ``known`` (texts, kinds) receives the
     share of each kind's squared length that was kept.
     """
     offsets, buckets, weights = counted
@@ -113,7 +112,7 @@ def weigh(
                     whole += weights[at] * weights[at]
             known[text, kind], scale = (
                 kept / whole,
-                np.sqrt(shares[kind] / (kept + shares[3] * (whole - kept))),
+                np.sqrt(shares[kind] / kept),
             )
             for at in range(start, stop):
                 weights[at] *= scale if buckets[at] >> BITS == kind else 1.0

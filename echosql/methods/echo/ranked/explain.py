@@ -59,9 +59,8 @@ def explain(
             item for item in effects.items() if sentences[item[0]]
         ):
             if abs(moved) >= MATTERS or not place:
-                made.reasons.append(
-                    f"{'For' if moved > 0 else 'Against'}: {sentences[name][0].lower()}{sentences[name][1:]}."
-                )
+                side, said = "For" if moved > 0 else "Against", sentences[name]
+                made.reasons.append(f"{side}: {said[0].lower()}{said[1:]}.")
         return made
 
     return [evidence(int(target)) for target in classes]

@@ -37,7 +37,7 @@ class Inputs:
         self.constants, self.lemmas = constants, lemmas
         self.open_settings: frozenset[str] = frozenset()
         self.fitting = False
-        """Whether held-out documents are scored for the ranker to learn from, not for a forecast."""
+        """Whether held-out documents are scored for the ranker, and not for a forecast."""
         self.previous: Store | None = None
         """The model that a refit replaces."""
         self._made: dict[str, Any] = {}

@@ -34,7 +34,7 @@ def choose(inputs: Inputs) -> None:
         language = _worthwhile(inputs) or NONE
     elif language != NONE and not (language := lemmas.dictionary_for(language) or ""):
         raise SettingError(
-            f"There are no lemmas for {inputs.settings.lemmas!r}. Give a language such as fi, or {NONE}."
+            f"There are no lemmas for {inputs.settings.lemmas!r}. Give a code, or '{NONE}'."
         )
     inputs.settings = replace(inputs.settings, lemmas=language)
     if language != NONE and inputs.corpus.has_text:

@@ -18,7 +18,7 @@ from echosql.types import Array
 
 STEP = np.float32(2**-10)
 """A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
-BIAS = (-1.7, -7.2)
+BIAS = (-1.7, -6.75)
 """The prior weight of the constant: with one label a document, and with several."""
 SOURCE_SPREAD, COLUMN_SPREAD, BIAS_SPREAD = 0.4, 0.15, 1.5
 """The prior's standard deviations: of the factor on a source's whole prior, of one standardised
@@ -87,7 +87,7 @@ def fit(start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool) -> R
 
 
 def _standardiser(layout: Layout, found: Candidates) -> Array:
-    """The matrix that gives each row of evidence mean 0 and a spread near 1; or 0, if it is flat."""
+    """The matrix that gives each row of evidence mean 0 and a spread near 1, or 0 if flat."""
     one, matrix = layout.rows["one"], np.eye(len(layout), dtype=np.float32)
     values = found.evidence.transpose(0, 2, 1)[found.classes >= 0][:, :one].astype(np.float64)
     if len(values):

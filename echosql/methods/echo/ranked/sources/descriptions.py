@@ -19,7 +19,7 @@ class Descriptions(Source):
 
     name = "descriptions"
     columns = frozendict(description=Column(gap=True), description_alone=Column())
-    prior = frozendict(description=(5.8, 4.0), description_alone=(4.6, 4.0))
+    prior = frozendict(description=(5.9, 4.0), description_alone=(4.6, 4.0))
     share, turn = 12, 40
 
     def applies(self) -> bool:

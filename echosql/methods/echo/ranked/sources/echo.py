@@ -41,7 +41,7 @@ class Echo(Source):
         bottom_up=Column(1e-2, relative=True),
         echo=Column(1e-4, relative=True),
     )
-    prior = frozendict(top_down=(0.2, 0.3), bottom_up=(0.2, 0.0))
+    prior = frozendict(top_down=(0.17, 0.23), bottom_up=(0.23, 0.0))
     typical = ("top_down",)
     share = 48
     turn = 90  # Last, since one pass through the network also scores all the earlier offers.

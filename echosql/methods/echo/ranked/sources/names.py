@@ -39,14 +39,14 @@ class Names(Source):
         name_alone=Column(),  # The match of a class without examples.
     )
     prior = frozendict(
-        name_stem=(3.2, 2.0),
-        name_head=(3.0, 0.8),
+        name_stem=(3.4, 1.8),
+        name_head=(2.9, 0.9),
         name_match=(1.4, 0.0),
-        name_early=(1.7, 0.0),
-        name_early_gap=(0.0, 1.3),
-        name_tail=(0.0, 0.5),
-        name_adjacent=(0.0, 0.9),
-        name_rarity=(0.0, 0.6),
+        name_early=(2.3, 0.0),
+        name_early_gap=(0.0, 1.15),
+        name_tail=(0.0, 0.3),
+        name_adjacent=(0.0, 0.4),
+        name_rarity=(0.0, 0.5),
     )
     share, turn = 12, 30
 

@@ -42,7 +42,7 @@ class NGrams(Source):
 
     name = "ngrams"
     columns = frozendict(ngrams=Column(gap=True), ngrams_known=Column())
-    prior = frozendict(ngrams=(5.6, 7.3), ngrams_gap=(0.7, 2.9), one=(-0.8, 1.9))
+    prior = frozendict(ngrams=(4.25, 7.6), ngrams_gap=(1.7, 3.1), one=(-0.4, 1.8))
     defaults = frozendict(
         window=12,
         stem=4,
@@ -50,7 +50,6 @@ class NGrams(Source):
         word_share=0.125,
         pair_share=0.325,
         letter_share=0.55,
-        unknown_share=0.0,
         long=0,
         clearly=0.3,
         more_known=0.2,
@@ -80,7 +79,7 @@ class NGrams(Source):
     def _prepare(self) -> None:
         self._terms = arrays.utf8(self.corpus.terms)
         self._form = self.count("window", 16), self.count("stem", 100), self.count("longest", 6)
-        shares = [self.constants[f"{kind}_share"] for kind in ("word", "pair", "letter", "unknown")]
+        shares = [self.constants[f"{kind}_share"] for kind in ("word", "pair", "letter")]
         self._shares = np.abs(np.array(shares))
         self._scratch = PerThread(
             lambda: (
@@ -242,9 +241,10 @@ class NGrams(Source):
         return np.where(np.take_along_axis(raised, best, axis=1), best, -1).astype(np.int32)
 
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
-        # Shifted, so that the usual margin of a wrong class is about 0.
-        out[:, row] = np.take_along_axis(batch.notes[self.name][0], shortlist.classes, axis=1) + 1
-        out[:, row + 1] = batch.notes[self.name][1].sum(axis=1, keepdims=True)
+        """A wrong class's margin is shifted to about 0, and all shrink as less of a text is known."""
+        margins, known = batch.notes[self.name]
+        out[:, row + 1] = known = known.mean(axis=1, keepdims=True)
+        out[:, row] = (np.take_along_axis(margins, shortlist.classes, axis=1) + 1) * np.sqrt(known)
 
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
         margins = batch.notes[self.name][0][0]

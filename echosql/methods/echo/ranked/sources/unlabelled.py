@@ -25,7 +25,7 @@ class Unlabelled(Source):
 
     name = "unlabelled"
     columns = frozendict(place=Column(gap=True))
-    prior = frozendict(place=(3.1, 1.5), place_gap=(5.7, 2.0))
+    prior = frozendict(place=(3.1, 1.5), place_gap=(5.8, 2.0))
 
     def applies(self) -> bool:
         n_labelled = self.inputs.n_labelled
