@@ -37,8 +37,11 @@ def predict(
     asked: dict[str, Any] = {"k": k, "threshold": threshold, "long": long, "back_off": back_off}
     asked |= {"language": language, **reading}
     if isinstance(model, Model):
-        model, encoder = model.path, encoder or model.budget.encoder
-    with Model(opening.locate(model), Budget.of(encoder=encoder)) as current:
+        encoder = encoder or model.budget.encoder
+        model = model.path
+    budget = Budget.of(encoder=encoder)
+    named = budget.encoder
+    with Model(opening.locate(model), budget) as current:
         rows = Rows.of(frame, "predict", reading, current.classifier.corpus.reading)
         columns = from_arrow_schema(current.predict(rows.blank, **asked).schema)
         name = _send(current.classifier, frame.sparkSession.sparkContext)
@@ -47,7 +50,7 @@ def predict(
     def classify(batches: Batches) -> Batches:
         for batch in batches:
             if len(batch):
-                for predictions in _received(name, encoder).predict_batches(batch, **asked):
+                for predictions in _received(name, named).predict_batches(batch, **asked):
                     yield predictions.cast(schema)
 
     return rows.map(classify, columns)
@@ -68,7 +71,7 @@ def _send(model: Classifier, context: SparkContext) -> str:
 
 
 @lru_cache(maxsize=1)
-def _received(name: str, encoder: PathLike | None) -> Model:
+def _received(name: str, encoder: str | None) -> Model:
     """Spark reuses its Python workers, so each loads a model once."""
     task = TaskContext.get()
     return Model(

@@ -54,6 +54,6 @@ def test_a_models_own_queries_call_classify_with_no_set_up(trained, unseen):
         for found in pool.map(lambda _: model.sql(query, given=given), range(6)):
             assert found.to_pylist() == expected
     loaded = weakref.ref(model.classifier)
-    del model
+    model = None
     gc.collect()
     assert loaded() is None
