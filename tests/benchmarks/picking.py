@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 
 import echosql
 from echosql.api.pick import pick
+lazy from echosql.corpus import encoder
 
 PILE, MEASURED = 15_000, 3_500
 """Larger files are sampled."""
@@ -77,6 +78,19 @@ def worth(accuracy, sizes, curve):
     return round(sizes[at - 1] * (sizes[at] / sizes[at - 1]) ** np.clip(share, -1, 1 + (at > 1)))
 
 
+def encode_once():
+    """Keep the encoder's vectors, or each round would make those of the whole pile again."""
+    encode, known = encoder.Encoder.encode, {}
+
+    def remembering(self, texts, tokens, threads):
+        if new := list({text for text in texts if (text, tokens) not in known}):
+            vectors = encode(self, new, tokens, threads)
+            known.update(zip([(text, tokens) for text in new], vectors, strict=True))
+        return np.array([known[text, tokens] for text in texts]).reshape(-1, self.length)
+
+    encoder.Encoder.encode = remembering
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -92,6 +106,8 @@ def main():
     given.work.mkdir(parents=True, exist_ok=True)
     logging.getLogger("echosql").setLevel(logging.ERROR)
     options = {"encoder": given.encoder} if given.encoder else {}
+    if given.encoder:
+        encode_once()
     sizes = [round(given.labels * multiple) for multiple in given.multiples]
     for name in given.sets:
         picked, curves = [], []

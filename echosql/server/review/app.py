@@ -136,6 +136,11 @@ class Visit:
         self.service, self.holdings, self.desk = service, holdings, _desks[service]
         self.version, self.project_id = holdings.version, next(iter(service.projects))
 
+    def require_model(self, model_id: str) -> None:
+        """Refuse a change from a page that was left open while another model took the port."""
+        if model_id != self.version.journal.model_id:
+            raise Refusal(409, "Nothing was saved: this page is another model's. Reload it.")
+
     async def html(self, make: Callable[[], str]) -> Response:
         """Make a screen on a thread of its own, so that a slow one holds up no other."""
         return HTMLResponse(await asyncio.to_thread(make), headers=HEADERS)
@@ -328,6 +333,8 @@ class Shown(Exact):
 
     tab: Tab
     queue: Queue = "label"
+    model: str = ""
+    """The ``model_id``."""
     ref: str = ""
     why: Annotated[str, Field(max_length=20)] = ""
 
@@ -364,6 +371,7 @@ async def skip(visit: Visiting, given: Shown) -> None:
 @changing.post("/decide")
 async def decide(visit: Visiting, given: Decided) -> dict[str, str]:
     """Answered once the decision is on the disk. No labels mean that no class fits."""
+    visit.require_model(given.model)
     decision = given.turn, given.labels, given.first
     return {"id": await visit.service.change(visit.project_id, visit.desk.decide, *decision)}
 
@@ -371,6 +379,7 @@ async def decide(visit: Visiting, given: Decided) -> dict[str, str]:
 @changing.post("/undo", status_code=204)
 async def undo(visit: Visiting, given: Undone) -> None:
     """Take a decision back, and give its document to the tab again."""
+    visit.require_model(given.model)
     await visit.service.change(visit.project_id, visit.desk.undo, given.id)
     if given.ref:
-        visit.desk.hold(given.tab, given.queue, given.turn)
+        visit.desk.hold(given.tab, given.queue, given.turn, instead=True)

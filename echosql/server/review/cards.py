@@ -69,7 +69,7 @@ def card(
 ) -> Card:
     """For a batch of one. If it is the document ``held``, its labels lead and are ticked."""
     classifier, catalogue = holdings.version.classifier, holdings.version.derived(Catalogue)
-    shown = SHOWN_OF_SEVERAL if holdings.several else SHOWN_OF_ONE
+    shown = SHOWN_OF_SEVERAL if holdings.usually_several else SHOWN_OF_ONE
     ranking = classifier.rank(classifier.block(batch), classifier.width(shown))
     decided = int(ranking.decided[0])
     best = list(zip(ranking.classes[0].tolist(), ranking.scores[0].tolist(), strict=True))

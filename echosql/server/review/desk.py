@@ -24,7 +24,7 @@ from echosql.server.project import Project
 from echosql.server.review import insight
 from echosql.server.review.holdings import Holdings, Stored
 from echosql.server.version import Document, Version
-from echosql.types import Array, Documents, DocumentStream
+from echosql.types import NO_CLASS, Array, Documents, DocumentStream
 
 type Order = Literal["pick", "file"]
 type Queue = Literal["label", "doubts"]
@@ -202,11 +202,15 @@ class Desk:
         picks = pick.choose(version.classifier, stream, found.keys[:0], ROUND, n_random=0)
         self._round = list(map(Turn, map(_ref, picks.keys), picks.reasons)) if picks else []
 
-    def hold(self, tab: str, queue: Queue, turn: Turn | None) -> None:
-        """Renew a tab's leases, and give it the document that it shows unless another has that."""
+    def hold(self, tab: str, queue: Queue, turn: Turn | None, instead: bool = False) -> None:
+        """Renew a tab's leases. It gets ``turn`` too, unless another tab has that.
+
+        That is only if it has no document, as after a restart, or ``instead`` of the one it has.
+        """
         with self._lock:
             until = time.monotonic() + LEASE_SECONDS
-            if turn and all(it.ref != turn.ref for it, _ in self._leases.values()):
+            wanted = instead or (tab, queue) not in self._leases
+            if turn and wanted and all(it.ref != turn.ref for it, _ in self._leases.values()):
                 self._leases[tab, queue] = turn, until
             self._leases |= {
                 key: (it, until) for key, (it, _) in self._leases.items() if key[0] == tab
@@ -233,7 +237,7 @@ class Desk:
         batch = self.document(holdings, turn.ref)
         held = turn.ref.startswith(HELD)
         id = turn.ref[2:] if held else _id_for(holdings, batch, _key(turn.ref))
-        if id in holdings.pending and set(holdings.labels(id)) == set(labels):
+        if id in holdings.pending and set(holdings.labels(id)) == set(labels or [NO_CLASS]):
             return id  # Sent again, after an answer was lost.
         fields = {
             name: field_values(batch["fields"], name)[0].as_py()
@@ -272,8 +276,10 @@ class Desk:
 
 
 def _keys(classifier: Classifier, documents: Documents) -> Array:
+    corpus = classifier.corpus
+
     def of(batch: Documents) -> Array:
-        return pile.keys_of(classifier.block(batch), classifier.corpus, batch["id"])
+        return pile.keys_of(corpus.block_of_texts(batch["text"]), corpus, batch["id"])
 
     keys = np.concatenate([*classifier.map(of, DocumentStream(iter([documents])), 4096)])
     if empty := int((keys == pile.NO_KEY).sum()):

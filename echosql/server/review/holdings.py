@@ -1,6 +1,5 @@
 """The documents that a served model holds: in its file, and in corrections made since."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -13,6 +12,8 @@ from echosql.formats.cells import truths
 from echosql.server.version import Document, Version
 from echosql.types import Documents
 
+SEVERAL_SHARE = 0.1
+
 
 class Stored:
     """What the app looks up in one model file. Get it by ``version.derived(Stored)``."""
@@ -23,8 +24,8 @@ class Stored:
         self.keys = pile.stored_keys(version.classifier)
         self.labelled = pile.is_labelled(corpus)
         self.labelled_keys = np.sort(self.keys[self.labelled])
-        self.several = bool(np.diff(corpus.labelled[0]).max(initial=0) > 1)
-        """Whether any document has more than one label."""
+        self.n_several = int((np.diff(corpus.labelled[0]) > 1).sum())
+        """The documents that have more than one label."""
         self.n_random = int(truths(corpus.random).sum())
         log = corpus.corrections
         self.corrected: list[str] = log["id"].to_pylist()
@@ -97,9 +98,10 @@ class Holdings:
         return self.stored.n_random + sum(bool(one.random) for one in self.version.pending)
 
     @property
-    def several(self) -> bool:
-        """Whether any document has more than one label."""
-        return self.stored.several or any(one.labels[1:] for one in self.version.pending)
+    def usually_several(self) -> bool:
+        """Whether a second label is common enough that a tick should not replace the first."""
+        n = self.stored.n_several + sum(len(one.labels) > 1 for one in self.version.pending)
+        return n > SEVERAL_SHARE * self.n_labelled
 
     @property
     def new_classes(self) -> list[str]:
@@ -116,4 +118,4 @@ class Holdings:
         return id in self.stored.checked or id in self.pending
 
     def n_corrections(self, id: str) -> int:
-        return Counter(self.corrected())[id]
+        return self.corrected().count(id)

@@ -77,7 +77,7 @@ def first_accepted(version: Version, n: int) -> dict[str, bool]:
     A correction records the labels that were predicted, but not their order. So nothing is known
     where documents have several.
     """
-    if Holdings(version).several:
+    if Holdings(version).usually_several:
         return {}
     log = version.classifier.corpus.corrections
     rows = log.filter(pc.not_equal(log["was"], "labelled"))[-n:].to_pylist()

@@ -89,15 +89,17 @@ function route() {
 
 /** What this tab has to decide on, as the server wants it. */
 function turn() {
-  const { queue, ref, why } = $(".card[data-ref]")?.dataset ?? {};
-  return { tab, ref, why, queue: queue === "doubts" ? queue : "label" };
+  const { queue, ref, why, modelId } = $(".card[data-ref]")?.dataset ?? {};
+  return { tab, ref, why, model: modelId, queue: queue === "doubts" ? queue : "label" };
 }
 
 async function show() {
   const [name, search] = route();
   const mine = ++shown;
   for (const link of all("header nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  const slow = setTimeout(() => SCREENS[name] && mine === shown && say(SCREENS[name]), 600);
+  const slow = setTimeout(() => {
+    if (mine === shown && !screen.firstElementChild) screen.textContent = SCREENS[name];
+  }, 400);
   const queued = name === "label" || name === "doubts";
   try {
     const page = await html(queued ? `next?tab=${tab}&queue=${name}` : `${name}?${search}`);
@@ -107,7 +109,6 @@ async function show() {
     drafts.delete(turn().ref);
   } finally {
     clearTimeout(slow);
-    if ($("#said").textContent === SCREENS[name]) say("");
   }
   const { title, model } = screen.firstElementChild.dataset;
   document.title = `${title} · ${model}`;
