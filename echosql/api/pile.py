@@ -21,7 +21,7 @@ def mixed(values: Array) -> Array:
     """uint64: a hash of each value (the finaliser of SplitMix64)."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    return np.asarray(values ^ (values >> np.uint64(31)))
 
 
 def keys_of(block: Block, corpus: Corpus, ids: pa.Array | None = None) -> Array:

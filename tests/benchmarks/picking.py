@@ -73,9 +73,9 @@ class Trial:
 def worth(accuracy, sizes, curve):
     """The random labels that give an accuracy, linear in the logarithm of their number."""
     curve = np.maximum.accumulate(curve)
-    at = np.clip(np.searchsorted(curve, accuracy), 1, len(curve) - 1)
-    share = (accuracy - curve[at - 1]) / max(curve[at] - curve[at - 1], 1e-9)
-    return round(sizes[at - 1] * (sizes[at] / sizes[at - 1]) ** np.clip(share, -1, 1 + (at > 1)))
+    if not curve[0] <= accuracy <= curve[-1]:
+        return f"under {sizes[0]}" if accuracy < curve[0] else f"over {sizes[-1]}"
+    return round(np.exp(np.interp(accuracy, curve, np.log(sizes))))
 
 
 def encode_once():

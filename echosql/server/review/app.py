@@ -165,7 +165,7 @@ def _render(template: str, holdings: Holdings, **values: object) -> str:
 
 
 def _card(holdings: Holdings, turn: Turn | None = None, **values: object) -> str:
-    return _render("card", holdings, turn=turn, **{"left": 0, "lately": (0, 0)} | values)
+    return _render("card", holdings, turn=turn, **values)
 
 
 @public.get("/")
@@ -202,7 +202,7 @@ async def show_next(visit: Visiting, tab: Annotated[Tab, Query()], queue: Queue)
         held = turn.ref.removeprefix(HELD) if queue == "doubts" else None
         doubts = (desk.doubts or {}).get(held or "", ())
         card = cards.card(holdings, desk.document(holdings, turn.ref), held, doubts)
-        return _card(holdings, turn, card=card, queue=queue, left=left, lately=desk.lately())
+        return _card(holdings, turn, card=card, queue=queue, left=left)
 
     return await visit.html(make)
 
@@ -301,9 +301,8 @@ async def show_confusions(visit: Visiting, label: str) -> Response:
 @private.get("/progress")
 async def show_progress(visit: Visiting) -> Response:
     desk, holdings = visit.desk, visit.holdings
-    return await visit.html(
-        lambda: _render("progress", holdings, left=desk.left(holdings), lately=desk.lately())
-    )
+    values = {"left": desk.left(holdings), "lately": desk.lately(), "picked": desk.order == "pick"}
+    return await visit.html(partial(_render, "progress", holdings, **values))
 
 
 @private.get("/forecast")

@@ -21,6 +21,8 @@ LEAST_MEASURED = 20
 """Fewer labelled documents say nothing of accuracy."""
 MOST_WORDS, WORDS_FROM = 24, 500
 """A class's words are found in its latest so many documents."""
+LEAST_GAIN = 0.1
+"""Of the best word's."""
 MOST_CONFUSIONS = 6
 
 
@@ -111,10 +113,13 @@ def words(holdings: Holdings, label: str) -> list[str]:
         return []
     terms, counts = np.unique(corpus.take(rows).terms, return_counts=True)
     inside, overall = counts / len(rows), (corpus.term_documents[terms] + 1) / corpus.n_documents
-    gains = inside * np.log(inside / overall)  # Each term's part in the divergence.
+    # Each term's part in the divergence, times its idf, which keeps "the" and "of" out.
+    gains = inside * np.log(inside / overall) * np.log1p(1 / overall)
     gains[counts < min(2, len(rows) // 4)] = 0
     best = np.argsort(-gains, kind="stable")[:MOST_WORDS]
-    found: list[str] = corpus.terms.take(arrays.arrow(terms[best[gains[best] > 0]])).to_pylist()
+    found: list[str] = corpus.terms.take(
+        arrays.arrow(terms[best[gains[best] > LEAST_GAIN * gains.max(initial=0)]])
+    ).to_pylist()
     return found
 
 

@@ -145,7 +145,7 @@ def test_doubtful_labels_are_mended_and_not_asked_again(start, documents, tmp_pa
     labels = [["c09"], *documents["labels"].to_pylist()[1:]]
     spoiled = documents.set_column(2, "labels", pa.array(labels))
     path = echosql.train(spoiled, tmp_path / "m.duckdb", **corpora.options("ranked")).path
-    tab = start(path)
+    tab = start(path, order="pick")
     assert not tab.next()
     while (turn := tab.next(queue="doubts"))["ref"] != "d:doc-0-0":
         tab.decide(turn, *tab.ticked())

@@ -54,7 +54,7 @@ async function ask(path, body) {
       const problem = await response.json().catch(() => ({}));
       throw new Error(problem.detail ?? `The server answered ${response.status}.`);
     }
-    const kept = path === "decide" ? "This decision is not saved yet, and will be then." : "Saved work is safe.";
+    const kept = path === "decide" ? "Your last decision is not saved yet, so keep this tab open." : "Saved work is safe.";
     trouble(response?.status === 401
       ? `To go on, open the link that “echosql review” printed when it last started. ${kept}`
       : `The connection is lost. This page goes on when “echosql review” is back. ${kept}`);
