@@ -31,7 +31,7 @@ class Settings:
     seed: int = setting(0, least=0, most=2**31 - 1)
     language: str = ""
 
-    def with_values(self, values: Mapping[str, object]) -> Self:
+    def with_values(self, values: Mapping[str, Any]) -> Self:
         """A copy in which some settings, given by name, have other values."""
         return type(self)(**vars(self) | dict(values))
 

@@ -62,7 +62,7 @@ def link(
     for slot in range(len(table)):
         table[slot] = -1
     for row in rows:
-        slot = np.int64(signatures[row]) & (len(table) - 1)
+        slot = int(signatures[row]) & (len(table) - 1)
         while table[slot] >= 0 and signatures[table[slot]] != signatures[row]:
             slot = (slot + 1) & (len(table) - 1)
         other, table[slot] = table[slot], row

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from echosql.kernels.bundles import Band, Calibration, Entries, FlatNetwork, Query
 from echosql.kernels.simd import MASK, add_pair, between, lowest_bit, prefetch
-from echosql.kernels.bundles import Band, Calibration, Entries, Query, FlatNetwork
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 

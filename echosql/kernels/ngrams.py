@@ -1,4 +1,4 @@
-"""Turns short texts into vectors of words, unordered pairs of words, and character n-grams."""
+"""Turns short texts into vectors of words, word bigrams, unordered pairs and character n-grams."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from echosql.types import Array
 
 WORDS, PAIRS, CHARACTERS = KINDS = 0, 1, 2
 BITS = 20
-"""Each kind is hashed into 2^BITS buckets of its own."""
+"""Each kind is hashed into 2^BITS buckets of its own. Bigrams count among the words."""
 LETTERS = 24
 """The letters of a word that give n-grams."""
 SPACE = 32
@@ -55,9 +55,9 @@ def extract(
     n = out_offsets[0] = 0
     for text in range(len(offsets) - 1):
         size, slots = min(offsets[text + 1] - offsets[text], len(stems)), 128
-        while slots <= size * (1 + window + (longest - 1) * (LETTERS + 1)):
+        while slots <= size * (2 + window + (longest - 1) * (LETTERS + 1)):
             slots += slots
-        table = room[:slots]
+        table, previous = room[:slots], MULTIPLIER
         for slot in range(slots):
             table[slot] = 0
         for position in range(size):
@@ -74,6 +74,8 @@ def extract(
                 stems[position] = key if length <= stem else stems[position]
             letters[length + 1] = SPACE
             n = _tally(WORDS, key, table, buckets, counts, n)
+            n = _tally(WORDS, _mix(previous * MULTIPLIER, key), table, buckets, counts, n)
+            previous = key
             for other in range(max(position - window, 0), position):
                 n = _tally(PAIRS, stems[other] + stems[position], table, buckets, counts, n)
             for start in range(length + 1):

@@ -1,12 +1,9 @@
 """The methods by name. Each is imported when it is first used."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from echosql.errors import SettingError
-
-if TYPE_CHECKING:
-    from echosql.methods.protocol import Method
+lazy from echosql.methods.protocol import Method
 
 DEFAULT = "ranked"
 METHODS = {
@@ -31,4 +28,5 @@ def find(name: str) -> type[Method]:
     """The class of a method."""
     package = family(name)
     _, module, attribute = METHODS[name]
-    return getattr(import_module(f"echosql.methods.{package}.{module}"), attribute)
+    kind: type[Method] = vars(import_module(f"echosql.methods.{package}.{module}"))[attribute]
+    return kind

@@ -67,7 +67,8 @@ def by_mllm(given, texts, names, language, options):
     sentences.mkdir(parents=True, exist_ok=True)
     for file in annif_project.SENTENCE_FILES:
         (sentences / file).touch()
-    project = f"[mllm]\nlanguage={language}\nbackend=mllm\nanalyzer=simplemma({language})\nvocab=subjects\n"
+    project = f"[mllm]\nlanguage={language}\nbackend=mllm\nvocab=subjects\n"
+    project += f"analyzer=simplemma({language})\n"
     (folder / "projects.cfg").write_text(project)
     shown = dict(reversed([line.split("\t")[:2] for line in names.read_text().splitlines()]))
     (folder / "subjects.tsv").write_text("".join(f"<s:{it}>\t{shown[it]}\n" for it in shown))

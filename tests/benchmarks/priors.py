@@ -37,6 +37,7 @@ def tasks(data):
         rows = shuffled(read(data / name), 1000)
         for size in sizes:
             yield f"{name} {size}", rows[:size], {"names": data / name / "names.tsv"}, rows[size:]
+    yield "fao 0", rows[:0], {"names": data / "fao" / "names.tsv"}, read(data / "fao")
     rows = read(data / "wordnet")
     large = [
         it["values"]

@@ -74,9 +74,8 @@ def padded(data, train):
     once, first, _ = best(model, texts[::10])
     often, again, _ = best(model, [" ".join([text] * 200) for text in texts[::10]])
     same = np.mean([a == b for a, b in zip(first, again, strict=True)])
-    print(
-        f"Repeated 200 times: same class {same:.1%}, score off by {np.abs(once - often).max():.3f} at most"
-    )
+    moved = np.abs(once - often).max()
+    print(f"Repeated 200 times: same class {same:.1%}, score off by {moved:.3f} at most")
     random = np.random.default_rng(0)
 
     def mistyped(word):
@@ -104,15 +103,10 @@ def near_copies(data, train):
     random = np.random.default_rng(0)
     for name, size in (("banking77", 5), ("20ng", 15)):
         rows = shots(read(data / name), size, 0)[0].drop_columns("id").to_pylist()
-        copies = [
-            row
-            | {
-                "text": f"{row['text']} {random.choice(['thanks', 'please', 'again'])} {random.integers(9999)}"[
-                    : None if copy else len(row["text"])
-                ]
-            }
+        copies = rows + [
+            row | {"text": f"{row['text']} {word} {random.integers(9999)}"}
             for row in rows
-            for copy in range(4)
+            for word in ("thanks", "please", "again")
         ]
         model = train(copies)
         forecast, truth = model.evaluate()["p@1"], model.evaluate(read(data / name, "dev"))["p@1"]

@@ -63,8 +63,8 @@ class Classic(Method):
 
     def loaded_memory(self) -> int:
         n, size = self.store.query("echo/values").to_pylist()[0], self.corpus.size
-        dense = min(64 * n["connections"], 4 * tiles.MOST_CELLS)
-        values = 8 * n["connections"] + 40 * n["distributions"]
+        dense: int = min(64 * n["connections"], 4 * tiles.MOST_CELLS)
+        values: int = 8 * n["connections"] + 40 * n["distributions"]
         return values + size.in_duckdb + dense + 150 * (size.terms + size.classes)
 
     def _memberships(self, block: Block) -> Array:

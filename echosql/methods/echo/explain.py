@@ -131,7 +131,7 @@ def _terms(
 def _falling(values: Array, chosen: Array) -> Array:
     """The chosen places, largest value first."""
     places = np.flatnonzero(chosen)
-    return places[np.argsort(-values[places], kind="stable")]
+    return np.take(places, np.argsort(-values[places], kind="stable"))
 
 
 def similar_documents(corpus: Corpus, block: Block, target: int) -> Rows:

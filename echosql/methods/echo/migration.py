@@ -14,7 +14,7 @@ from echosql.runtime.runner import Runner
 from echosql.store.steps import Store
 from echosql.types import Array
 
-FLOORS = {
+FLOORS: dict[str, dict[str, float]] = {
     "echo": {"top_down": 1e-2, "bottom_up": 1e-2, "echo": 1e-4},
     "neighbours": {
         **{"nearest": 0.1, "votes": 3e-3, "most_covered": 0.5, "neighbours": 1, "near_votes": 0.25},

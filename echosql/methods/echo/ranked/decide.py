@@ -89,7 +89,7 @@ class Decider:
         if self.threshold < 1:
             passing = (probabilities >= max(self.threshold, 1e-30)).sum(axis=1, dtype=np.int32)
             decided *= np.maximum(passing, 1)
-            k = max(k, decided.max(initial=0))
+            k = max(k, int(decided.max(initial=0)))
         shape = len(decided), min(k, found.classes.shape[1])
         classes, scores = np.empty(shape, np.int32), np.empty(shape)
         kernels.order(found.classes, probabilities, classes, scores)

@@ -107,7 +107,7 @@ def decider(
         )
         spread = np.sqrt((beliefs**2 * chance * (1 - chance)).sum())
         plain = (beliefs * (truth - chance)).sum() <= 2 * spread
-    ranker = ranker_training.fit(start, examples, rows, inputs.settings.seed, plain)
+    ranker = ranker_training.fit(start, examples, rows, inputs.settings.seed, bool(plain))
     return Decider.fit(ensemble, ranker, examples, rows, threshold)
 
 

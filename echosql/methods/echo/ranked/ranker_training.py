@@ -18,7 +18,7 @@ from echosql.types import Array
 
 STEP = np.float32(2**-10)
 """A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
-BIAS = (-1.7, -6.75)
+BIAS = (-1.7, -6.0)
 """The prior weight of the constant: with one label a document, and with several."""
 SOURCE_SPREAD, COLUMN_SPREAD, BIAS_SPREAD = 0.4, 0.15, 1.5
 """The prior's standard deviations: of the factor on a source's whole prior, of one standardised

@@ -29,7 +29,7 @@ def memberships(block: Block, settings: RankedSettings) -> Array:
 
 
 def pruned(whole: Network, strongest: int) -> Network:
-    """About the ``strongest`` connections of each term, with the totals of all. Uses up ``whole``."""
+    """About the ``strongest`` connections of each term, with all totals. Uses up ``whole``."""
     scales = (1 / np.sqrt(np.maximum(whole.class_totals, 1))).astype(np.float32)
     floors = np.zeros(len(whole.term_totals), np.float32)
     offsets = np.zeros(len(floors) + 1, np.int64)

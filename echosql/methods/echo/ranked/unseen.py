@@ -51,9 +51,9 @@ class Unseen(NamedTuple):
         match, x = found.evidence[:, self.match_row], found.evidence
         novelty = 1 if self.nearest_row is None else 1 - np.exp(x[:, self.nearest_row])
         met = self.favoured[found.classes] & (match >= LEAST_MATCH)
-        chances = (met * match**2 * np.clip(novelty, 0, MOST_LIKELY)).astype(np.float32)
+        chances: Array = (met * match**2 * np.clip(novelty, 0, MOST_LIKELY)).astype(np.float32)
         if not self.single_label:
-            return np.maximum(probabilities, chances)
+            return np.where(chances > probabilities, chances, probabilities)
         total, best = chances.sum(axis=1, keepdims=True), chances.max(axis=1, keepdims=True)
         mixed: Array = (1 - best) * probabilities + best * chances / np.maximum(total, 1e-9)
         return mixed

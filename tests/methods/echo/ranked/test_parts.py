@@ -29,7 +29,10 @@ def inputs_of(vectors, n_features, n_classes, labelled=None, **more):
         corpus=SimpleNamespace(labels=range(n_classes), labelled=labelled, class_sizes=sizes),
         space=SimpleNamespace(size=n_features, rarities=lambda features: 10.0),
         settings=SimpleNamespace(seed=0),
-        **dict(vectors=vectors, weights=np.ones(n, np.float32), n_labelled=n, runner=Runner(1)),
+        vectors=vectors,
+        weights=np.ones(n, np.float32),
+        n_labelled=n,
+        runner=Runner(1),
         **more,
     )
 

@@ -41,7 +41,7 @@ class Echo(Source):
         bottom_up=Column(1e-2, relative=True),
         echo=Column(1e-4, relative=True),
     )
-    prior = frozendict(top_down=(0.17, 0.23), bottom_up=(0.23, 0.0))
+    prior = frozendict(top_down=(0.17, 0.28), bottom_up=(0.23, 0.0))
     typical = ("top_down",)
     share = 48
     turn = 90  # Last, since one pass through the network also scores all the earlier offers.
@@ -108,7 +108,7 @@ class Echo(Source):
         self._use(TunedNetwork.load(self.corpus, self.inputs.settings, saved))
 
     def update(self, saved: Saved, change: Change) -> Arrays:
-        """The network becomes exact. Most older documents keep their scores in the distributions."""
+        """The network becomes exact. Most older documents keep their distributions' scores."""
         corpus, settings, runner = self.corpus, self.inputs.settings, self.inputs.runner
         connections.revise(corpus.store, change, self._memberships, runner)
         strong = pruned(Network.load(corpus, runner), settings.strongest)

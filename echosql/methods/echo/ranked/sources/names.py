@@ -39,14 +39,12 @@ class Names(Source):
         name_alone=Column(),  # The match of a class without examples.
     )
     prior = frozendict(
-        name_stem=(3.4, 1.8),
-        name_head=(2.9, 0.9),
+        name_stem=(3.4, 1.55),
+        name_head=(2.9, 1.2),
         name_match=(1.4, 0.0),
         name_early=(2.3, 0.0),
-        name_early_gap=(0.0, 1.15),
-        name_tail=(0.0, 0.3),
-        name_adjacent=(0.0, 0.4),
-        name_rarity=(0.0, 0.5),
+        name_early_gap=(0.0, 1.3),
+        name_adjacent=(0.0, 1.05),
     )
     share, turn = 12, 30
 

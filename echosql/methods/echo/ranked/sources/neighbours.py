@@ -31,7 +31,7 @@ class Neighbours(Source):
         covering_votes=Column(0.02),  # By the share of the text that each member meets.
         vote_share=Column(0.02),
     )
-    prior = frozendict(shared_votes=(0.16, 1.4), covering_votes=(0.0, 0.4))
+    prior = frozendict(shared_votes=(0.16, 1.6), covering_votes=(0.0, 0.5))
     typical = ("nearest", "covering_votes", "covered_votes")
     defaults = frozendict(neighbours=48)
     share, turn, needs_documents = 28, 60, True

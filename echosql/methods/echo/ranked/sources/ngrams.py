@@ -42,14 +42,14 @@ class NGrams(Source):
 
     name = "ngrams"
     columns = frozendict(ngrams=Column(gap=True), ngrams_known=Column())
-    prior = frozendict(ngrams=(4.25, 7.6), ngrams_gap=(1.7, 3.1), one=(-0.4, 1.8))
+    prior = frozendict(ngrams=(4.25, 7.6), ngrams_gap=(1.7, 3.2), one=(-0.4, 1.4))
     defaults = frozendict(
         window=12,
         stem=4,
         longest=4,
-        word_share=0.125,
-        pair_share=0.325,
-        letter_share=0.55,
+        word_share=0.22,
+        pair_share=0.3,
+        letter_share=0.48,
         long=0,
         clearly=0.3,
         more_known=0.2,
@@ -93,7 +93,7 @@ class NGrams(Source):
         """The buckets of each text's n-grams, with their counts."""
         (offsets, tokens), (window, _, longest) = tokens_of(block), self._form
         room = min(len(tokens), MOST_TOKENS * (len(offsets) - 1)) * (
-            1 + window + longest * (kernels.LETTERS + 1)
+            2 + window + longest * (kernels.LETTERS + 1)
         )
         out = np.empty(len(offsets), np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
         kernels.extract(
@@ -114,7 +114,7 @@ class NGrams(Source):
         self._numbers[buckets] = np.arange(1, len(buckets) + 1)
 
     def _sample(self) -> Array:
-        """The labelled documents to learn from: at most three of a group of copies."""
+        """The labelled documents to learn from: at most 32 of a group of copies."""
         inputs, documents = self.inputs, self.corpus.documents
         rows = np.flatnonzero(inputs.is_labelled)
         rows = rows[
@@ -125,7 +125,8 @@ class NGrams(Source):
             np.argsort(_places(documents.classes[documents.class_offsets[rows]]), kind="stable")
         ]
         work = np.cumsum(documents.lengths[rows].clip(1, MOST_TOKENS)) * max(self.n_classes, 64)
-        return np.sort(rows[work <= MOST_WORK])
+        chosen: Array = np.sort(rows[work <= MOST_WORK])
+        return chosen
 
     def fit(self) -> None:
         lengths = self.corpus.documents.lengths
@@ -212,8 +213,8 @@ class NGrams(Source):
         return margins[:, 0]
 
     def focus(self, block: Block) -> Block:
-        """A text that is long and strange for this model, such as a question after a greeting, is
-        cut to an opening or an ending of it, if that is clearly more familiar and has a better margin."""
+        """Cut a text that is long for this model to an opening or an ending of it, if that is
+        clearly more familiar and has a better margin: a question after a greeting, say."""
         offsets, tokens = tokens_of(block)
         rows = (block.lengths > self.constants["long"]).nonzero()[0]
         if not len(rows):
@@ -241,7 +242,7 @@ class NGrams(Source):
         return np.where(np.take_along_axis(raised, best, axis=1), best, -1).astype(np.int32)
 
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
-        """A wrong class's margin is shifted to about 0, and all shrink as less of a text is known."""
+        """Margins are shifted to put a wrong class near 0, and shrink for a strange text."""
         margins, known = batch.notes[self.name]
         out[:, row + 1] = known = known.mean(axis=1, keepdims=True)
         out[:, row] = (np.take_along_axis(margins, shortlist.classes, axis=1) + 1) * np.sqrt(known)

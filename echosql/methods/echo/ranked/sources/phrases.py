@@ -55,10 +55,10 @@ class Mentions(Source):
         phrase_precision=Column(),  # Its odds of being right when found, over the usual odds.
     )
     prior = frozendict(
-        phrase=(0.05, 0.4),
-        phrase_count=(0.0, 1.5),
-        phrase_letters=(0.0, 1.05),
-        phrase_rarity=(2.0, 1.65),
+        phrase=(0.05, 0.52),
+        phrase_count=(0.0, 0.45),
+        phrase_letters=(0.0, 0.6),
+        phrase_rarity=(2.0, 1.4),
         phrase_precision=(0.3, 0.3),
         phrase_links=(0.2, 0.3),
     )
@@ -137,7 +137,9 @@ class Mentions(Source):
             )
             found = np.array(
                 [
-                    arrays.flat(pc.coalesce(it, arrays.arrow(np.int32([-1]))[0]), np.int64)
+                    arrays.flat(
+                        pc.coalesce(it, arrays.arrow(np.array([-1], np.int32))[0]), np.int64
+                    )
                     for it in places
                 ]
             )

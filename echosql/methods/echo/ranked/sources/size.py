@@ -19,7 +19,7 @@ class Sizes(Source):
 
     name = "size"
     columns = frozendict(size=Column(1), length=Column(1), ceiling=Column())
-    prior = frozendict(size=(0.0, 0.4))
+    prior = frozendict(size=(0.0, 0.15))
 
     def applies(self) -> bool:
         return True

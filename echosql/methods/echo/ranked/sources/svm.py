@@ -125,13 +125,13 @@ class Svm(Source):
         if "margin" not in values:
             return Account("")
         margin = values["margin"]
-        side = "its side" if margin > 0 else "near its side" if margin > -0.6 else "the other side"
-        sentence = f"The words that tell it from similar classes put the text {'on ' * (side[0] != 'n')}{side}"
+        side = "on its" if margin > 0 else "near its" if margin > -0.6 else "on the other"
+        sentence = f"The words that tell it from similar classes put the text {side} side"
         return Account(sentence, {"margin": margin})
 
 
 def _examples(scores: Distributions, usable: Array, first: int, last: int) -> tuple[Array, ...]:
-    """For some classes: offsets, documents and membership of all members and the hardest negatives."""
+    """Offsets by class, documents and membership of the members and the hardest negatives."""
     span = slice(scores.offsets[first], scores.offsets[last])
     offsets = scores.offsets[first : last + 1] - span.start
     members, owners = scores.members[span] & usable[span], arrays.rows_of(offsets)

@@ -37,7 +37,7 @@ class Topics(Source):
 
     name = "topics"
     columns = frozendict(topic=Column(gap=True))
-    prior = frozendict(topic=(2.5, 0.0), topic_gap=(0.0, 0.7))
+    prior = frozendict(topic=(2.6, 0.0))
 
     rows: Array
     """Each feature's row of the loadings, or 0 if it has none."""

@@ -109,6 +109,6 @@ class Unlabelled(Source):
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
         if "place" not in values:
             return Account("")
-        cosine = values["place"]
-        sentence = f"The text and its examples resemble {'the same' if cosine > 0.3 else 'different'} unlabelled documents"
-        return Account(sentence, {"place": cosine})
+        others = "the same" if values["place"] > 0.3 else "different"
+        sentence = f"The text and its examples resemble {others} unlabelled documents"
+        return Account(sentence, {"place": values["place"]})
