@@ -164,8 +164,9 @@ def assess(classifier: Classifier, question: Question, stream: DocumentStream | 
         raise InputError("The models share no labelled document. Give documents to measure on.")
     classes = outcome.classes.with_labels(other.classes.labels)
     outcome, other = outcome.take(here).renumbered(classes), other.take(there).renumbered(classes)
-    # Both are judged by the same labels, where the models hold different ones.
-    return Assessment(question, replace(own, outcome=outcome), replace(other, truth=outcome.truth))
+    if stream is None:  # Where the models hold different labels, the first's are the truth.
+        other = replace(other, truth=outcome.truth)
+    return Assessment(question, replace(own, outcome=outcome), other)
 
 
 def _measured(

@@ -55,6 +55,13 @@ def test_a_comparison_turns_round(trained, weak, unseen):
     assert back["documents_worse"] == forth["documents_better"]
 
 
+def test_a_renamed_class_is_no_loss_for_the_older_model(trained, copy_of, unseen):
+    renamed = copy_of("classic")
+    renamed.relabel({"c00": "new"})
+    found = renamed.evaluate(unseen, against=trained("classic"))
+    assert found["p@1_other"] == pytest.approx(trained("classic").evaluate(unseen)["p@1"])
+
+
 def test_a_model_is_no_better_than_itself(trained, unseen):
     found = trained().evaluate(unseen, against=trained())
     assert (found["p@1_difference_low"], found["p@1_difference_high"]) == (0, 0)
