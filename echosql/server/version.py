@@ -23,6 +23,7 @@ from echosql.errors import InputError, ModelError
 from echosql.formats.documents import clean_label, text_batch
 from echosql.runtime import arrays
 from echosql.runtime.budget import Budget
+from echosql.taxonomy.editing import successors
 from echosql.taxonomy.names import primary
 from echosql.types import NO_CLASS, VECTOR, Block, Documents
 
@@ -85,7 +86,7 @@ class Version:
         self._labels: list[str] = corpus.labels.to_pylist()
         labels, notations = (column.to_pylist()[::-1] for column in corpus.notations.columns)
         self._notations: dict[str, str] = dict(zip(labels, notations, strict=True))
-        self._retired = dict(corpus.retired)
+        self._retired = successors(corpus.retired)
         self._names: dict[str, list[str | None]] = {self.language: corpus.shown_names.to_pylist()}
         self._derived: dict[object, object] = {}
         self._vector_length = int(str(corpus.reading.get("vector_length", 0)))

@@ -127,6 +127,7 @@ def kills(path, given):
         folds += opening.identity(path) != before
         if turn % 20 == 5 or turn == given.times:
             check(path, acknowledged)
+            print(f"{turn} kills: all {len(acknowledged):,} corrections are there", flush=True)
     assert list(path.parent.iterdir()) == [path]
     print(
         f"{given.times} kills, {folds} of them as a refit replaced the model: "
