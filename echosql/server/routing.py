@@ -5,12 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import ClassVar, Concatenate
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic_core import to_json
 
+from echosql.errors import EchoError
 from echosql.server.guards import Access
 from echosql.server.problems import RETRY, Refusal
 from echosql.server.project import Project
@@ -23,6 +26,14 @@ MOST_CHANGES = 64
 """Those that may wait for one model, as behind a command that has it locked."""
 
 
+@dataclass
+class _Group:
+    """Single texts whose requests came in one turn of the event loop."""
+
+    documents: list[Document] = field(default_factory=list)
+    predictions: list[Prediction] = field(default_factory=list)
+
+
 class Service:
     """The state of a running server."""
 
@@ -31,6 +42,7 @@ class Service:
         self.access = access
         self._workers = ThreadPoolExecutor(projects[0].budget.threads)
         self._writers = {name: ThreadPoolExecutor(1) for name in self.projects}
+        self._gathering: dict[tuple[Version, int, str | None], _Group] = {}
         self._changes: Counter[str] = Counter()
         self._refreshes: dict[str, tuple[asyncio.Future[None], float]] = {}
 
@@ -72,9 +84,22 @@ class Service:
     ) -> list[Prediction]:
         """``Version.predict``, on the thread that suits the documents."""
         version = await self.version(project_id)
-        if version.is_quick(documents, language):
-            return version.predict(documents, k, language)
-        return await self.compute(version.predict, documents, k, language)
+        if not version.is_quick(documents, language):
+            return await self.compute(version.predict, documents, k, language)
+        # Texts that arrive together are scored together, for little more than one costs.
+        asked = version, k, language
+        group = self._gathering.setdefault(asked, _Group())
+        place = len(group.documents)
+        group.documents += documents
+        try:
+            await asyncio.sleep(0)
+        finally:
+            if self._gathering.get(asked) is group:
+                del self._gathering[asked]
+                # If one is at fault, each is scored alone, so that only it is refused.
+                with suppress(EchoError):
+                    group.predictions = version.predict(group.documents, k, language)
+        return group.predictions[place : place + 1] or version.predict(documents, k, language)
 
     async def change[**P, R](
         self,

@@ -1,5 +1,6 @@
 """Makes the application, and runs it until it is told to stop."""
 
+import gc
 import os
 import secrets
 import signal
@@ -96,6 +97,8 @@ def serve(
     if not (given.isascii() and given.isprintable()):
         raise SettingError(f"{TOKEN_VARIABLE} must be plain ASCII, to be sent in a header.")
     access = Access(given or secrets.token_urlsafe(24), learn, host, origins)
+    # The libraries' objects are then left out of the collection that follows each reload.
+    gc.freeze()
     # The signals stay caught until the journals have been folded in.
     with (
         _bound(host, port) as listener,

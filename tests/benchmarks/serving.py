@@ -3,7 +3,8 @@
     python -m tests.benchmarks.serving DATA_FOLDER/tibsid ANNIF_ENVIRONMENT WORK_FOLDER
 
 Both models are trained unless the work folder has them. The servers run one after the other, on
-loopback, and share the cores with the client. Annif runs under gunicorn with a worker a core.
+loopback, and share the cores with the client. Annif runs under gunicorn: with one worker, as
+``annif run`` has, and with one for each core.
 """
 
 import argparse
@@ -29,12 +30,12 @@ BATCH = 32
 
 
 @contextmanager
-def annif_server(environment, folder):
+def annif_server(environment, folder, workers):
     """Its port. The first request waits until it has loaded its project."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [
             *(environment / "bin" / "gunicorn", "annif:create_app()", "--preload"),
-            *("--worker-class", "uvicorn.workers.UvicornWorker", "--workers", str(cores())),
+            *("--worker-class", "uvicorn.workers.UvicornWorker", "--workers", str(workers)),
             *("--bind", f"fd://{listener.fileno()}", "--log-level", "warning"),
         ]
         variables = annif_project.environment(folder)
@@ -54,7 +55,9 @@ def suggestions(name, port, project, texts, seconds):
     timings = {clients: load.run(port, requests, clients, seconds) for clients in CLIENTS}
     for clients, timing in timings.items():
         print(f"{name}: suggest, {clients} at a time: {timing}")
-    batches = [load.suggest_batch(project, part) for part in itertools.batched(texts, BATCH, strict=False)]
+    batches = [
+        load.suggest_batch(project, part) for part in itertools.batched(texts, BATCH, strict=False)
+    ]
     batched = BATCH * load.run(port, itertools.cycle(batches[:-1]), 4, seconds).rate
     print(f"{name}: suggest-batch, 4 at a time: {batched:,.0f} documents a second")
     return timings, batched
@@ -86,7 +89,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("data", "annif", "work"):
         parser.add_argument(name, type=lambda given: Path(given).absolute())
-    parser.add_argument("--seconds", type=float, default=8, help="of each measurement")
+    parser.add_argument("--seconds", type=float, default=6, help="of each measurement")
     parser.add_argument("--corrections", type=int, default=200)
     given = parser.parse_args()
     annif_project.train(given.data, given.annif, given.work / "annif")
@@ -100,18 +103,21 @@ def main():
         start = time.perf_counter()
         model.predict(given.data / "dev.parquet", 10)
         predicted = len(texts) / (time.perf_counter() - start)
-    with annif_server(given.annif, given.work / "annif") as port:
-        theirs, _ = suggestions("Annif", port, annif_project.PROJECT, texts, given.seconds)
+    peers = {}
+    for workers in sorted({1, cores()}):
+        name = f"Annif, {workers} worker(s)"
+        with annif_server(given.annif, given.work / "annif", workers) as port:
+            peers[name], _ = suggestions(name, port, annif_project.PROJECT, texts, given.seconds)
     with tempfile.TemporaryDirectory(dir=given.work) as folder:
         copy = shutil.copy(path, folder)
         with Server(copy, "--learn") as server:
             ours, batched = suggestions("echosql", server.port, "tibsid", texts, given.seconds)
             corrections(server, dev, given.corrections, given.seconds)
-    for clients in CLIENTS:
+    for (name, theirs), clients in itertools.product(peers.items(), CLIENTS):
         high = [np.percentile(one[clients].latencies, 99) for one in (theirs, ours)]
         print(
-            f"{clients} at a time: {ours[clients].rate / theirs[clients].rate:.1f} times Annif's "
-            f"rate, and {high[0] / high[1]:.1f} times better at the 99th percentile"
+            f"against {name}, {clients} at a time: {ours[clients].rate / theirs[clients].rate:.1f} "
+            f"times the rate, and {high[0] / high[1]:.1f} times better at the 99th percentile"
         )
     print(f"suggest-batch: {batched / predicted:.0%} of predict's {predicted:,.0f} a second")
 

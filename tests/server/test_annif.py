@@ -1,11 +1,13 @@
 """Annif's API, with the statuses and documents that Annif 1.5 gives."""
 
+import asyncio
 import shutil
 
 import pytest
 
 import echosql
 from echosql.errors import ModelError, SettingError
+from echosql.server.version import Document, Version
 from tests import corpora
 from tests.server.conftest import PROJECT
 
@@ -43,6 +45,22 @@ def test_every_route_gives_what_predict_gives(serve, trained, unseen, method):
         ]
         assert client.suggest(texts[n]) == expected
         assert batch[n] == {"results": expected, "document_id": str(n)}
+
+
+def test_texts_that_arrive_together_are_scored_together(reader, unseen, monkeypatch):
+    documents = [Document(text) for text in unseen["text"].to_pylist()[:4]]
+    expected, sizes, predict = reader.project.version.predict(documents, 3), [], Version.predict
+
+    def counting(self, some, *rest):
+        sizes.append(len(some))
+        return predict(self, some, *rest)
+
+    async def ask():
+        service = reader.app.state.service
+        return await asyncio.gather(*(service.predict("model", [it], 3, "") for it in documents))
+
+    monkeypatch.setattr(Version, "predict", counting)
+    assert asyncio.run(ask()) == [[one] for one in expected] and sizes == [4]
 
 
 def test_limit_and_threshold_cut_the_results(reader, unseen):
