@@ -12,11 +12,20 @@ MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @bare_kernel
-def sign(offsets: Array, terms: Array, multipliers: Array, least: Array, out: Array) -> None:
-    """Write each document's row of signatures: one for its whole set of terms, then one a band.
+def sign(
+    documents: tuple[Array, Array, Array],
+    common: Array,
+    multipliers: Array,
+    least: Array,
+    out: Array,
+) -> None:
+    """Write each document's row of signatures: one for all its terms and counts, then one a band.
 
-    ``multipliers`` are ``HASHES`` odd uint32, and ``least`` is scratch of that size.
+    ``documents`` are offsets, terms and the bits of their counts. The bands leave out the terms
+    that ``common`` marks. ``multipliers`` are ``HASHES`` odd uint32, and ``least`` is
+    scratch of that size.
     """
+    offsets, terms, counts = documents
     for document in range(len(out)):
         whole = np.uint64(0)
         for lane in range(len(least)):
@@ -24,7 +33,9 @@ def sign(offsets: Array, terms: Array, multipliers: Array, least: Array, out: Ar
         for i in range(offsets[document], offsets[document + 1]):
             key = np.uint64(terms[i] + 1) * MULTIPLIER
             key = (key ^ (key >> np.uint64(31))) * MULTIPLIER
-            whole += key ^ (key >> np.uint64(29))
+            whole += ((key ^ (key >> np.uint64(29))) + np.uint64(counts[i])) * (key | np.uint64(1))
+            if common[terms[i]]:
+                continue
             short = np.uint32(key >> np.uint64(32))
             for lane in range(len(least)):
                 least[lane] = min(least[lane], np.uint32(short * multipliers[lane]))
@@ -47,6 +58,7 @@ def _root(parents: Array, document: int) -> int:
 @bare_kernel
 def link(
     documents: tuple[Array, Array],
+    common: Array,
     rows: Array,
     signatures: Array,
     overlap: float,
@@ -55,6 +67,7 @@ def link(
 ) -> None:
     """Join those of the ``rows`` that share a signature, if their Jaccard index is ``overlap``.
 
+    The terms that ``common`` marks do not count.
     ``parents`` is a union-find forest, in which each row ends pointing at the first of its group.
     The scratch is a hash table of at least twice as many slots as rows, and a mark for each term.
     """
@@ -68,17 +81,17 @@ def link(
         other, table[slot] = table[slot], row
         if other < 0:
             continue
-        own, others = offsets[row + 1] - offsets[row], offsets[other + 1] - offsets[other]
-        if min(own, others) < overlap * max(own, others):
-            continue
         first, second = _root(parents, row), _root(parents, other)
         if first != second:
-            shared = 0
+            shared = either = 0
             for i in range(offsets[row], offsets[row + 1]):
                 marks[terms[i]] = row
+                either += not common[terms[i]]
             for i in range(offsets[other], offsets[other + 1]):
-                shared += marks[terms[i]] == row
-            if shared >= overlap * (own + others - shared):
+                if not common[terms[i]]:
+                    shared += marks[terms[i]] == row
+                    either += marks[terms[i]] != row
+            if shared and shared >= overlap * either:
                 parents[max(first, second)] = min(first, second)
     for row in rows:
         parents[row] = parents[parents[row]]

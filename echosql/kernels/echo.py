@@ -198,8 +198,8 @@ def _counts(
 
 
 @bare_helper(inline="always")
-def _f(nb: int, bs: int, bl: int, cn: float, cl: float) -> float:
-    """Equation 6."""
+def _equation_6(nb: int, bs: int, bl: int, cn: float, cl: float) -> float:
+    """The calibration F, from its three counts and two coefficients."""
     return 1.0 if nb == 0 else (bs + cl * bl) / (cn * nb + bs + cl * bl)
 
 
@@ -276,7 +276,7 @@ def _select(
             if len(spans):
                 own, member = own_scores[target], own_members[target]
                 nb, bs, bl = _counts(spans, scores, before, target, echo, own, member)
-                score = echo * _f(nb, bs, bl, cn, cl)
+                score = echo * _equation_6(nb, bs, bl, cn, cl)
             at = _make_room(classes, values, held, net.label_order, target, echo, score)
             if at < k:
                 classes[at], held = target, min(held + 1, k)
@@ -373,4 +373,4 @@ def calibrate(
                 if entries.classes[j] == classes[i]:
                     own, member = entries.scores[j], entries.members[j]
             nb, bs, bl = _counts(spans, scores, before, classes[i], echoes[i], own, member)
-            out[i, 0], out[i, 1], out[i, 2], out[i, 3] = nb, bs, bl, _f(nb, bs, bl, cn, cl)
+            out[i, 0], out[i, 1], out[i, 2], out[i, 3] = nb, bs, bl, _equation_6(nb, bs, bl, cn, cl)

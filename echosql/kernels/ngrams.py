@@ -55,7 +55,7 @@ def extract(
     n = out_offsets[0] = 0
     for text in range(len(offsets) - 1):
         size, slots = min(offsets[text + 1] - offsets[text], len(stems)), 128
-        while slots <= size * (2 + window + (longest - 1) * (LETTERS + 1)):
+        while slots <= size * (2 + window + max(longest - 1, 0) * (LETTERS + 1)):
             slots += slots
         table, previous = room[:slots], MULTIPLIER
         for slot in range(slots):

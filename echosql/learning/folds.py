@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echosql.corpus.blocks import take_lists
+from echosql.corpus.blocks import frequencies, take_lists
 from echosql.kernels import duplicates as kernels
 from echosql.runtime import arrays
 from echosql.types import Array, Block, Labelled
 
 FOLDS = 5
 NEAR = 0.7
-"""Documents are near copies from this Jaccard index of their sets of terms."""
+"""Documents are near copies from this Jaccard index of their sets of terms, less the terms that
+most documents have, such as those of a footer."""
+LARGE_GROUP, AGREEMENT = 8, 0.75
+"""So many near copies, of which fewer than this share have any one class, only share a form. Just
+the exact copies among them stay together."""
 
 
 def scramble(numbers: Array, seed: int) -> Array:
@@ -79,18 +83,31 @@ class Groups:
 
 
 def _near_copies(documents: Block) -> tuple[Array, Array]:
-    """For each document, the first of its group, and a hash of its set of terms."""
+    """For each document, the first of its group, and a hash of its terms and counts."""
     lists, n = (documents.offsets, documents.terms), len(documents)
+    spread = frequencies(documents.terms, documents.terms.max(initial=0) + 1)
+    common = spread > max(n / 2, LARGE_GROUP)
     multipliers = (scramble(np.arange(kernels.HASHES), 0) >> np.uint64(32)).astype(np.uint32) | 1
-    signatures = np.empty((n, 1 + kernels.BANDS), np.uint32)
-    kernels.sign(*lists, multipliers, np.empty_like(multipliers), signatures)
+    signatures, counts = (
+        np.empty((n, 1 + kernels.BANDS), np.uint32),
+        documents.counts.view(np.uint32),
+    )
+    kernels.sign((*lists, counts), common, multipliers, np.empty_like(multipliers), signatures)
     rows = np.flatnonzero(np.diff(documents.offsets) * np.diff(documents.class_offsets))
-    marks = np.full(documents.terms.max(initial=0) + 1, -1, np.int32)
-    scratch, firsts = (np.empty(2 << n.bit_length(), np.int32), marks), np.arange(n)
-    for band in signatures.T:
-        kernels.link(lists, rows, band.copy(), NEAR, scratch, firsts)
+    scratch = np.empty(2 << n.bit_length(), np.int32), np.full(len(common), -1, np.int32)
+    whole, exact = signatures[:, 0].copy(), np.arange(n)
+    kernels.link(lists, np.zeros_like(common), rows, whole, 1.0, scratch, exact)
+    near = exact.copy()
+    for band in signatures.T[1:]:
+        kernels.link(lists, common, rows, band.copy(), NEAR, scratch, near)
+    owners = near.repeat(np.diff(documents.class_offsets))
+    pairs, times = np.unique(owners << 32 | documents.classes, return_counts=True)
+    sizes, agreeing = np.bincount(near, minlength=n), np.zeros(n, np.int64)
+    np.maximum.at(agreeing, pairs >> 32, times)
+    mixed = (sizes >= LARGE_GROUP) & (agreeing < AGREEMENT * sizes)
     # Documents without terms are no copies of each other, and must not sort together.
-    return firsts, np.where(np.diff(documents.offsets) > 0, signatures[:, 0], np.arange(n))
+    hashes = np.where(np.diff(documents.offsets) > 0, whole, np.arange(n))
+    return np.where(mixed[near], exact, near), hashes
 
 
 def times_in(lists: tuple[Array, ...], classes: Array) -> Array:

@@ -1,7 +1,10 @@
 """Reduces words to their dictionary forms, with simplemma."""
 
+import os
+import threading
 from collections.abc import Iterable
 from functools import cache
+from importlib.resources import files
 
 import numpy as np
 lazy import py3langid
@@ -19,9 +22,26 @@ from echosql.types import Array
 
 OTHER_CODES = frozendict(no="nb", hr="hbs", sr="hbs", bs="hbs")
 """The languages that simplemma knows under another code than ISO 639-1's."""
+EXPANSION = 180
+"""A dictionary in memory, over its compressed file."""
 LONGEST_ENDING = 3
 LONGEST = 60
 """A word of more letters is its own lemma."""
+
+
+_loading = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
+
+
+def memory_of(language: str) -> int:
+    """About the bytes that a language's dictionary takes once loaded; 0 if there is none."""
+    found = files("simplemma") / "strategies" / "dictionaries" / "data" / f"{language}.plzma"
+    return (
+        EXPANSION * len(found.read_bytes()) if dictionary_for(language) and found.is_file() else 0
+    )
 
 
 def dictionary_for(language: str) -> str | None:
@@ -85,7 +105,8 @@ class Lemmas:
 
     def _look_up(self, words: Words) -> Words:
         spelled = arrays.arrow_strings(*words).to_pylist()
-        return arrays.utf8(arrays.strings([self._lemma(word) for word in spelled]))
+        with _loading:  # Or two threads would each load the dictionary.
+            return arrays.utf8(arrays.strings([self._lemma(word) for word in spelled]))
 
     def _lemma(self, word: str) -> str:
         if not (2 < len(word) <= LONGEST and word.isalpha()):

@@ -78,7 +78,7 @@ class Method(ABC):
         """As ``score``, for every stored document, by parts that never saw it."""
 
     def groups(self, runner: Runner) -> Array:
-        """Each stored document's group of copies and near copies, which ``held_out`` keeps apart."""
+        """Each stored document's group of copies and near copies, which are held out together."""
         return Groups.of(self.corpus.documents, self.settings.seed).numbers
 
     @abstractmethod

@@ -1,5 +1,7 @@
 """Near copies form groups, and a group never straddles a fold."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from echosql.learning.folds import Groups
@@ -31,3 +33,12 @@ def test_near_copies_leave_together_and_others_do_not():
     for places, usable in folds:
         assert not np.isin(groups.numbers[usable], groups.numbers[labelled[places]]).any()
         assert 80 <= len(places) <= 125
+
+
+def test_a_shared_footer_or_form_makes_no_group():
+    random, footer = np.random.default_rng(0), np.arange(9000, 9040)
+    rows = [random.choice(5000, 6, replace=False) for _ in range(200)]
+    signed = [np.append(row, footer) for row in rows]
+    assert len(Groups.of(block(signed, [1] * 200), 0).leaders) == 200
+    some = block([*signed[:60], signed[0], *rows[60:]], [1] * 201)
+    assert len(Groups.of(replace(some, classes=np.int32(np.arange(201) % 5)), 0).leaders) == 200

@@ -46,7 +46,8 @@ CONSTANTS: dict[str, dict[str, float]] = {
     "neighbours": {"offers": 28, "neighbours": 48},
     "names": {"offers": 12},
     "hierarchy": {"offers": 0, "reach": 4},
-    **{source: {"offers": 0} for source in ("svm", "topics", "size")},
+    **{source: {"offers": 0} for source in ("svm", "topics")},
+    "size": {"offers": 0, "ceiling": 0},
 }
 
 
@@ -71,6 +72,8 @@ def migrate(store: Store, runner: Runner) -> None:
     state.write_arrays(store, "svm", svms | {"biases": arrays.flat(margins["bias"], np.float32)})
     topics, sums = store.select("FROM old.stored_topics"), store.query("migrations/1/class_topics")
     loadings = arrays.lists(topics["loadings"], np.float32)[1]
+    if len({*np.diff(arrays.list_offsets(sums[0])), *np.diff(arrays.list_offsets(topics[1]))}) != 1:
+        raise damaged("its topics are not whole")
     features = arrays.flat(topics["feature"], np.int32)[1:]
     dense = {
         "features": features,

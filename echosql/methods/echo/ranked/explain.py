@@ -59,7 +59,7 @@ def explain(
             item for item in effects.items() if sentences[item[0]]
         ):
             if abs(moved) >= MATTERS or not place:
-                side, said = "For" if moved > 0 else "Against", sentences[name]
+                side, said = "For" if moved > 0 else "Other classes do better", sentences[name]
                 made.reasons.append(f"{side}: {said[0].lower()}{said[1:]}.")
         return made
 

@@ -41,11 +41,11 @@ class Inputs:
         self.previous: Store | None = None
         """The model that a refit replaces."""
         self._made: dict[str, Any] = {}
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     def once[T](self, name: str, make: Callable[[], T]) -> T:
         """Something that several sources share, made by the first to ask for it."""
-        with self._turn:
+        with self._lock:
             if name not in self._made:
                 self._made[name] = make()
             return cast(T, self._made[name])
@@ -131,14 +131,15 @@ class HeldOut(NamedTuple):
     own: tuple[Array, ...]
     """The classes of each one's group, as offsets, classes and times."""
     shrinks: Array
-    """For each class of the model: whether it may be shown without the documents that leave."""
+    """For each class of the model: whether it may be shown smaller by the documents that leave.
+    Where it may not, its size would give the answer away."""
 
 
 class Batch:
     """A few documents on their way through the sources."""
 
     def __init__(self, inputs: Inputs, block: Block, held_out: HeldOut | None = None) -> None:
-        self.block = _once(block) if inputs.corpus.has_text else block
+        self.block = _unrepeated(block) if inputs.corpus.has_text else block
         self.held_out, self._space = held_out, inputs.space
         self.notes: dict[str, tuple[Array, ...]] = {}
         """What each source found while offering, kept for it to fill and explain with."""
@@ -156,7 +157,7 @@ class Batch:
         return self._space.vectors(self.block, self.unknown)
 
 
-def _once(block: Block) -> Block:
+def _unrepeated(block: Block) -> Block:
     """The documents, with one that repeats itself cut down to about one saying of it.
 
     In any natural text a good quarter of the terms occur once. Where they all occur r times, the

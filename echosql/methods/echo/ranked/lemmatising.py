@@ -6,13 +6,14 @@ import numpy as np
 
 from echosql.corpus import blocks
 from echosql.corpus.tokens import take_words
-from echosql.errors import SettingError
+from echosql.errors import SettingError, damaged
 from echosql.learning import folds, lemmas
 from echosql.learning.lemmas import Lemmas
 from echosql.methods.echo.ranked import state, tune
 from echosql.methods.echo.ranked.index import Index
 from echosql.methods.echo.ranked.inputs import Inputs
 from echosql.methods.echo.ranked.vectors import CONSTANTS, Space
+from echosql.notices import inform
 from echosql.runtime import arrays
 from echosql.types import Array
 
@@ -51,7 +52,9 @@ def _language(inputs: Inputs) -> str | None:
     """The dictionary for the language given, or else that of the documents, or of the names."""
     corpus, names = inputs.corpus, inputs.class_texts.names.spelled
     if inputs.settings.language:
-        return lemmas.dictionary_for(inputs.settings.language)
+        if not (found := lemmas.dictionary_for(inputs.settings.language)):
+            inform(f"There are no lemmas for the language {inputs.settings.language!r}.")
+        return found
     rows = np.unique(np.linspace(0, corpus.size.documents, SHOWN, endpoint=False, dtype=np.int32))
     shown = corpus.take(rows[rows < corpus.size.documents])
     words = corpus.terms.take(
@@ -133,6 +136,8 @@ def load(inputs: Inputs) -> Lemmas | None:
     """The stored lemmas, if the model uses any."""
     if inputs.settings.lemmas == NONE or not inputs.corpus.has_text:
         return None
+    if lemmas.dictionary_for(inputs.settings.lemmas) != inputs.settings.lemmas:
+        raise damaged("it has the lemmas of an unknown language")
     saved = state.Saved(inputs.corpus.store, OWNER)
     words, letters = saved.array("words", np.uint64), saved.array("letters", np.uint8)
     return Lemmas(

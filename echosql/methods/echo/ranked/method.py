@@ -1,4 +1,16 @@
-"""The ranked method, as the layers above see it."""
+"""The ranked method, as the layers above see it.
+
+A score is made in these steps:
+
+1. ``Ensemble.batch`` takes a text that repeats itself once, and lets sources focus on a passage.
+2. ``Ensemble.gather`` asks the sources for candidates, and for their columns.
+3. ``Ranker.forward`` gives each candidate a probability.
+4. ``Decider.probabilities`` caps the best of a text that is untypical or says little, and applies
+   the rule for classes that have only a name.
+5. ``Decider.rank`` orders the candidates, and chooses the labels.
+
+Equation 6's F is shown by ``explain``, but is no part of the score.
+"""
 
 from collections.abc import Sequence
 
@@ -6,6 +18,7 @@ import numpy as np
 
 from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
+from echosql.learning import lemmas
 from echosql.methods.echo.ranked import out_of_fold, sources, state, training
 from echosql.methods.echo.ranked.decide import Decider
 from echosql.methods.echo.ranked.explain import explain
@@ -45,7 +58,7 @@ class Ranked(Method):
         size, stored = self.corpus.size, self.store.query("echo/values")["array_bytes"][0].as_py()
         built = sum(kind.memory(size) for kind in sources.kinds().values() if kind.needs_documents)
         tables = size.in_duckdb + 50 * size.documents + 200 * (size.terms + size.classes)
-        return int(3 * stored) + built + tables
+        return int(3 * stored) + built + tables + lemmas.memory_of(self.settings.lemmas or "")
 
     def fit(self, runner: Runner) -> None:
         self.settings = training.fit(self.corpus, self.settings, runner, self.previous)

@@ -95,11 +95,12 @@ def decider(
     rows = np.arange(len(examples.numbers)) if rows is None else rows
     start = ranker_training.prior(ensemble.layout, ensemble.sources, inputs.settings.single_label)
     sizes, unseen = inputs.corpus.class_sizes, inputs.corpus.class_sizes == 0
-    # Where most classes have no example, a document that takes its class with it is a usual one.
+    # A plain ranker is for held-out documents that mislead. Those of tiny classes do, unless most
+    # classes have no example anyway.
     plain = 2 * np.count_nonzero(examples.class_sizes[rows] <= SMALL_CLASS) >= len(rows)
     if plain := plain and np.count_nonzero(unseen) < np.count_nonzero(sizes):
         rows = rows[examples.class_sizes[rows] > 1]
-    if len(rows) and not plain:  # So it is, too, where the evidence does no better than chance.
+    if len(rows) and not plain:  # So do any for which the prior is no better than chance.
         found, truth = examples.take(rows[:512]), examples.truth[rows[:512]]
         beliefs, chance = (
             start.forward(found).probabilities,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from echosql.corpus.blocks import take_lists
 from echosql.methods.echo.ranked.inputs import tokens_of
 from echosql.runtime import arrays
 from echosql.types import Array, Block
@@ -34,18 +35,19 @@ def joined(tokens: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
 def narrowed(block: Block, rows: Array, starts: Array, stops: Array) -> Block:
     """The documents, with each of some rows counted again from one span of the block's tokens."""
     offsets, tokens = tokens_of(block)
-    firsts, lasts, heads = offsets[:-1].copy(), offsets[1:].copy(), block.heads.copy()
-    firsts[rows], lasts[rows], heads[rows] = starts, stops, 0
-    offsets, tokens = joined(tokens, firsts, lasts)
-    owners = arrays.rows_of(offsets)
-    _, places, counts = np.unique(owners.astype(np.int64) << 32 | tokens, True, False, True)
-    order = np.argsort(places)
-    return replace(
-        block,
-        offsets=arrays.offsets_of(np.bincount(owners[places], minlength=len(block))),
-        terms=tokens[places[order]],
-        counts=counts[order].astype(np.float32),
-        lengths=np.diff(offsets).astype(np.float64),
-        heads=heads,
-        tokens=(offsets, tokens),
+    spans, kept = joined(tokens, starts, stops)
+    owners = arrays.rows_of(spans)
+    _, places, counts = np.unique(owners.astype(np.int64) << 32 | kept, True, False, True)
+    order, ends = np.argsort(places), np.cumsum(np.bincount(owners[places], minlength=len(rows)))
+    chosen, lengths, heads = np.arange(len(block)), block.lengths.copy(), block.heads.copy()
+    chosen[rows], lengths[rows], heads[rows] = len(block) + np.arange(len(rows)), stops - starts, 0
+    term_offsets, terms, all_counts = take_lists(
+        chosen,
+        np.append(block.offsets, block.offsets[-1] + ends),
+        np.append(block.terms, kept[places[order]]),
+        np.append(block.counts, counts[order].astype(np.float32)),
     )
+    firsts, lasts = offsets[:-1].copy(), offsets[1:].copy()
+    firsts[rows], lasts[rows] = starts, stops
+    counted = replace(block, offsets=term_offsets, terms=terms, counts=all_counts)
+    return replace(counted, lengths=lengths, heads=heads, tokens=joined(tokens, firsts, lasts))

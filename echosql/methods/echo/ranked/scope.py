@@ -39,7 +39,8 @@ class Scope(NamedTuple):
         rows = np.flatnonzero(wrong.max(axis=1, initial=-1) >= 0)
         if n_classes > MOST_CLASSES or not len(rows):
             return None
-        names = [name for source in ensemble.sources for name in source.typical]
+        asked = [it for it in ensemble.sources if it.knows_synonyms] or ensemble.sources
+        names = [name for source in asked for name in source.typical]
         inputs = np.zeros((len(names) + 1, len(layout)), np.float32)
         for at, name in enumerate(["length", *names]):  # A relative column's own value is the sum.
             inputs[at, [layout.rows[it] for it in (name, f"best_{name}") if it in layout.rows]] = 1

@@ -42,6 +42,8 @@ class Layout:
         self.owners = {name: source.name for source in early for name in source.columns}
         """Each row's name, in order, with its source's."""
         shown = [(source, *item) for source in early for item in source.columns.items()]
+        if len(shown) > len(self.owners):
+            raise ValueError("Two sources have a column of the same name.")
         self.owners |= {f"best_{name}": source.name for source, name, it in shown if it.relative}
         self.owners |= {f"{name}_gap": source.name for source, name, it in shown if it.gap}
         self.owners["one"] = RANKER
@@ -78,7 +80,7 @@ class Ensemble:
         self._offering = [
             (source, min(max(round(share * scale), 1), self.width))
             for source, share in zip(sources, shares, strict=True)
-            if share
+            if source.share
         ]
 
     def ready(self) -> Self:

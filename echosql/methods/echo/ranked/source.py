@@ -77,11 +77,15 @@ class Source(ABC):
     share: ClassVar[int] = 0
     """How many candidates it offers for a shortlist of 64, before repeats are removed."""
     turn: ClassVar[int] = 50
-    """Sources offer in ascending order of this, until the shortlist is full."""
+    """Sources offer in ascending order of this, until the shortlist is full. Keep it under the
+    echo's 90."""
     needs_documents: ClassVar[bool] = False
     """Whether scoring reads the training documents, so that an export must do without it."""
     beyond_words: ClassVar[bool] = False
     """Whether it can tell apart two documents that have the same words."""
+    knows_synonyms: ClassVar[bool] = False
+    """Whether its typical columns hold for a text that shares no word with the class. If so, no
+    other source's are asked."""
     uses_beliefs: ClassVar[bool] = False
     """Whether its columns are written by ``reconsider``, in place of ``fill``."""
 
@@ -142,7 +146,10 @@ class Source(ABC):
         self.fit()
 
     def update(self, saved: Saved, change: Change) -> Arrays:
-        """The arrays to replace after a change that the corpus already holds. Not yet loaded."""
+        """The arrays to replace after a change that the corpus already holds. Not yet loaded.
+
+        By default the source is fitted afresh, which a slow one should improve on.
+        """
         self.fit()
         return self.trained_on(np.ones(self.corpus.size.documents, bool)).save()
 

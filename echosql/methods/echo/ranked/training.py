@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from echosql.corpus import Corpus
-from echosql.errors import ModelError
+from echosql.errors import ModelError, SettingError, damaged
 from echosql.methods.echo.ranked import lemmatising, out_of_fold, sources, state, tune
 from echosql.methods.echo.ranked.inputs import Inputs
 from echosql.methods.echo.ranked.settings import RankedSettings
@@ -25,6 +25,9 @@ def fit(
     corpus: Corpus, given: RankedSettings, runner: Runner, previous: Store | None
 ) -> RankedSettings:
     """Fill the method's empty tables, and return the settings with their tuned values."""
+    optional = sorted(sources.kinds().keys() - {"size"})
+    for name in set(given.left_out).difference(optional):
+        raise SettingError(f"'without' takes any of {', '.join(optional)}; and not {name!r}.")
     store, inputs = corpus.store, Inputs(corpus, tune.starting(corpus, given), runner)
     inputs.open_settings = frozenset(name for name, value in vars(given).items() if value is None)
     inputs.previous, inputs.fitting = previous, True
@@ -71,6 +74,8 @@ def _stored(
             f"The model uses the evidence {str(unknown.pop())[:40]!r}, which this echosql lacks. "
             "Upgrade echosql."
         )
+    if names <= {RANKER}:
+        raise damaged("it has no source of evidence")
     inputs = Inputs(corpus, settings, runner, constants.get(VECTORS, {}))
     inputs.lemmas = lemmatising.load(inputs)
     return inputs, [

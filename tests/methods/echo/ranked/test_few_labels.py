@@ -159,3 +159,21 @@ def test_a_text_said_many_times_gets_the_answer_of_one(two_classes):
     once, often = two_classes.predict([text, " ".join([text] * 200)]).to_pylist()
     assert often["ranking"] == once["ranking"]
     assert often["scores"] == pytest.approx(once["scores"], abs=0.02)
+
+
+def test_a_question_is_found_after_a_greeting_and_changes_no_other_score(train):
+    rows = [{"text": text, "label": label} for label, texts in REQUESTS.items() for text in texts]
+    model, other = train(rows, lemmas="none"), "card card rate rate new new bank bank bank"
+    greeting = " ".join(map(corpora.word, range(21)))
+    texts = [f"{greeting} when will my card come", other, "when will my card come"]
+    together = model.predict(texts).to_pylist()
+    assert together[0]["predicted"] == together[2]["predicted"] == ["card_arrival"]
+    classifier = model.classifier
+    seen = classifier.method.ensemble.batch(classifier.corpus.block_of_texts(texts)).block
+    assert seen.lengths[0] < 10
+    assert together[1] == model.predict([other]).to_pylist()[0]
+
+
+def test_a_source_that_does_not_exist_cannot_be_left_out(train):
+    with pytest.raises(echosql.SettingError, match="ngrams.*and not 'ngram'"):
+        train(None, names=SUBJECTS, without="ngram")

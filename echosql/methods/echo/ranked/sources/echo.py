@@ -175,12 +175,16 @@ class Echo(Source):
         return self.tuned.network.echo(self._query(batch), n).classes
 
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
-        notes, classes, net = batch.notes[self.name], shortlist.classes, self.tuned.network
-        for listed in (notes[:3], notes[3:6]):
+        (*lists, taken), classes, net = (
+            batch.notes[self.name],
+            shortlist.classes,
+            self.tuned.network,
+        )
+        for listed in (tuple(lists[:3]), tuple(lists[3:])):  # The earlier offers, then its own.
             pick(listed, len(self.columns), classes, self._slots.mine, out, row)
         if batch.held_out and shortlist.times is not None:
             # Divide by the whole total of a class whose size may not shrink, or it would tell.
-            masses = np.diff(arrays.offsets_of(notes[6])[batch.block.offsets])[:, None]
+            masses = np.diff(arrays.offsets_of(taken)[batch.block.offsets])[:, None]
             times = shortlist.times * ~batch.held_out.shrinks[classes]
             kept = np.maximum(1 - times * masses / net.flat.class_totals[classes], 0) ** net.damping
             out[:, row] *= kept

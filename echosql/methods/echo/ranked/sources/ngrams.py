@@ -50,9 +50,9 @@ class NGrams(Source):
         word_share=0.22,
         pair_share=0.3,
         letter_share=0.48,
-        long=0,
-        clearly=0.3,
-        more_known=0.2,
+        long=0,  # In tokens: a longer text may be judged by a passage,
+        clearly=0.3,  # if its best margin is so much higher,
+        more_known=0.2,  # and this much more of it is known.
     )
     share, turn, subsumes = 24, 10, 0.6
 

@@ -21,10 +21,15 @@ class Sizes(Source):
     columns = frozendict(size=Column(1), length=Column(1), ceiling=Column())
     prior = frozendict(size=(0.0, 0.15))
 
+    defaults = frozendict(ceiling=1)
+    """0 turns the ceiling off."""
+
     def applies(self) -> bool:
         return True
 
     def fit(self) -> None:
+        if (self.inputs.weights != 1).any():  # The bound counts every document alike.
+            self.constants["ceiling"] = 0
         lengths = self.corpus.documents.lengths[self.inputs.is_labelled]
         self.usual = np.quantile(lengths, (0.002, 0.998)) if len(lengths) else np.zeros(2)
 
@@ -51,7 +56,7 @@ class Sizes(Source):
             :, None
         ]
 
-        if self.corpus.has_text:
+        if self.corpus.has_text and self.constants["ceiling"]:
             sums = np.cumulative_sum(
                 self._surprises.take(batch.block.terms, mode="clip"), include_initial=True
             )
