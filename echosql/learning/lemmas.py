@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
 
 import numpy as np
 lazy import py3langid
@@ -13,6 +12,7 @@ lazy from simplemma.strategies import (
     DefaultDictionaryFactory,
     DefaultStrategy,
     DictionaryLookupStrategy,
+    StreamDictionaryFactory,
 )
 lazy from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
@@ -22,8 +22,6 @@ from echosql.types import Array
 
 OTHER_CODES = frozendict(no="nb", hr="hbs", sr="hbs", bs="hbs")
 """The languages that simplemma knows under another code than ISO 639-1's."""
-EXPANSION = 180
-"""A dictionary in memory, over its compressed file."""
 LONGEST_ENDING = 3
 LONGEST = 60
 """A word of more letters is its own lemma."""
@@ -33,14 +31,6 @@ _loading = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
-    )
-
-
-def memory_of(language: str) -> int:
-    """About the bytes that a language's dictionary takes once loaded; 0 if there is none."""
-    found = files("simplemma") / "strategies" / "dictionaries" / "data" / f"{language}.plzma"
-    return (
-        EXPANSION * len(found.read_bytes()) if dictionary_for(language) and found.is_file() else 0
     )
 
 
@@ -57,40 +47,37 @@ def language_of(texts: Iterable[str]) -> str:
 
 
 @cache
-def _lemmatiser() -> tuple[simplemma.Lemmatizer, DictionaryLookupStrategy]:
+def _lemmatiser(frugal: bool) -> tuple[simplemma.Lemmatizer, DictionaryLookupStrategy]:
     """The lemmatiser, which also guesses, and the bare dictionaries that it uses."""
-    factory = DefaultDictionaryFactory(cache_max_size=4)
+    factory = StreamDictionaryFactory() if frugal else DefaultDictionaryFactory(cache_max_size=4)
     guessing = DefaultStrategy(dictionary_factory=factory)
     return simplemma.Lemmatizer(lemmatization_strategy=guessing), DictionaryLookupStrategy(factory)
-
-
-def release_dictionaries() -> None:
-    """Free the dictionaries, of which Finnish takes 430 MB. They are loaded again on demand."""
-    _lemmatiser.cache_clear()
 
 
 class Lemmas:
     """The lemmas of one language, with those of a vocabulary worked out in advance.
 
     Word ``keys[i]`` has the lemma ``spelled[i]``. Only another word loads the dictionary.
+    A ``frugal`` one gives the same lemmas at a quarter of the speed, where Finnish would otherwise
+    take 430 MB.
     """
 
-    def __init__(self, language: str, keys: Array, spelled: Words) -> None:
-        self.language, self.spelled = language, spelled
+    def __init__(self, language: str, keys: Array, spelled: Words, frugal: bool) -> None:
+        self.language, self.spelled, self.frugal = language, spelled, frugal
         self.known = Vocabulary(len(keys) + 1)
         self.known.add(keys)
 
     @staticmethod
-    def empty(language: str) -> Lemmas:
+    def empty(language: str, frugal: bool = False) -> Lemmas:
         """With no word worked out yet."""
-        return Lemmas(language, np.zeros(0, np.uint64), arrays.utf8(arrays.strings([])))
+        return Lemmas(language, np.zeros(0, np.uint64), arrays.utf8(arrays.strings([])), frugal)
 
     def including(self, words: Words) -> Lemmas:
         """The same, with these distinct words worked out too."""
         keys = word_keys(words)
         new = np.flatnonzero(self.known.find(keys) < 0)
         spelled = _joined(self.spelled, self._look_up(take_words(words, new)))
-        return Lemmas(self.language, np.append(self.known.keys, keys[new]), spelled)
+        return Lemmas(self.language, np.append(self.known.keys, keys[new]), spelled, self.frugal)
 
     def of(self, words: Words) -> Words:
         """Each word's lemma, in lower case."""
@@ -111,7 +98,7 @@ class Lemmas:
     def _lemma(self, word: str) -> str:
         if not (2 < len(word) <= LONGEST and word.isalpha()):
             return word
-        lemmatiser, dictionary = _lemmatiser()
+        lemmatiser, dictionary = _lemmatiser(self.frugal)
         lemma = lemmatiser.lemmatize(word, self.language).casefold()
         # Of a compound that the dictionary lacks, simplemma may keep only the first part.
         cut_short = len(lemma) < len(word) - LONGEST_ENDING

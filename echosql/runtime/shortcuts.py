@@ -36,9 +36,12 @@ def hasten(kernel: Any) -> None:
 
     def load(signature: object, context: object) -> object:
         rtsys.initialize(context)
-        with cache._guard_against_spurious_io_errors():
-            if (loaded := cache._load_overload(signature, context)) is not None:
-                return loaded
+        try:
+            with cache._guard_against_spurious_io_errors():
+                if (loaded := cache._load_overload(signature, context)) is not None:
+                    return loaded
+        except ImportError, AttributeError:  # An older version's index names a type that is gone.
+            cache.flush()
         warmup.missed()
         return None
 

@@ -49,6 +49,28 @@ def test_with_a_numba_that_was_never_tried_a_kernel_is_still_cached(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_cache_that_names_a_module_since_removed_is_compiled_again(tmp_path):
+    script = """
+from echosql.runtime.jit import kernel
+from {0} import Pair
+
+@kernel
+def total(pair):
+    return pair[0] + pair[1]
+
+print(total(Pair(1, 2)))
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for name in ("older", "newer"):
+        module = tmp_path / f"{name}.py"
+        module.write_text("from collections import namedtuple\nPair = namedtuple('Pair', 'a b')")
+        (tmp_path / "script.py").write_text(script.format(name))
+        command = [sys.executable, tmp_path / "script.py"]
+        assert subprocess.check_output(command, env=environment, text=True) == "3\n"
+        module.unlink()
+
+
+@pytest.mark.slow
 def test_the_kernels_listed_for_the_first_run_exist():
     """If not, run data/derive_kernels.py."""
     listed = warmup.signatures("ranked")

@@ -39,9 +39,7 @@ def choose(inputs: Inputs) -> None:
         )
     inputs.settings = replace(inputs.settings, lemmas=language)
     if language != NONE and inputs.corpus.has_text:
-        inputs.lemmas = _extended(Lemmas.empty(language), inputs)
-    if inputs.runner.memory is not None:
-        lemmas.release_dictionaries()
+        inputs.lemmas = _extended(Lemmas.empty(language, inputs.runner.memory is not None), inputs)
 
 
 def _extended(known: Lemmas, inputs: Inputs) -> Lemmas:
@@ -106,7 +104,10 @@ def _worthwhile(inputs: Inputs) -> str | None:
     with_pieces = measure(int(CONSTANTS["piece"]), None)
     if with_pieces < INFLECTED * measure(0, None) or not (language := _language(inputs)):
         return None
-    pays = measure(int(CONSTANTS["piece"]), Lemmas.empty(language)) >= PAYS * with_pieces
+    pays = (
+        measure(int(CONSTANTS["piece"]), Lemmas.empty(language, inputs.runner.memory is not None))
+        >= PAYS * with_pieces
+    )
     return language if pays else None
 
 
@@ -141,5 +142,8 @@ def load(inputs: Inputs) -> Lemmas | None:
     saved = state.Saved(inputs.corpus.store, OWNER)
     words, letters = saved.array("words", np.uint64), saved.array("letters", np.uint8)
     return Lemmas(
-        inputs.settings.lemmas, words, (saved.offsets("offsets", len(letters), len(words)), letters)
+        inputs.settings.lemmas,
+        words,
+        (saved.offsets("offsets", len(letters), len(words)), letters),
+        inputs.runner.memory is not None,
     )

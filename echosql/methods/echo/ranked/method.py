@@ -18,7 +18,6 @@ import numpy as np
 
 from echosql.corpus import Corpus, blocks
 from echosql.errors import damaged
-from echosql.learning import lemmas
 from echosql.methods.echo.ranked import out_of_fold, sources, state, training
 from echosql.methods.echo.ranked.decide import Decider
 from echosql.methods.echo.ranked.explain import explain
@@ -58,7 +57,7 @@ class Ranked(Method):
         size, stored = self.corpus.size, self.store.query("echo/values")["array_bytes"][0].as_py()
         built = sum(kind.memory(size) for kind in sources.kinds().values() if kind.needs_documents)
         tables = size.in_duckdb + 50 * size.documents + 200 * (size.terms + size.classes)
-        return int(3 * stored) + built + tables + lemmas.memory_of(self.settings.lemmas or "")
+        return int(3 * stored) + built + tables
 
     def fit(self, runner: Runner) -> None:
         self.settings = training.fit(self.corpus, self.settings, runner, self.previous)
