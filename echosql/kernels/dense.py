@@ -10,7 +10,7 @@ Codes = tuple[Array, Array]
 
 
 @bare_helper
-def _dot(left: Array, i: int, right: Array, j: int) -> float:
+def _dot(left: Array, i: int, right: Array, j: int) -> np.float32:
     total, first, second = np.int32(0), np.uint64(i), np.uint64(j)
     for at in range(np.uint64(left.shape[1])):
         total = np.int32(total + np.int32(left[first, at]) * np.int32(right[second, at]))

@@ -33,18 +33,37 @@ def add_counts(
 
 
 @bare_kernel
+def compare(
+    together: Array, totals: Array, strengths: Array, documents: Array, usual: Array, out: Array
+) -> None:
+    """Two ratios of each entry's count of each candidate to the count expected by chance.
+
+    ``out[0]`` is smoothed by ``strengths`` documents that have the ``usual`` shares, and
+    ``out[1]`` by one document of the class.
+    """
+    one = np.float32(1)
+    for entry in range(len(together)):
+        total, strength, shares = abs(totals[entry]), strengths[entry], usual[documents[entry]]
+        for place in range(together.shape[1]):
+            count = together[entry, place]
+            out[0, entry, place] = (count / shares[place] + strength) / (total + strength)
+            out[1, entry, place] = (count + one) / (total * shares[place] + one)
+
+
+@bare_kernel
 def gather(
-    documents: Array, slots: Array, shares: Array, lifts: Array, out: Array, row: int
+    documents: Array, slots: Array, shares: Array, logs: Array, out: Array, row: int
 ) -> None:
     """From a row for each entry to the evidence, which starts at zero.
 
-    Its rows from ``row`` are the sum of the lifts, the greatest share, and the sum of the lifts in
-    each slot. An entry whose slot is -1 has none.
+    Its rows from ``row`` are the sum of ``logs[0]``, the greatest share, and then for each slot
+    the sums of ``logs[0]`` and ``logs[1]``. An entry whose slot is -1 has none.
     """
     for entry in range(len(documents)):
-        own = out[documents[entry]]
-        for place in range(lifts.shape[1]):
-            own[row, place] += lifts[entry, place]
+        own, width = out[documents[entry]], shares.shape[1]
+        for place in range(width):
+            own[row, place] += logs[0, entry, place]
             own[row + 1, place] = max(own[row + 1, place], shares[entry, place])
-            if slots[entry] >= 0:
-                own[row + 2 + slots[entry], place] += lifts[entry, place]
+        for kind in range(2 * (slots[entry] >= 0)):
+            for place in range(width):
+                own[row + 2 + 2 * slots[entry] + kind, place] += logs[kind, entry, place]

@@ -42,14 +42,11 @@ class Entries(NamedTuple):
         whole = arrays.whole(column)
         given, values = whole.flatten().flatten()
         places = pc.index_in(given, names)
-        entries = Entries(arrays.flat(pc.list_parent_indices(whole), np.int64), places, values)
+        documents = arrays.flat(pc.list_parent_indices(whole), np.int64)
         if places.null_count:
             known = places.is_valid()
-            entries = Entries(
-                entries.documents[arrays.flat(known, bool)],
-                *(it.filter(known) for it in entries[1:]),
-            )
-        return entries._replace(fields=arrays.flat(entries.fields, np.int32))
+            documents, values = documents[arrays.flat(known, bool)], values.filter(known)
+        return Entries(documents, arrays.flat(places.drop_null(), np.int32), values)
 
     def only(self, mask: Array) -> Entries:
         return Entries(
@@ -111,7 +108,8 @@ class Counts(NamedTuple):
         )
 
     def take(self, rows: Array) -> Counts:
-        return Counts(*take_lists(rows, *self[:3]), self.totals[rows])
+        offsets, classes, counts = take_lists(rows, *self[:3])
+        return Counts(offsets, classes, counts, self.totals[rows])
 
     def commonest(self, n: int) -> Array:
         """int32 (rows, n): each row's classes with the greatest counts, padded with -1."""

@@ -68,7 +68,7 @@ def peer(given, tested, strays):
     def labels(rows):
         return [some[0] for some in rows["labels"].to_pylist()]
 
-    fitted = LogisticRegression(C=30, max_iter=200).fit(vectors(given), labels(given))
+    fitted = LogisticRegression(alpha=1 / 30, max_iter=200).fit(vectors(given), labels(given))
     found = {"peer": fitted.score(vectors(tested), labels(tested))}
     if strays:
         sure = (fitted.predict_proba(vectors(rows)).max(axis=1) for rows in (tested, strays))

@@ -17,7 +17,7 @@ from echosql.learning import folds
 from echosql.learning.dense import Codes
 from echosql.methods.echo.ranked import state
 from echosql.methods.echo.ranked.inputs import Inputs
-from echosql.methods.echo.ranked.state import Arrays, Saved
+from echosql.methods.echo.ranked.state import Saved
 from echosql.notices import inform, progress
 from echosql.runtime import arrays
 from echosql.store.steps import Store
@@ -69,7 +69,7 @@ class Embedder(Protocol):
         """Of documents to be scored by a model whose vectors have this length."""
 
 
-def save_codes(name: str, codes: Codes) -> Arrays:
+def save_codes(name: str, codes: Codes) -> dict[str, Array]:
     return {name: codes.values, f"{name}_scales": codes.scales}
 
 

@@ -11,6 +11,7 @@ import echosql
 from echosql.corpus import encoder
 from echosql.errors import InputError, ModelError, SettingError
 from echosql.learning.dense import Codes, DenseIndex
+from echosql.methods.echo.ranked import embedders
 from echosql.methods.echo.ranked.embedders import load_codes
 from echosql.methods.echo.ranked.state import Saved
 from tests import corpora, models
@@ -150,6 +151,20 @@ def test_names_alone_classify_by_meaning_and_to_the_end_of_a_text(tmp_path, fold
     late = " ".join(map(corpora.word, range(200))) + " yacht" * 30
     found = model.predict(["a puppy", "the ship", late, ""])["ranking"].to_pylist()
     assert [some[:1] for some in found] == [["c0"], ["c1"], ["c1"], []]
+
+
+@pytest.mark.parametrize(("form", "cut"), [("{meaning} {rest}", True), ("{rest} {meaning}", False)])
+def test_a_large_corpus_is_cut_short_only_if_that_does_as_well(
+    tmp_path, folder, monkeypatch, form, cut
+):
+    monkeypatch.setattr(embedders, "AFFORDABLE", 1000)
+    words = np.random.default_rng(0).integers(3000, size=(110, 40)).tolist()
+    texts = [
+        form.format(meaning=("dog", "boat")[at % 2], rest=" ".join(map(corpora.word, row)))
+        for at, row in enumerate(words)
+    ]
+    model = train(tmp_path, (texts, ["c0", "c1"] * 55), encoder=folder)
+    assert (encoder.Identity.stored(model.classifier.store).tokens == 32) == cut
 
 
 def test_no_change_encodes_a_text_twice_and_a_forgotten_vector_goes(tmp_path, folder):

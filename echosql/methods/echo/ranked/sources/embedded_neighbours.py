@@ -25,7 +25,7 @@ from echosql.types import Array
 class _Searchable(NamedTuple):
     """What serves every fold."""
 
-    index: DenseIndex
+    points: DenseIndex
     members: tuple[Array, Array]
     """Each class's documents, as offsets and numbers."""
     labels: tuple[Array, Array, Array]
@@ -141,6 +141,7 @@ class EmbeddedNeighbours(Embedded):
 
 class NearByEncoder(EmbeddedNeighbours):
     name, embedder, noun = "encoder_neighbours", Encoded, "the encoder"
+    knows_synonyms = True
 
 
 class NearByVector(EmbeddedNeighbours):

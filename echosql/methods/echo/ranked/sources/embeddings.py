@@ -143,6 +143,10 @@ class Embeddings(Embedded):
 
     names: tuple[Codes, Array]
     """The points of the names and descriptions, and each class's offset among them."""
+    whole: Array
+    bare: Array
+    members: Array
+    """For held-out documents: every class's whole sum, its names' alone, and its documents."""
 
     @property
     def subsumes(self) -> float:  # type: ignore[override]
@@ -221,6 +225,7 @@ class Embeddings(Embedded):
 
 class ByEncoder(Embeddings):
     name, embedder, noun = "encoder", Encoded, "the encoder"
+    knows_synonyms = True
 
 
 class ByVector(Embeddings):

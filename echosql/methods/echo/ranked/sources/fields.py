@@ -8,7 +8,7 @@ import numpy as np
 
 from echosql.errors import damaged
 from echosql.formats.options import listed
-from echosql.kernels.fields import add_counts, gather
+from echosql.kernels.fields import add_counts, compare, gather
 from echosql.learning.fields import Counts, Entries, Reading, best_reading
 from echosql.methods.echo.ranked.inputs import Batch, Inputs
 from echosql.methods.echo.ranked.points import SHARED, withheld
@@ -58,8 +58,9 @@ class _Met(NamedTuple):
 class Fields(Source):
     """Values that several documents share. The ranker weighs each field apart.
 
-    A value's share of a class is smoothed towards the class's overall share, and its lift is the
-    log of their ratio. A missing or unseen value has the lift 0.
+    A class's share is of the documents that have the value. Its lift is the log of that share,
+    smoothed, over its share of all documents. Its excess is the log of its count with the value over
+    the count expected, each plus 1. Both are 0 for a missing or unseen value.
     """
 
     name = "fields"
@@ -72,7 +73,7 @@ class Fields(Source):
         self._names, self._slots = arrays.strings(self.names), min(len(self.names), self.apart)
         columns = {f"{self.name}_lift": Column(), f"{self.name}_share": Column(0.01)}
         for slot in range(1, self._slots + 1):
-            columns[f"field_{slot}_lift"] = Column()
+            columns |= {f"field_{slot}_lift": Column(), f"field_{slot}_excess": Column()}
         self.columns = columns
         super().__init__(inputs, stored)
 
@@ -227,12 +228,16 @@ class Fields(Source):
         offers[documents[ranks < n], ranks[ranks < n]] = found[order[ranks < n]]
         return offers
 
-    def _evidence(self, met: _Met, together: Array, sizes: Array) -> tuple[Array, Array]:
-        """The smoothed shares and the lifts, given the classes' sizes beside ``together``."""
-        usual = (sizes.clip(0) + 0.5) / np.float32(self.inputs.n_labelled + 1)
-        strengths = self.strengths[met.fields, None]
-        shares = (together + strengths * usual) / (met.totals.clip(0)[:, None] + strengths)
-        return shares, np.log(shares / usual)
+    def _usual(self, sizes: Array) -> Array:
+        """The shares of all the documents that classes of these sizes have."""
+        return (sizes.clip(0) + 0.5) / np.float32(self.inputs.n_labelled + 1)
+
+    def _ratios(self, met: _Met, together: Array, usual: Array) -> Array:
+        """float32 (2, entries, candidates): the lifts, and the excesses, before their logs."""
+        ratios = np.empty((2, *together.shape), np.float32)
+        strengths, documents = self.strengths[met.fields], met.documents.astype(int)
+        compare(together, met.totals, strengths, documents, usual, ratios)
+        return ratios
 
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
         met, counts = self._meet(batch)
@@ -242,19 +247,20 @@ class Fields(Source):
         if batch.held_out and shortlist.times is not None:
             sizes -= shortlist.times * self._weights[batch.held_out.numbers, None]
         together = self._together(met, counts, met.documents, shortlist.classes)
-        shares, lifts = self._evidence(met, together, sizes[met.documents])
+        logs = np.log(self._ratios(met, together, self._usual(sizes)))
         # The values of one field tend to say the same, so n of them count as the root of n.
         lists = met.documents * len(self.names) + met.fields
-        lifts /= np.sqrt(np.bincount(lists)[lists, None], dtype=np.float32)
+        logs /= np.sqrt(np.bincount(lists)[lists, None], dtype=np.float32)
         slots = np.minimum(met.fields, self._slots - 1)
-        gather(met.documents.astype(int), slots, shares, lifts, out, row)
+        shares = together / (met.totals[:, None] + 1)
+        gather(met.documents.astype(int), slots, shares, logs, out, row)
 
     def explain(self, batch: Batch, target: int, values: Mapping[str, float]) -> Account:
         met, counts = self._meet(batch)
         if not len(met.rows):
             return Account("")
         together = self._together(met, counts, met.documents, np.array([[target]], np.int32))
-        lifts = self._evidence(met, together, self.sizes[[[target]]])[1][:, 0]
+        lifts = np.log(self._ratios(met, together, self._usual(self.sizes[[[target]]]))[0, :, 0])
         spelled = Entries.of(batch.block.fields, self._names).values
         rows: list[dict[str, object]] = [
             {
