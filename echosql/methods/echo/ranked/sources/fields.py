@@ -59,8 +59,8 @@ class Fields(Source):
     """Values that several documents share. The ranker weighs each field apart.
 
     A class's share is of the documents that have the value. Its lift is the log of that share,
-    smoothed, over its share of all documents. Its excess is the log of its count with the value over
-    the count expected, each plus 1. Both are 0 for a missing or unseen value.
+    smoothed, over its share of all documents. Its excess is the log of its count with the value
+    over the count expected, each plus 1. Both are 0 for a missing or unseen value.
     """
 
     name = "fields"
