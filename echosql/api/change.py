@@ -22,7 +22,7 @@ from echosql.corpus.labelling import examples
 from echosql.corpus.writer import Revision
 from echosql.corrections.journal import Correction
 from echosql.corrections.overlay import beliefs
-from echosql.errors import InputError
+from echosql.errors import InputError, SettingError
 from echosql.formats.cells import compose, null_where, spelled, text_column
 from echosql.formats.documents import text_batch
 from echosql.formats.taxonomy import read_label_map
@@ -78,6 +78,8 @@ def learn(
             "There is nothing to learn. Give documents, names, a hierarchy or refresh."
         )
     with _latest(path, budget, "learn") as old:
+        if budget.encoder and not old.settings().get("encoder"):
+            raise SettingError(f"{path} was trained without an encoder. Train again to add one.")
         corpus, method = old.corpus, old.unloaded()
         stream = DocumentStream(iter(()))
         if not nothing:

@@ -45,12 +45,10 @@ def test_no_labelled_row_is_named_as_the_cause(cli, model, content):
         assert "no labelled row" in cli(*command).error.lower()
 
 
-def test_a_stray_comma_is_pointed_out_once(cli):
+def test_a_stray_comma_makes_no_class_and_an_unlabelled_line_is_kept(cli):
     Path("a.txt").write_text("__label__a, one\n__label__a two\n__label__b three\nfour\n" * 200)
-    notices = cli("train", "a.txt", "-o", "m.duckdb").err.splitlines()
-    warnings = [line for line in notices if line.startswith("Warning")]
-    assert len(warnings) == 2
-    assert "'a,' and 'a'" in warnings[0] and "without a label, left out: 200" in warnings[1]
+    [info] = cli("train", "a.txt", "-o", "m.duckdb").rows
+    assert (info["classes"], info["documents"], info["labelled_documents"]) == (2, 800, 600)
 
 
 def test_unspaced_scripts_need_no_segmenter(cli):

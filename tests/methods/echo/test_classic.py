@@ -121,8 +121,11 @@ def test_learning_gives_the_weights_of_retraining(tmp_path):
     documents = awkward(5, n=70)
     model = train(documents, tmp_path / "model.duckdb", pm=3.7)
     before = set(rows(model, "FROM distributions"))
-    # One takes away the only document of a class and of two terms; one is new in every way.
-    changed = {4: (documents[4][0], {"c0", "new"}), len(documents) - 1: (["w1"], {"c2"})}
+    # Two change their labels, and one is new in every way.
+    changed = {
+        4: (documents[4][0], {"c0", "new"}),
+        len(documents) - 1: (documents[-1][0], {"c2", "apart"}),
+    }
     changed[len(documents)] = (["novel", "w0", "w0"], {"newer", "c1"})
     after = [changed.get(n) or documents[n] for n in range(len(documents) + 1)]
     assert not model.learn(table(after).take(list(changed)))["refitted"]
@@ -137,6 +140,12 @@ def test_learning_gives_the_weights_of_retraining(tmp_path):
     stored = rows(model, "SELECT class_id, score FROM stored_distributions")
     assert stored == sorted(stored)
     assert model.predict(["novel"])["ranking"].to_pylist()[0][0] in ("newer", "c1")
+
+    # This takes away the only document of a class and of two terms.
+    after[len(documents) - 1] = (["w1"], {"c2"})
+    model.learn(table(after).take([len(documents) - 1]), replace=True)
+    fresh = train(after, tmp_path / "replaced.duckdb", pm=3.7)
+    assert sorted(rows(model, "FROM weights")) == sorted(rows(fresh, "FROM weights"))
     assert model.predict(["private"])["ranking"].to_pylist() == [[]]
 
 

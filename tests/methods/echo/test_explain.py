@@ -55,5 +55,7 @@ def test_a_class_without_a_word(model):
 def test_the_most_similar_document_is_the_text_itself(model):
     words, labels = awkward(1)[8]
     entry = model.explain(" ".join(words), label=min(labels))["classes"][-1]
-    assert entry["tables"]["similar_documents"][0] == {"id": "8", "similarity": pytest.approx(1)}
+    shown = {"text": " ".join(words), "labels": sorted(labels)}
+    nearest = entry["tables"]["similar_documents"][0]
+    assert nearest == {"id": "8", "similarity": pytest.approx(1), **shown}
     assert not {row["term"] for row in entry["tables"]["missing"]} & set(words)

@@ -164,7 +164,7 @@ def test_a_text_said_many_times_gets_the_answer_of_one(two_classes):
 def test_a_question_is_found_after_a_greeting_and_changes_no_other_score(train):
     rows = [{"text": text, "label": label} for label, texts in REQUESTS.items() for text in texts]
     model, other = train(rows, lemmas="none"), "card card rate rate new new bank bank bank"
-    greeting = " ".join(map(corpora.word, range(21)))
+    greeting = " ".join(["for the profile rate please", *map(corpora.word, range(16))])
     texts = [f"{greeting} when will my card come", other, "when will my card come"]
     together = model.predict(texts).to_pylist()
     assert together[0]["predicted"] == together[2]["predicted"] == ["card_arrival"]
@@ -177,3 +177,9 @@ def test_a_question_is_found_after_a_greeting_and_changes_no_other_score(train):
 def test_a_source_that_does_not_exist_cannot_be_left_out(train):
     with pytest.raises(echosql.SettingError, match="ngrams.*and not 'ngram'"):
         train(None, names=SUBJECTS, without="ngram")
+
+
+def test_an_encoder_is_refused_by_a_model_that_has_none(train, tmp_path):
+    path = train(None, names=SUBJECTS, lemmas="none").path
+    with pytest.raises(echosql.SettingError, match="trained without an encoder"):
+        echosql.load(path, encoder=tmp_path).learn([{"text": "cheese", "label": "s4"}])

@@ -34,6 +34,8 @@ MANY_ROWS = 3000
 COST, PASSES, BIAS_SHARE = 2.0, 8, 0.5
 SLIGHT = 0.01
 """Smaller weights are dropped."""
+LEAST_KNOWN = 0.3
+"""A text with no known word gets candidates only if this share of its letters' n-grams is."""
 BUCKETS = len(kernels.KINDS) << kernels.BITS
 
 
@@ -237,7 +239,8 @@ class NGrams(Source):
         vectors, known = self._weigh(self._count(batch.block))
         margins = self._margins(vectors)
         batch.notes[self.name] = margins, known
-        raised = margins > self.biases + 0.02
+        familiar = (known[:, kernels.WORDS] > 0.01) | (known[:, kernels.CHARACTERS] > LEAST_KNOWN)
+        raised = (margins > self.biases + 0.02) & familiar[:, None]
         best = np.argsort(np.where(raised, -margins, np.inf), axis=1, kind="stable")[:, :n]
         return np.where(np.take_along_axis(raised, best, axis=1), best, -1).astype(np.int32)
 
