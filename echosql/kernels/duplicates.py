@@ -81,13 +81,17 @@ def link(
         other, table[slot] = table[slot], row
         if other < 0:
             continue
-        first, second = _root(parents, row), _root(parents, other)
-        if first != second:
+        # The latest row with this signature, and the first of its group: often the original.
+        for attempt in range(2):
+            known = _root(parents, other) if attempt else other
+            first, second = _root(parents, row), _root(parents, known)
+            if first == second:
+                break
             shared = either = 0
             for i in range(offsets[row], offsets[row + 1]):
                 marks[terms[i]] = row
                 either += not common[terms[i]]
-            for i in range(offsets[other], offsets[other + 1]):
+            for i in range(offsets[known], offsets[known + 1]):
                 if not common[terms[i]]:
                     shared += marks[terms[i]] == row
                     either += marks[terms[i]] != row

@@ -29,9 +29,6 @@ from echosql.runtime.runner import Runner
 from echosql.store.steps import Store
 from echosql.types import Array, Block, Change, Evidence, Ranking
 
-STALE_SHARE = 0.1
-"""Once this share of the labelled documents has changed, the model is fitted afresh."""
-
 
 class Ranked(Method):
     """Sources of evidence offer a shortlist of classes, and a ranker gives each a probability."""
@@ -47,7 +44,7 @@ class Ranked(Method):
 
     def memory(self, size: Size) -> int:
         """The documents with the whole network or, later, the sources and the ranker's sample."""
-        sample = 7000 * out_of_fold.sample_size(size.documents)
+        sample = 9000 * out_of_fold.sample_size(size.documents)
         evidence = sample + sum(kind.memory(size) for kind in sources.kinds().values())
         held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
         return held + max(8 * size.entries + 7 * size.links, evidence)
@@ -63,9 +60,8 @@ class Ranked(Method):
         self.settings = training.fit(self.corpus, self.settings, runner, self.previous)
 
     def update(self, change: Change, runner: Runner) -> bool:
-        stale, labelled = map(self.store.count, ("stale_documents", "labelled_documents"))
         several = np.diff(change.added.class_offsets).max(initial=0) > 1
-        if stale >= STALE_SHARE * labelled or (several and self.settings.single_label):
+        if several and self.settings.single_label:
             return False
         training.update(self.corpus, self._whole_settings, change, runner)
         return True

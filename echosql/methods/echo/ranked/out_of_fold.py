@@ -16,7 +16,7 @@ from echosql.methods.echo.ranked.unseen import SMALL_CLASS
 from echosql.runtime import arrays
 from echosql.types import Array, Ranking
 
-LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 44_000, 5
+LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 36_000, 5
 """The ranker learns from one group in SAMPLED, within these bounds."""
 
 

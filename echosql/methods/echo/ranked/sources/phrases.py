@@ -74,6 +74,7 @@ class Mentions(Source):
             self.share + 48 * np.mean(self.corpus.class_sizes == 0) ** 2
         )
         self._prepare()
+        _ = self._sample  # Now, while the documents are still in memory.
 
     def _prepare(self) -> None:
         """Index the names, and know nothing yet of how reliable each is."""
@@ -175,15 +176,21 @@ class Mentions(Source):
         return out
 
     @cached_property
-    def _observed(self) -> tuple[Array, Array, Array]:
-        """For each class found in each document of a sample: the document, the class, and whether
-        it is right. The sample has one document of a group, labelled groups first."""
+    def _sample(self) -> Array:
+        """One document of each of the first groups, labelled groups first."""
         inputs = self.inputs
         rows = np.append(inputs.groups.leaders, np.flatnonzero(~inputs.is_labelled))[
             :MOST_DOCUMENTS
         ]
         lengths = self.corpus.documents.lengths[rows]
-        rows = np.sort(rows[np.cumsum(lengths) - lengths < MOST_TOKENS])
+        chosen: Array = np.sort(rows[np.cumsum(lengths) - lengths < MOST_TOKENS])
+        return chosen
+
+    @cached_property
+    def _observed(self) -> tuple[Array, Array, Array]:
+        """For each class found in each document of the sample: the document, the class, and whether
+        it is right."""
+        inputs, rows = self.inputs, self._sample
 
         def observe(start: int) -> tuple[Array, Array, Array]:
             block = blocks.cut(documents, start, min(start + 2048, len(rows)))
