@@ -16,9 +16,8 @@ from echosql.types import Array
 
 MOST_CLASSES = 1000
 """Among more, the right class so often misses the shortlist that the ranker learns this itself."""
-LEAST_STRAYS, MOST_STRAYS = 0.15, 0.33
-"""Bounds on the expected share of texts that belong to no class. Between them, such texts are
-taken to be as common as those of one class."""
+MOST_STRAYS = 0.33
+"""Texts that belong to no class are taken to be as common as one class's, up to this share."""
 HALF_TRUSTED = 80
 """With fewer documents the two kinds are hardly told apart, and the cap would only hedge."""
 SPREAD = 1.0
@@ -54,7 +53,7 @@ class Scope(NamedTuple):
         least = np.r_[-np.inf, np.zeros(len(names)), -np.inf]
         w = maximum_a_posteriori(x, np.zeros(inside.shape), inside, np.ones(len(x)), False, least)
         weights = np.einsum("i,ir->r", w, inputs)
-        strays = np.clip(1 / (n_classes + 1), LEAST_STRAYS, MOST_STRAYS)
+        strays = max(min(1 / (n_classes + 1), MOST_STRAYS), *(it.strays for it in ensemble.sources))
         strays *= len(rows) / (len(rows) + HALF_TRUSTED)
         weights[layout.rows["one"]] += np.log(1 / strays - 1)
         return Scope(weights.astype(np.float32))

@@ -72,6 +72,8 @@ class Source(ABC):
     """The share by which the other sources' priors shrink, since it reads what they read."""
     typical: tuple[str, ...] = ()
     """Columns that tell how like a class's members a text is, whatever the other classes are."""
+    strays: ClassVar[float] = 0.05
+    """The least share of texts that may be expected to belong to no class, where it applies."""
     defaults: ClassVar[Mapping[str, float]] = {}
     """Constants that the columns depend on. They are stored, and read from ``self.constants``."""
     share: ClassVar[int] = 0

@@ -56,6 +56,7 @@ class NGrams(Source):
         clearly=0.3,  # if its best margin is so much higher,
         more_known=0.2,  # and this much more of it is known.
     )
+    strays = 0.15  # Short requests are often about something else.
     share, turn, subsumes = 24, 10, 0.6
 
     @classmethod
