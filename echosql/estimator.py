@@ -45,7 +45,7 @@ def _probabilistic(estimator: EchoClassifier) -> bool:
     return methods.find(estimator.method).probabilistic
 
 
-class EchoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class EchoClassifier(ClassifierMixin, BaseEstimator):
     """Classifies texts, or rows of non-negative counts, into one class or several.
 
     The parameters are those of ``echosql.train``; a setting left at None is the method's to
@@ -201,7 +201,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             scores[np.bincount(rows, minlength=len(found)) == 0] = self._priors
         return scores
 
-    @available_if(_probabilistic)  # type: ignore[untyped-decorator]
+    @available_if(_probabilistic)
     def predict_proba(self, X: Data) -> Array:
         """Documents by classes. With one label a document, each row sums to 1."""
         scores = self._scores(X)
@@ -210,7 +210,7 @@ class EchoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scores += np.maximum(1 - scores.sum(axis=1, keepdims=True), 0) / scores.shape[1]
         return scores / scores.sum(axis=1, keepdims=True)
 
-    @available_if(lambda estimator: not _probabilistic(estimator))  # type: ignore[untyped-decorator]
+    @available_if(lambda estimator: not _probabilistic(estimator))
     def decision_function(self, X: Data) -> Array:
         """Documents by classes; with two classes, the second's score less the first's."""
         scores = self._scores(X)

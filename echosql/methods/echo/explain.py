@@ -131,7 +131,8 @@ def _terms(
 def _falling(values: Array, chosen: Array) -> Array:
     """The chosen places, largest value first."""
     places = np.flatnonzero(chosen)
-    return np.take(places, np.argsort(-values[places], kind="stable"))
+    order: Array = places[np.argsort(-values[places], kind="stable")]
+    return order
 
 
 def similar_documents(corpus: Corpus, block: Block, target: int) -> Rows:

@@ -230,7 +230,8 @@ class Fields(Source):
 
     def _usual(self, sizes: Array) -> Array:
         """The shares of all the documents that classes of these sizes have."""
-        return (sizes.clip(0) + 0.5) / np.float32(self.inputs.n_labelled + 1)
+        result: Array = (sizes.clip(0) + 0.5) / np.float32(self.inputs.n_labelled + 1)
+        return result
 
     def _ratios(self, met: _Met, together: Array, usual: Array) -> Array:
         """float32 (2, entries, candidates): the lifts, and the excesses, before their logs."""
