@@ -150,7 +150,8 @@ def similar_documents(corpus: Corpus, block: Block, target: int) -> Rows:
     def weigh(documents: Block) -> Array:
         rarity = np.log1p(corpus.n_documents / (1.0 + frequencies[documents.terms]))
         weights, owners = np.log1p(documents.counts) * rarity, arrays.rows_of(documents.offsets)
-        return weights / np.sqrt(np.bincount(owners, weights**2))[owners]
+        unit: Array = weights / np.sqrt(np.bincount(owners, weights**2))[owners]
+        return unit
 
     asked = np.zeros(len(frequencies))
     asked[block.terms] = weigh(block)
