@@ -91,7 +91,7 @@ def times(results):
 def forecast(results):
     rows = []
     for name in SETS:
-        if row := results.get(f"{name} echosql"):
+        if "forecast_p@1" in (row := results.get(f"{name} echosql", {})):
             told, figures = 100 * row["forecast_p@1"], []
             for found in (100 * row["p@1"], 100 * row.get("new_p@1", row["p@1"])):
                 figures += [f"{found:.1f}", f"{told - found:+.1f}"]
