@@ -56,7 +56,7 @@ def explain(
 
     With ``quote``, the similar training documents come with their text and labels.
     """
-    corpus, method = classifier.corpus, classifier.method
+    corpus, method, names = classifier.corpus, classifier.method, classifier.corpus.shown_names
     k, batch = classifier.width(k), _one(classifier, document, reading)
     asked = _numbers(classifier, labels)
     block = classifier.block(batch)
@@ -78,7 +78,7 @@ def explain(
 
     def entry(number: int) -> dict[str, object]:
         evidence = found.get(number, Evidence(number, 0.0, None))
-        label, rank, score = classifier.labels.slice(number, 1), evidence.rank, evidence.score
+        label, rank, score = classifier.labels[number].as_py(), evidence.rank, evidence.score
         if number in ranked:
             rank, score = ranked.index(number) + 1, float(ranking.scores[0, ranked.index(number)])
         elif correction:
@@ -89,8 +89,8 @@ def explain(
         if quote and tables.get("similar_documents"):
             tables["similar_documents"] = _quoted(classifier, tables["similar_documents"])
         return {
-            "label": label[0].as_py(),
-            "name": corpus.names_of(label)[0].as_py(),
+            "label": label,
+            "name": names[number].as_py() if number < len(names) else classifier.names.get(label),
             "rank": rank,
             "score": score,
             "predicted": number in predicted,

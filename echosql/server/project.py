@@ -19,10 +19,12 @@ from echosql.store import file, opening, temporary
 lazy from echosql.api import change
 
 WATCH_SECONDS = 0.5
-IDLE_SECONDS = 10.0
-"""The journal is folded in once no correction has come for so long."""
-BUSY_CORRECTIONS = 1000
-"""Or once it holds so many."""
+IDLE_SECONDS = 10.0, 60.0
+"""The journal is folded in once no correction has come for so long: from the first to the second,
+by a second for each 1,000 labelled documents, since a larger model costs more to rewrite."""
+BUSY_CORRECTIONS = 20, 1000
+"""Or once it holds a tenth as many as the model has labelled documents, within these bounds. So a
+young model learns from someone who never pauses."""
 MOST_PENDING = 20_000
 """Past this, as when folding keeps failing, corrections are refused."""
 RETRY_SECONDS = 60.0
@@ -58,7 +60,7 @@ class Project:
         """The journal as ``version`` has it."""
         self._appended: Identity = None
         """The journal as this process left it, and so free of a torn line."""
-        self._folding, self._fold_at, self._retry_at = False, 0.0, 0.0
+        self._folding, self._corrected_at, self._retry_at = False, 0.0, 0.0
         self._load()
         if learn:
             self._require_learnable()
@@ -128,7 +130,7 @@ class Project:
         if not isinstance(error, EchoError):
             log_fault(error)
         cause = error if isinstance(error, EchoError) else f"{type(error).__name__}."
-        self.fault, self._retry_at = f"{cause} {outcome}", _after(RETRY_SECONDS)
+        self.fault, self._retry_at = f"{cause} {outcome}", time.monotonic() + RETRY_SECONDS
         logger.error(self.fault)
 
     @contextmanager
@@ -171,7 +173,7 @@ class Project:
             corrections = version.corrections(documents)
             corrected = version.extended(corrections)
             version.journal.append(corrections)
-            self.version, self._fold_at = corrected, max(self._fold_at, _after(IDLE_SECONDS))
+            self.version, self._corrected_at = corrected, time.monotonic()
             self._appended = self._replayed = opening.identity(self._journal)
         return corrections
 
@@ -206,6 +208,13 @@ class Project:
                 finally:
                     self._folding = False
 
+    def _is_due(self) -> bool:
+        """Whether it is time to fold the journal in."""
+        waiting, n = len(self.version.pending), self.version.classifier.n_labelled
+        (soonest, latest), (fewest, most) = IDLE_SECONDS, BUSY_CORRECTIONS
+        idle = time.monotonic() - self._corrected_at >= min(soonest + n / 1000, latest)
+        return waiting >= (1 if idle else min(max(n // 10, fewest), most))
+
     def _watch(self) -> None:
         while not self._stopping.wait(WATCH_SECONDS):
             now = time.monotonic()
@@ -213,9 +222,7 @@ class Project:
                 with self._loading:
                     self._tried = self._loaded
             self.refresh()
-            waiting = len(self.version.pending)
-            due = waiting >= BUSY_CORRECTIONS or (waiting and now >= self._fold_at)
-            if self.learn and due and (now >= self._retry_at or not self.fault):
+            if self.learn and self._is_due() and (now >= self._retry_at or not self.fault):
                 try:
                     self.fold()
                     self.refresh()
@@ -224,7 +231,7 @@ class Project:
 
     def start(self) -> None:
         """Begin to follow the file, and to fold its journal in when idle."""
-        self._fold_at = _after(IDLE_SECONDS)
+        self._corrected_at = time.monotonic()
         self._watcher.start()
 
     def stop(self) -> None:
@@ -237,7 +244,3 @@ class Project:
                 pending.fold(self.path, self.budget)
             except EchoError as error:
                 raise ModelError(f"{error} The corrections stay in {self._journal}.") from error
-
-
-def _after(seconds: float) -> float:
-    return time.monotonic() + seconds

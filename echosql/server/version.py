@@ -29,6 +29,8 @@ from echosql.types import NO_CLASS, VECTOR, Block, Documents
 
 UNKNOWN_LANGUAGE = "und"
 SHORT_TEXT = 20_000
+WARM_UP = "warm up zqxjkvw"
+"""Only a word that the model lacks is looked up in the dictionary."""
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -93,9 +95,9 @@ class Version:
         self._warm_up()
 
     def _warm_up(self) -> None:
-        """Load or compile the kernels now, and not in the first request or the first correction."""
+        """Load the kernels and any dictionary of lemmas now, and not in the first request."""
         fields = dict.fromkeys(self.classifier.fields, ("0",))
-        examples = [Document("warm up", fields, vector=[1] * self._vector_length or None)] * 2
+        examples = [Document(WARM_UP, fields, vector=[1] * self._vector_length or None)] * 2
         self.extended(self.corrections(examples[:1])).predict(examples, 1)
 
     def derived[T](self, make: Callable[[Version], T]) -> T:

@@ -23,7 +23,7 @@ from echosql.api import change
 from echosql.corrections.journal import Correction
 from echosql.corrections.overlay import beliefs
 
-MOVED = 10
+MOVED, DRAWS = 10, 5
 REFITTED_KINDS = 10
 PARTS = ("class", "mistakes", "half", "ordinary", "audited")
 
@@ -36,6 +36,8 @@ class Trial:
         self.block = self.classifier.corpus.block_of_texts(texts)
         self.ranking = self.classifier.method.score(self.block, 10)
         self.before = self.best([])
+        self.alone = np.array([*self.classifier.labels.to_pylist(), ""])[self.ranking.classes[:, 0]]
+        """Each text's best label by the method, without the overlay."""
 
     def corrections(self, rows, labels):
         """Those that give each of these texts a list of labels."""
@@ -122,23 +124,23 @@ def mistakes(trial, truth, chance):
     )
 
 
-def ordinary(trial, truth, chance):
-    """People correct the model's errors in two thirds of the texts, or review all of those."""
-    rows = chance.sample(range(len(truth)), len(truth))
-    seen, later = rows[: 2 * len(rows) // 3], rows[2 * len(rows) // 3 :]
-    errors = [row for row in seen if trial.before[row] not in truth[row]]
-    before = right(trial.before, truth, later)
-    for name, given in (("errors corrected", errors), ("texts reviewed", seen)):
-        corrections = trial.corrections(given, [truth[row] for row in given])
-        at_once, refitted = trial.best(corrections), trial.refitted(corrections)
-        alone = np.array([*refitted.classifier.labels.to_pylist(), ""])
-        figures = (
-            right(best, truth, later) - before
-            for best in (at_once, refitted.before, alone[refitted.ranking.classes[:, 0]])
-        )
+def ordinary(trial, truth):
+    """People correct the model's errors in two thirds of the texts. The rest are measured."""
+    changes = []
+    for seed in range(DRAWS):
+        rows = random.Random(seed).sample(range(len(truth)), len(truth))
+        seen, later = rows[: 2 * len(rows) // 3], rows[2 * len(rows) // 3 :]
+        errors = [row for row in seen if trial.before[row] not in truth[row]]
+        corrections = trial.corrections(errors, [truth[row] for row in errors])
+        refitted = trial.refitted(corrections)
+        answers = trial.before, trial.best(corrections), refitted.before, refitted.alone
+        before, *after = (right(best, truth, later) for best in answers)
+        changes.append(np.array(after) - before)
+    names = "at once", "refitted", "refitted, without the overlay"
+    for name, values in zip(names, np.transpose(changes), strict=True):
         print(
-            f"  {len(given):,} {name}, from {before:.1f}: at once "
-            "{:+.2f}; refitted {:+.2f}; refitted, without the overlay {:+.2f}".format(*figures)
+            f"  about {len(errors)} errors corrected, {name}: {values.mean():+.2f} "
+            f"({values.min():+.2f} to {values.max():+.2f})"
         )
 
 
@@ -158,10 +160,9 @@ def audited(train, dev, folder, chance):
     model = echosql.train(train | {"labels": noisy}, folder / "noisy.duckdb")
     model.learn([{"id": train["id"][row], "labels": train["labels"][row]} for row in wrong])
     mended, rows = Trial(model, dev["text"]), range(len(dev["text"]))
-    alone = np.array([*mended.classifier.labels.to_pylist(), ""])[mended.ranking.classes[:, 0]]
     print(
         f"  {len(wrong):,} labels mended: {right(mended.before, dev['labels'], rows):.2f}; "
-        f"without the overlay {right(alone, dev['labels'], rows):.2f}"
+        f"without the overlay {right(mended.alone, dev['labels'], rows):.2f}"
     )
 
 
@@ -188,7 +189,7 @@ def measure(name, data, folder, parts):
         halves = Trial(echosql.train(coarse, folder / "coarse.duckdb"), dev["text"])
         rerouting(halves, kinds, [merged[labels[0]] for labels in truth], random.Random(0))
     if "ordinary" in parts:
-        ordinary(trial, truth, random.Random(0))
+        ordinary(trial, truth)
     if "audited" in parts:
         audited(train, dev, folder, random.Random(0))
 

@@ -62,7 +62,7 @@ def fork_server(path):
     if not (child := os.fork()):
         try:
             os.environ["ECHOSQL_TOKEN"], refitting.correct_apart = TOKEN, change.correct
-            project.WATCH_SECONDS, project.BUSY_CORRECTIONS = 0.01, 1
+            project.WATCH_SECONDS, project.BUSY_CORRECTIONS = 0.01, (1, 1)
 
             def ready(address, service):
                 os.write(writing, address.rpartition(":")[2].encode())

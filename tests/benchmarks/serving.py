@@ -22,6 +22,7 @@ import pyarrow.parquet as pq
 
 import echosql
 from echosql.runtime.runner import cores
+from echosql.server.project import BUSY_CORRECTIONS
 from tests.benchmarks import annif_project, load
 from tests.server.process import Server
 
@@ -33,6 +34,7 @@ BATCH = 32
 def annif_server(environment, folder, workers):
     """Its port. The first request waits until it has loaded its project."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         command = [
             *(environment / "bin" / "gunicorn", "annif:create_app()", "--preload"),
             *("--worker-class", "uvicorn.workers.UvicornWorker", "--workers", str(workers)),
@@ -63,9 +65,9 @@ def suggestions(name, port, project, texts, seconds):
     return timings, batched
 
 
-def corrections(server, dev, n, seconds):
+def corrections(server, dev, seconds):
     """Each is timed until its answer. Then ``suggest`` is timed while they are folded in."""
-    rows = dev[:n].to_pylist()
+    rows = dev[: max(BUSY_CORRECTIONS)].to_pylist()
     lessons = [load.learn("tibsid", row["text"], row["labels"]) for row in rows]
     timing = load.run(server.port, lessons)
     print(f"one correction: {timing}, longest {timing.latencies.max():.1f} ms")
@@ -90,7 +92,6 @@ def main():
     for name in ("data", "annif", "work"):
         parser.add_argument(name, type=lambda given: Path(given).absolute())
     parser.add_argument("--seconds", type=float, default=6, help="of each measurement")
-    parser.add_argument("--corrections", type=int, default=200)
     given = parser.parse_args()
     annif_project.train(given.data, given.annif, given.work / "annif")
     if not (path := given.work / "tibsid.duckdb").exists():
@@ -112,7 +113,7 @@ def main():
         copy = shutil.copy(path, folder)
         with Server(copy, "--learn") as server:
             ours, batched = suggestions("echosql", server.port, "tibsid", texts, given.seconds)
-            corrections(server, dev, given.corrections, given.seconds)
+            corrections(server, dev, given.seconds)
     for (name, theirs), clients in itertools.product(peers.items(), CLIENTS):
         high = [np.percentile(one[clients].latencies, 99) for one in (theirs, ours)]
         print(

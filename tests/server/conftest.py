@@ -63,7 +63,7 @@ def serve():
         def start(*paths, **access):
             client = open_client(stacks.enter_context(ExitStack()), paths, **access)
             stacks.callback(setattr, client.project, "learn", False)
-            client.project._fold_at = float("inf")
+            client.project._is_due = lambda: False
             return client
 
         yield start

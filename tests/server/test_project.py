@@ -12,8 +12,10 @@ import echosql
 from echosql.api import pending
 from echosql.corrections.journal import path_of
 from echosql.errors import EchoError
+from echosql.learning import lemmas
 from echosql.runtime.budget import Budget
 from echosql.server import project, refitting
+from echosql.server.version import Document
 from echosql.types import NO_CLASS
 from tests import corpora
 from tests.models import rows
@@ -61,13 +63,29 @@ def test_a_model_at_rest_is_one_file_with_every_correction(learner, path, texts)
 
 
 def test_an_idle_server_folds_the_journal_in(learner, path, texts, monkeypatch):
-    monkeypatch.setattr(project, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(project, "IDLE_SECONDS", (0, 0))
     learner.learn(texts[0], "c07")
-    learner.project._fold_at, deadline = 0, time.monotonic() + 100
+    del learner.project._is_due
+    deadline = time.monotonic() + 100
     while learner.get("/health").json()["projects"]["model"]["pending_corrections"]:
         assert labels_of(learner, texts[0]) == ["c07"] and time.monotonic() < deadline
         time.sleep(0.2)
     assert not path_of(path).exists() and labels_of(learner, texts[0]) == ["c07"]
+
+
+def test_a_young_model_is_refitted_without_a_pause(learner, texts, monkeypatch):
+    monkeypatch.setattr(project, "IDLE_SECONDS", (1e9, 1e9))
+    learner.project.correct([Document(text, labels=["c07"]) for text in texts[:23]])
+    assert not project.Project._is_due(learner.project)
+    learner.learn(texts[23], "c07")  # A tenth of the model's 240.
+    assert project.Project._is_due(learner.project)
+
+
+def test_a_dictionary_of_lemmas_is_loaded_before_the_first_request(serve, tmp_path):
+    model = echosql.train((["warm up", "cool down"], ["a", "b"]), tmp_path / "m.db", lemmas="en")
+    lemmas._lemmatiser.cache_clear()
+    serve(model.path)
+    assert lemmas._lemmatiser.cache_info().currsize == 1
 
 
 def test_a_refit_holds_up_nothing_and_loses_nothing(learner, path, texts, monkeypatch):

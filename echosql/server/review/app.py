@@ -8,11 +8,13 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Literal, Unpack, get_args
 from urllib.parse import quote
+from weakref import WeakKeyDictionary
 
 import jinja2
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from pydantic import Field
+from starlette.background import BackgroundTask
 
 from echosql.api import pile
 from echosql.api.keywords import Reading
@@ -29,7 +31,7 @@ from echosql.server.review.catalogue import Catalogue
 from echosql.server.review.desk import HELD, Desk, Order, Queue, Turn
 from echosql.server.review.holdings import Holdings, Stored
 from echosql.server.routing import Service
-from echosql.server.version import Document
+from echosql.server.version import Document, Version
 from echosql.types import NO_CLASS, Documents
 
 PREFIX = "/review"
@@ -68,7 +70,7 @@ private = APIRouter(prefix=PREFIX, route_class=routing.Private, include_in_schem
 changing = APIRouter(prefix=PREFIX, route_class=routing.Changing, include_in_schema=False)
 ROUTERS = (public, private, changing)
 
-_desks: dict[Service, Desk] = {}
+_desks: WeakKeyDictionary[Service, Desk] = WeakKeyDictionary()
 
 
 def review(
@@ -85,23 +87,15 @@ def review(
     """Serve the app until SIGTERM or Ctrl-C. Without a source, the pile is the model's own."""
     if order not in get_args(Order.__value__):
         raise SettingError(f"The order is 'pick' or 'file', not {order!r}.")
-    opened = []
 
     def ready(address: str, service: Service) -> None:
         open_desk(service, source, order, reading)
-        opened.append(service)
         inform(f"Open this link to review {path.name}. Ctrl-C ends the session.")
         link = f"{address}{PREFIX}/?token={quote(service.access.token, safe='')}"
         print(link, flush=True)
 
-    try:
-        running.serve(
-            [path], budget, host=host, port=port, learn=True, origins=origins, routers=ROUTERS,
-            ready=ready,
-        )  # fmt: skip
-    finally:
-        for service in opened:
-            del _desks[service]
+    serve = partial(running.serve, learn=True, routers=ROUTERS, ready=ready)
+    serve([path], budget, host=host, port=port, origins=origins)
 
 
 def open_desk(service: Service, source: object, order: Order, reading: Reading) -> Desk:
@@ -189,7 +183,7 @@ async def show_static(name: str) -> Response:
 @private.get("/next")
 async def show_next(visit: Visiting, tab: Annotated[Tab, Query()], queue: Queue) -> Response:
     """The document that a tab is to label, or the doubtful one that it is to check."""
-    desk, holdings = visit.desk, visit.holdings
+    desk, holdings, prepared = visit.desk, visit.holdings, visit.version.derived(_prepared)
 
     def make() -> str:
         if queue == "doubts":
@@ -199,12 +193,25 @@ async def show_next(visit: Visiting, tab: Annotated[Tab, Query()], queue: Queue)
         if turn is None:
             few = holdings.version.classifier.n_labelled < insight.LEAST_MEASURED
             return _render("empty", holdings, queue=queue, left=left, few=few)
-        held = turn.ref.removeprefix(HELD) if queue == "doubts" else None
-        doubts = (desk.doubts or {}).get(held or "", ())
-        card = cards.card(holdings, desk.document(holdings, turn.ref), held, doubts)
+        batch, doubts = desk.document(holdings, turn.ref), (desk.doubts or {}).get(turn.held or "")
+        card = cards.card(holdings, batch, turn.held, doubts or (), prepared.get(turn.ref))
         return _card(holdings, turn, card=card, queue=queue, left=left)
 
-    return await visit.html(make)
+    def prepare() -> None:
+        """While the person reads this document, gather the evidence for the one after it."""
+        if (turn := desk.upcoming.get(queue)) and turn.ref not in prepared:
+            found = cards.grounds(holdings, desk.document(holdings, turn.ref), turn.held)
+            prepared.clear()
+            prepared[turn.ref] = found
+
+    response = await visit.html(make)
+    response.background = BackgroundTask(prepare)
+    return response
+
+
+def _prepared(version: Version) -> dict[str, cards.Grounds]:
+    """By reference. It goes with its model's file, and so with any text that is forgotten."""
+    return {}
 
 
 @private.get("/document")
@@ -282,7 +289,9 @@ async def show_class(
             below=list(map(catalogue.entry, below[start : start + PAGE])),
             following=start + PAGE if below[start + PAGE :] else 0,
             n_members=len(members),
-            examples=cards.examples(holdings, members[:MOST_EXAMPLES]),
+            examples=cards.examples(
+                holdings, holdings.excerpts(members[:MOST_EXAMPLES], cards.EXCERPT)
+            ),
             words=insight.words(holdings, label),
         )
 

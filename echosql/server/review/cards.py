@@ -64,18 +64,47 @@ class Card:
     """How an earlier decision bears on the suggestions."""
 
 
+class Grounds(NamedTuple):
+    """The part of a card that takes queries. Decisions do not change it, so it can be got ahead."""
+
+    text: str
+    spans: dict[str, Sequence[tuple[int, int, float]]]
+    """By label, as are the reasons."""
+    reasons: dict[str, Sequence[str]]
+    similar: dict[str, str]
+    """The start of each similar document, by its id."""
+
+
+def grounds(holdings: Holdings, batch: Documents, held: str | None = None) -> Grounds:
+    """For a batch of one. The document ``held`` is not among its own similar ones."""
+    explanation = explain(holdings.version.classifier, batch, None, EXPLAINED)
+    classes = explanation["classes"]
+    neighbours = [*it["tables"].get("similar_documents", ()) for it in classes]
+    neighbours.sort(key=lambda row: -row["similarity"])
+    ids = list(dict.fromkeys(row["id"] for row in neighbours if row["id"] != held))
+    return Grounds(
+        explanation["text"] or "",
+        {it["label"]: it["spans"] for it in classes},
+        {it["label"]: it["reasons"] for it in classes},
+        holdings.excerpts(ids[:MOST_SIMILAR], EXCERPT),
+    )
+
+
 def card(
-    holdings: Holdings, batch: Documents, held: str | None = None, doubts: Sequence[Doubt] = ()
+    holdings: Holdings,
+    batch: Documents,
+    held: str | None = None,
+    doubts: Sequence[Doubt] = (),
+    prepared: Grounds | None = None,
 ) -> Card:
     """For a batch of one. If it is the document ``held``, its labels lead and are ticked."""
     classifier, catalogue = holdings.version.classifier, holdings.version.derived(Catalogue)
     shown = SHOWN_OF_SEVERAL if holdings.usually_several else SHOWN_OF_ONE
-    ranking = classifier.rank(classifier.block(batch), classifier.width(shown))
+    block, found = classifier.block(batch), prepared or grounds(holdings, batch, held)
+    ranking = classifier.rank(block, classifier.width(shown))
     decided = int(ranking.decided[0])
     best = list(zip(ranking.classes[0].tolist(), ranking.scores[0].tolist(), strict=True))
     scores = {classifier.labels[it].as_py(): s for it, s in best[: max(shown, decided)] if it >= 0}
-    explanation = explain(classifier, batch, None, EXPLAINED)
-    evidence = {it["label"]: it for it in explanation["classes"]}
 
     notes = _notes(holdings.labels(held) if held else [], doubts)
     ticked = holdings.labels(held) if held else list(scores)[:decided]
@@ -87,24 +116,21 @@ def card(
             None if held else scores.get(label),
             label in ticked,
             notes.get(label, ""),
-            () if held or label not in evidence else evidence[label]["reasons"],
+            () if held else found.reasons.get(label, ()),
         )
         for label in labels
     ]
-    spans = {at: evidence[label]["spans"] for at, label in enumerate(labels) if label in evidence}
-    neighbours = [*it["tables"].get("similar_documents", ()) for it in evidence.values()]
-    neighbours.sort(key=lambda row: -row["similarity"])
-    ids = list(dict.fromkeys(row["id"] for row in neighbours if row["id"] != held))
+    spans = {at: found.spans.get(label, ()) for at, label in enumerate(labels)}
     entries = batch["fields"][0].as_py() or [] if "fields" in batch.schema.names else []
     return Card(
         batch["id"][0].as_py(),
-        *_titled(explanation["text"] or "", spans),
+        *_titled(found.text, spans),
         [(entry["name"], entry["value"]) for entry in entries],
         choices,
         next(iter(scores), None),
-        examples(holdings, ids[:MOST_SIMILAR]),
+        examples(holdings, found.similar),
         classifier.method.probabilistic,
-        None if held else explanation["correction"],
+        None if held else classifier.overlay.reason(block, classifier.method.score(block, 1)),
     )
 
 
@@ -119,13 +145,10 @@ def _notes(labels: Iterable[str], doubts: Sequence[Doubt]) -> dict[str, str]:
     return notes
 
 
-def examples(holdings: Holdings, ids: Sequence[str]) -> list[Example]:
-    """Some held documents, with the labels that they have now."""
-    name, texts = holdings.version.derived(Catalogue).name, holdings.excerpts(ids, EXCERPT)
-    return [
-        Example(id, text, list(map(name, holdings.labels(id))))
-        for id, text in zip(ids, texts, strict=True)
-    ]
+def examples(holdings: Holdings, excerpts: Mapping[str, str]) -> list[Example]:
+    """Some held documents, given by id, with the labels that they have now."""
+    name = holdings.version.derived(Catalogue).name
+    return [Example(id, it, list(map(name, holdings.labels(id)))) for id, it in excerpts.items()]
 
 
 def _titled(

@@ -6,7 +6,7 @@ work resumes after any ending, and follows changes made from the command line.
 
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -47,6 +47,11 @@ class Turn(NamedTuple):
     why: str = ""
     """The reason that ``pick`` gives, or "skipped"."""
 
+    @property
+    def held(self) -> str | None:
+        """The id of the document, if the model holds it with labels."""
+        return self.ref.removeprefix(HELD) if self.ref.startswith(HELD) else None
+
 
 class _Open(NamedTuple):
     """The pile's distinct documents that one model file has no labels for."""
@@ -69,6 +74,8 @@ class Desk:
         self._lock, self._random = threading.RLock(), np.random.default_rng()
         self._leases: dict[tuple[str, Queue], tuple[Turn, float]] = {}
         self._skipped: dict[str, None] = {}
+        self.upcoming: dict[Queue, Turn | None] = {}
+        """The document that the next tab to ask will get, if it is still open then."""
         self._planner = ThreadPoolExecutor(1)
         self._planning: Future[None] | None = None
         self._round: list[Turn] = []
@@ -147,21 +154,25 @@ class Desk:
             self._leases = {owner: it for owner, it in self._leases.items() if it[1] > now}
             own = self._leases.pop((tab, queue), None)
             taken = {turn.ref for turn, _ in self._leases.values()}
-            if queue == "doubts":
-                waiting: Iterable[Turn] = (Turn(HELD + id) for id in self.doubts or ())
-            else:
-                waiting = self._waiting(holdings)
-            kind = HELD if queue == "doubts" else PILE
-            turns = chain(
-                [own[0]] if own else [],
-                (turn for turn in waiting if turn.ref not in self._skipped),
-                (Turn(ref, "skipped") for ref in self._skipped if ref.startswith(kind)),
-            )
-            for turn in turns:
-                if turn.ref not in taken and self._is_open(holdings, turn.ref):
-                    self._leases[tab, queue] = turn, now + LEASE_SECONDS
-                    return turn
-            return None
+            turn = self._first_free(holdings, queue, taken, own and own[0])
+            if turn:
+                self._leases[tab, queue] = turn, now + LEASE_SECONDS
+                self.upcoming[queue] = self._first_free(holdings, queue, taken | {turn.ref})
+            return turn
+
+    def _first_free(
+        self, holdings: Holdings, queue: Queue, taken: set[str], own: Turn | None = None
+    ) -> Turn | None:
+        kind, upcoming = HELD if queue == "doubts" else PILE, self.upcoming.get(queue)
+        doubted = (Turn(HELD + id) for id in self.doubts or ())
+        waiting = chain([upcoming], doubted if queue == "doubts" else self._waiting(holdings))
+        turns = chain(
+            [own] if own else [],
+            (turn for turn in waiting if turn and turn.ref not in self._skipped),
+            (Turn(ref, "skipped") for ref in self._skipped if ref.startswith(kind)),
+        )
+        free = (it for it in turns if it.ref not in taken and self._is_open(holdings, it.ref))
+        return next(free, None)
 
     def _waiting(self, holdings: Holdings) -> Iterator[Turn]:
         """The pile in its order, with documents that may be done or taken."""
@@ -211,6 +222,8 @@ class Desk:
             until = time.monotonic() + LEASE_SECONDS
             wanted = instead or (tab, queue) not in self._leases
             if turn and wanted and all(it.ref != turn.ref for it, _ in self._leases.values()):
+                if (tab, queue) in self._leases:
+                    self.upcoming[queue] = self._leases[tab, queue][0]
                 self._leases[tab, queue] = turn, until
             self._leases |= {
                 key: (it, until) for key, (it, _) in self._leases.items() if key[0] == tab
@@ -235,8 +248,7 @@ class Desk:
             project.refresh()
         holdings = Holdings(project.version)
         batch = self.document(holdings, turn.ref)
-        held = turn.ref.startswith(HELD)
-        id = turn.ref[2:] if held else _id_for(holdings, batch, _key(turn.ref))
+        id = turn.held or _id_for(holdings, batch, _key(turn.ref))
         if id in holdings.pending and set(holdings.labels(id)) == set(labels or [NO_CLASS]):
             return id  # Sent again, after an answer was lost.
         fields = {
@@ -252,7 +264,7 @@ class Desk:
         with self._lock:
             self._skipped.pop(turn.ref, None)
             self._since_planned += 1
-            if first is not None and not held:
+            if first is not None and not turn.held:
                 self._first_accepted[id] = first in labels
         return id
 

@@ -78,13 +78,13 @@ class Holdings:
             batch = batch.set_column(2, "text", terms)
         return batch
 
-    def excerpts(self, ids: Sequence[str], most: int) -> list[str]:
-        """The start of each document's text, with an ellipsis where more follows."""
+    def excerpts(self, ids: Sequence[str], most: int) -> dict[str, str]:
+        """The start of each document's text by its id, with an ellipsis where more follows."""
         held = [id for id in ids if id in self.stored.rows]
         texts = self.version.classifier.excerpts(pa.array(held, self.corpus.ids.type), most + 1)
         found = dict(zip(held, texts.to_pylist(), strict=True))
-        whole = [found[id] if id in found else self.pending[id].text or "" for id in ids]
-        return [text if len(text) <= most else text[:most].rstrip() + "…" for text in whole]
+        whole = {id: found[id] if id in found else self.pending[id].text or "" for id in ids}
+        return {id: it if len(it) <= most else it[:most].rstrip() + "…" for id, it in whole.items()}
 
     @property
     def n_labelled(self) -> int:

@@ -14,7 +14,7 @@ import echosql
 from echosql.runtime.budget import Budget
 from echosql.server import project, running
 from echosql.server.guards import Access
-from echosql.server.review import app, desk
+from echosql.server.review import app, cards, desk
 from tests import corpora
 from tests.server.process import TOKEN
 
@@ -46,7 +46,7 @@ class Tab(TestClient):
 @pytest.fixture
 def start(monkeypatch):
     """``start(path, source)`` gives a tab. Nothing is folded in unless a test asks."""
-    monkeypatch.setattr(project, "IDLE_SECONDS", 1e9)
+    monkeypatch.setattr(project, "IDLE_SECONDS", (1e9, 1e9))
     with ExitStack() as stack:
 
         def open_tab(path, source=None, order="file"):
@@ -87,6 +87,16 @@ def test_a_decision_counts_at_once_and_work_resumes_after_it(start, path, unseen
     again.next()
     assert "doc-1-2<" in again.screen and "241 labelled" in again.screen
     assert "59 left" in again.screen
+
+
+def test_a_card_that_was_prepared_ahead_follows_the_last_decision(start, path, unseen, monkeypatch):
+    text = unseen["text"][0].as_py()
+    tab = start(path, pa.table({"text": [text, f"{text} {text.split()[0]}"]}))
+    turn = tab.next()
+    monkeypatch.delattr(cards, "explain")
+    tab.decide(turn, "c07")
+    assert tab.next() and tab.ticked() == ["c07"]
+    assert "A person corrected a text" in tab.screen and "<mark" in tab.screen
 
 
 def test_two_tabs_never_get_one_document(start, path, unseen, monkeypatch):

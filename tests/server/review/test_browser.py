@@ -1,7 +1,9 @@
 """A session at the keyboard, in a real browser."""
 
 import json
+import re
 import shutil
+from collections import defaultdict
 from urllib.parse import urlsplit
 
 import pyarrow.parquet as pq
@@ -15,6 +17,18 @@ pytestmark = [
     pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed"),
 ]
 MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def spoken(page):
+    """The roles in Chromium's accessibility tree, each with its nodes. Every control has a name."""
+    roles = defaultdict(list)
+    for node in page.context.new_cdp_session(page).send("Accessibility.getFullAXTree")["nodes"]:
+        if not node["ignored"]:
+            said = {key: node.get(key, {}).get("value") for key in ("name", "description")}
+            said |= {it["name"]: it["value"].get("value") for it in node.get("properties", ())}
+            assert said["name"] or not said.get("focusable"), node
+            roles[node["role"]["value"]].append(said)
+    return roles
 
 
 def test_a_session_by_keyboard_survives_a_killed_server(path, unseen, tmp_path):
@@ -37,6 +51,14 @@ def test_a_session_by_keyboard_survives_a_killed_server(path, unseen, tmp_path):
             press(then="doc-1-0")
             assert "token" not in page.url
             expect(page.locator("mark.on").first).to_be_visible()
+            roles = spoken(page)
+            assert all(roles[it] for it in ("main", "navigation", "status", "heading", "mark"))
+            (text,), (best,) = (
+                roles["article"],
+                [it for it in roles["checkbox"] if it["checked"] == "true"],
+            )
+            assert text["focused"] and text["description"] == "Ticked: Topic 00."
+            assert re.match(r"Topic 00 .*\d+%", best["name"])
             other = context.new_page()
             other.goto(page.url)
             expect(other.locator(".id")).to_have_text("doc-1-1")
@@ -47,6 +69,8 @@ def test_a_session_by_keyboard_survives_a_killed_server(path, unseen, tmp_path):
             press("u", then="doc-1-2")
             page.keyboard.press("/")
             page.keyboard.type("topic 11")
+            expect(page.get_by_role("option", selected=True)).to_contain_text("Topic 11")
+            assert spoken(page)["combobox"][0]["focused"]
             press("Enter", then="Topic 11")
             expect(page.locator("#choices input:checked")).to_have_value("c11")
             page.keyboard.press("m")
@@ -54,6 +78,7 @@ def test_a_session_by_keyboard_survives_a_killed_server(path, unseen, tmp_path):
             page.keyboard.type(MARKUP)
             press("Enter", then=MARKUP)
             press("c", then="Find a class")
+            assert spoken(page)["heading"][0]["focused"]
             press("l", then=MARKUP)  # The ticks were kept meanwhile.
             press("Enter", then="doc-1-3")
             other.close()
@@ -66,6 +91,7 @@ def test_a_session_by_keyboard_survives_a_killed_server(path, unseen, tmp_path):
             press(then="2 left")
             expect(page.locator("#trouble")).to_be_hidden()
             press("p", then="95% interval")
+            assert spoken(page)["heading"][0]["focused"]
             with page.expect_download() as download:
                 page.get_by_role("button", name="JSON Lines").press("Enter")
             rows = map(json.loads, download.value.path().read_text().splitlines())
