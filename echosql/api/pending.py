@@ -95,7 +95,7 @@ def make_draft(path: Path, budget: Budget, folder: Path, correct: Correct | None
         if opening.identity(path) != original:
             copy.unlink()
             return make_draft(path, budget, folder, correct)
-        inform(f"Folding {len(corrections):,} corrections from {journal.path} into the model.")
+        inform(f"Folding {journal.path} into the model. Corrections: {len(corrections):,}.")
         (correct or change.correct)(copy, budget, corrections)
     return Draft(copy, journal, corrections, original)
 

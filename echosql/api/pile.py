@@ -8,6 +8,7 @@ import pyarrow as pa
 from echosql.api.classifier import Classifier
 from echosql.corpus import Corpus, blocks
 from echosql.corpus.tokens import word_keys
+from echosql.corrections.vectors import word_hashes
 from echosql.formats.cells import TEXT, truths
 from echosql.formats.documents import text_batch
 from echosql.runtime import arrays
@@ -30,9 +31,7 @@ def keys_of(block: Block, corpus: Corpus, ids: pa.Array | None = None) -> Array:
     Copies share a key, whatever their ids, case or punctuation. A document without words has the
     hash of its id if the model reads fields or vectors, and otherwise ``NO_KEY``.
     """
-    known, words = block.terms < len(corpus.terms), np.empty(len(block.terms), np.uint64)
-    words[known] = corpus.vocabulary.keys[block.terms[known]]
-    words[~known] = word_keys(block.unknown)[block.terms[~known] - len(corpus.terms)]
+    words = word_hashes(block, corpus)
     sums = np.zeros(len(words) + 1, np.uint64)
     np.cumsum(mixed(words ^ block.counts.view(np.uint32)), out=sums[1:])
     keys = np.diff(sums[block.offsets])

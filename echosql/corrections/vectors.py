@@ -45,12 +45,18 @@ class Vectors(NamedTuple):
         return Vector(self.keys[span], self.weights[span])
 
 
-def vectors_of(block: Block, corpus: Corpus) -> Vectors:
-    """Sublinear counts times inverse document frequencies."""
-    known = block.terms < len(corpus.terms)
-    keys, frequencies = np.empty(len(known), np.uint64), np.zeros(len(known))
+def word_hashes(block: Block, corpus: Corpus) -> Array:
+    """uint64: the hash of the word in each entry of a block, whether or not the model knows it."""
+    known, keys = block.terms < len(corpus.terms), np.empty(len(block.terms), np.uint64)
     keys[known] = corpus.vocabulary.keys[block.terms[known]]
     keys[~known] = word_keys(block.unknown)[block.terms[~known] - len(corpus.terms)]
+    return keys
+
+
+def vectors_of(block: Block, corpus: Corpus) -> Vectors:
+    """Sublinear counts times inverse document frequencies."""
+    keys, known = word_hashes(block, corpus), block.terms < len(corpus.terms)
+    frequencies = np.zeros(len(known))
     frequencies[known] = corpus.term_documents[block.terms[known]]
     shares = (frequencies + 1) / (corpus.n_documents + 2)
     weights = np.log1p(block.counts) * (0.2 - np.log(shares + RAREST))

@@ -8,6 +8,7 @@ its accuracy is read off. ``--held-out`` measures on a part of the training file
 """
 
 import argparse
+import gzip
 import json
 import logging
 from pathlib import Path
@@ -19,6 +20,7 @@ import pyarrow.parquet as pq
 
 import echosql
 from echosql.api.pick import pick
+from tests.benchmarks.sets import data_set
 lazy from echosql.corpus import encoder
 
 PILE, MEASURED = 15_000, 3_500
@@ -26,21 +28,32 @@ PILE, MEASURED = 15_000, 3_500
 MULTIPLES = (1, 1.4, 2, 3)
 
 
+def read(file):
+    """A file's ``id``, ``text`` and ``labels``. LSHTC's numbered terms are spelled as words."""
+    if file.suffix == ".parquet":
+        return pq.read_table(file, columns=["id", "text", "labels"])
+    rows = []
+    for number, line in enumerate(gzip.decompress(file.read_bytes()).decode().splitlines()):
+        label, *counts = (part.split(":") for part in line.split())
+        text = "".join(f"t{term} " * int(count) for term, count in counts if term != "0")
+        rows.append({"id": str(number), "text": text, "labels": label})
+    return pa.Table.from_pylist(rows)
+
+
 class Trial:
     """One data set and one seed."""
 
-    def __init__(self, folder, work, seed, held_out=False, **options):
-        self.seed, self.options, self.path = seed, options, work / f"{folder.name}.duckdb"
-        self.random, columns = np.random.default_rng(seed), ["id", "text", "labels"]
-        train = self.shuffled(pq.read_table(folder / "train.parquet", columns=columns))
-        dev = self.shuffled(pq.read_table(folder / "dev.parquet", columns=columns))
+    def __init__(self, files, work, seed, held_out=False, **options):
+        self.seed, self.options, self.path = seed, options, work / f"{files.name}.duckdb"
+        self.random = np.random.default_rng(seed)
+        train, dev = (self.shuffled(read(file)) for file in (files.train, files.dev))
         if held_out:
             cut = min(len(train) // 4, MEASURED)
             dev, train = train[:cut], train[cut:]
-        self.pile, self.dev, self.names = train[:PILE], dev[:MEASURED], folder / "names.tsv"
-        if not self.names.exists():
+        self.pile, self.dev, self.names = train[:PILE], dev[:MEASURED], files.names
+        if not (self.names and self.names.exists()):
             labels = pc.unique(pc.list_flatten(train["labels"])).to_pylist()
-            self.names = work / f"{folder.name}-names.tsv"
+            self.names = work / f"{files.name}-names.tsv"
             self.names.write_text("".join(f"{it}\t{it.replace('_', ' ')}\n" for it in labels))
 
     def shuffled(self, table):
@@ -97,7 +110,7 @@ def main():
     parser.add_argument("work", type=Path)
     parser.add_argument("--sets", nargs="+", default=["banking77", "clinc150"])
     parser.add_argument("--labels", type=int, default=1000)
-    parser.add_argument("--round", type=int, default=100)
+    parser.add_argument("--round", type=int, default=200)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--multiples", type=float, nargs="+", default=MULTIPLES)
     parser.add_argument("--encoder")
@@ -112,7 +125,9 @@ def main():
     for name in given.sets:
         picked, curves = [], []
         for seed in given.seeds:
-            trial = Trial(given.data / name, given.work, seed, given.held_out, **options)
+            trial = Trial(
+                data_set(name, given.data, given.work), given.work, seed, given.held_out, **options
+            )
             picked.append(trial.accuracy(trial.picked(given.labels, given.round)))
             curves.append([trial.at_random(size) for size in sizes])
         accuracy, curve = np.mean(picked), np.mean(curves, axis=0)

@@ -157,7 +157,9 @@ def _titled(
     """A short first line, if more follows, and the rest. ``spans`` are each choice's."""
     marks: dict[tuple[int, int], dict[int, float]] = {}
     for choice, its in spans.items():
-        for start, end, share in [span for span in its if span[2] >= LEAST_SHARE][:MOST_MARKS]:
+        # In a long report no word has a great share.
+        least = min(LEAST_SHARE, max((span[2] for span in its), default=0) / 3)
+        for start, end, share in [span for span in its if span[2] >= least][:MOST_MARKS]:
             marks.setdefault((start, end), {})[choice] = share
 
     def pieces(at: int, stop: int) -> list[Piece]:

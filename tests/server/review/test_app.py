@@ -99,6 +99,12 @@ def test_a_card_that_was_prepared_ahead_follows_the_last_decision(start, path, u
     assert "A person corrected a text" in tab.screen and "<mark" in tab.screen
 
 
+def test_a_long_report_has_marks_although_no_word_stands_out():
+    spans = [(4 * n, 4 * n + 3, 0.002 if n else 0.01) for n in range(400)]
+    _, body = cards._titled("abc " * 400, {0: spans})
+    assert [piece.text for piece in body if piece.classes] == ["abc"]
+
+
 def test_two_tabs_never_get_one_document(start, path, unseen, monkeypatch):
     tab = start(path, unseen[:2])
     one, two = tab.next("one"), tab.next("two")

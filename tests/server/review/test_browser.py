@@ -52,7 +52,8 @@ def test_a_session_by_keyboard_survives_a_killed_server(path, unseen, tmp_path):
             assert "token" not in page.url
             expect(page.locator("mark.on").first).to_be_visible()
             roles = spoken(page)
-            assert all(roles[it] for it in ("main", "navigation", "status", "heading", "mark"))
+            assert all(roles[it] for it in ("main", "navigation", "status", "heading"))
+            assert len(roles["mark"]) == page.locator("mark.on").count()
             (text,), (best,) = (
                 roles["article"],
                 [it for it in roles["checkbox"] if it["checked"] == "true"],

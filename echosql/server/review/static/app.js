@@ -172,7 +172,8 @@ function explain(choice) {
   const chosen = choice ? [choice] : all(".choice:has(:checked), .choice.predicted");
   const places = (chosen.length ? chosen : rows.slice(0, 1)).map((it) => `${rows.indexOf(it)}`);
   for (const mark of all("mark")) {
-    mark.classList.toggle("on", mark.dataset.for.split(" ").some((it) => places.includes(it)));
+    const on = mark.classList.toggle("on", mark.dataset.for.split(" ").some((it) => places.includes(it)));
+    mark.role = on ? null : "none"; // Or a screen reader would announce marks that do not show.
   }
   for (const reasons of all(".reasons")) reasons.hidden = reasons.dataset.for !== places[0];
 }
