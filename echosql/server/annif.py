@@ -55,7 +55,7 @@ class SuggestForm(Options):
 class BatchDocument(Given):
     text: str
     document_id: str | None = Field(None, description="Is given back with the results.")
-    metadata: dict[str, str] = Field({}, description="The value of each field.")
+    metadata: dict[str, str] = Field(default_factory=dict, description="The value of each field.")
 
 
 class Batch(Given):
@@ -72,7 +72,7 @@ class IndexedDocument(Given):
 
     text: str = ""
     subjects: list[Subject] | None = Field(None, max_length=MOST_LABELS)
-    metadata: dict[str, str] = Field({}, description="The value of each field.")
+    metadata: dict[str, str] = Field(default_factory=dict, description="The value of each field.")
 
 
 class Candidates(Given):

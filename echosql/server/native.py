@@ -31,7 +31,9 @@ class Exact(Given):
 
 
 class Fielded(Exact):
-    fields: dict[str, str | list[str]] = Field({}, description="Each field's value or values.")
+    fields: dict[str, str | list[str]] = Field(
+        default_factory=dict, description="Each field's value or values."
+    )
     vector: list[StrictFloat] | None = Field(None, description="As in the `--vector-column`.")
 
     def document(self, text: str | None, id: str | None = None, *labels: str) -> Document:

@@ -87,7 +87,7 @@ class Version:
         self.languages = sorted({self.language, *corpus.languages})
         self._labels: list[str] = corpus.labels.to_pylist()
         labels, notations = (column.to_pylist()[::-1] for column in corpus.notations.columns)
-        self._notations: dict[str, str] = dict(zip(labels, notations, strict=True))
+        self._notations = list(map(dict(zip(labels, notations, strict=True)).get, self._labels))
         self._retired = successors(corpus.retired)
         self._names: dict[str, list[str | None]] = {self.language: corpus.shown_names.to_pylist()}
         self._derived: dict[object, object] = {}
@@ -173,7 +173,7 @@ class Version:
     ) -> list[Prediction]:
         """What ``Model.predict`` gives. A k past its limit counts as that limit."""
         names = self._names_in(self._language(language))
-        labels, notation = self._labels, self._notations.get
+        labels, notations = self._labels, self._notations
         if not documents:
             return []
         k, named = min(k, MOST_RANKED), len(names)
@@ -187,7 +187,7 @@ class Version:
                     {
                         "uri": (label := labels[number]),
                         "label": (number < named and names[number]) or label,
-                        "notation": notation(label),
+                        "notation": notations[number] if number < named else None,
                         "score": score,
                     }
                     for number, score in zip(classes, scores, strict=False)
