@@ -1,7 +1,7 @@
 -- World knowledge specification: the part of a base that the aliases with these `keys` reach.
 CREATE TEMP TABLE senses AS
 SELECT entity, alias, prior, cased, key,
-    row_number() OVER (PARTITION BY key ORDER BY prior DESC, entity, alias) AS place
+    dense_rank() OVER (PARTITION BY key ORDER BY prior DESC, entity) AS place
 FROM aliases SEMI JOIN keys USING (key)
 WHERE prior > 0
 QUALIFY place <= $most_senses;

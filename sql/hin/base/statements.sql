@@ -12,18 +12,23 @@ FROM (SELECT *, lower(split_part(language, '-', 1)) AS tongue FROM statements)
 JOIN predicates USING (predicate)
 -- Wikidata's `mul` is a name that is the same in every language. With no language chosen, the two
 -- great dumps are read in English, and any other RDF in all its languages.
-WHERE tongue IN ('', 'mul', $language)
-    OR $language = '' AND (tongue = 'en' OR short_name(subject) = subject);
+WHERE (tongue IN ('', 'mul', $language)
+        OR $language = '' AND (tongue = 'en' OR short_name(subject) = subject))
+    -- Wikidata also describes its own pages and predicates, and links to files and web sites.
+    AND NOT (subject ^@ 'https://www.wikidata.org/wiki/' OR subject ^@ 'http://www.wikidata.org/prop/')
+    AND (literal OR object ^@ 'http://www.wikidata.org/entity/'
+        OR NOT (predicate ^@ 'http://www.wikidata.org/' OR object ^@ 'http://wikiba.se/'));
 
+-- Both dumps give each name by several predicates, and Freebase each type.
 INSERT INTO labels
-SELECT subject, nfc_normalize(object),
+SELECT DISTINCT subject, nfc_normalize(object),
     2 * (role = 'alias')::INTEGER + (tongue NOT IN ($language, 'en', ''))::INTEGER
 FROM batch WHERE literal AND role IN ('name', 'alias')
     -- Freebase names its own types and properties too.
     AND (NOT starts_with(subject, '/') OR subject LIKE '/_/%');
 
 INSERT INTO instances
-SELECT subject, object FROM batch WHERE NOT literal AND role IN ('type', 'instance');
+SELECT DISTINCT subject, object FROM batch WHERE NOT literal AND role IN ('type', 'instance');
 
 INSERT INTO narrower
 SELECT if(role = 'narrower', object, subject), if(role = 'narrower', subject, object)

@@ -20,6 +20,7 @@ PREFIXES = {
     "wd": "http://www.wikidata.org/entity/",
     "wdt": "http://www.wikidata.org/prop/direct/",
     "wdtn": "http://www.wikidata.org/prop/direct-normalized/",
+    "data": "https://www.wikidata.org/wiki/Special:EntityData/",
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
     "skos": "http://www.w3.org/2004/02/skos/core#",
@@ -33,6 +34,10 @@ wd:Q1 schema:name "Ada \"Ace\" Qu\u00EDll"@en
 wd:Q1 rdfs:label "Ada Feder"@de
 wd:Q1 skos:altLabel "The Countess"@en-gb
 wd:Q1 schema:description "a writer"@en
+data:Q1 rdf:type schema:Dataset
+data:Q1 schema:about wd:Q1
+wd:Q1 rdf:type <http://wikiba.se/ontology#Item>
+wd:Q1 wdt:P18 <http://commons.wikimedia.org/wiki/Special:FilePath/Ada.jpg>
 wd:Q1 wdt:P31 wd:Q5
 wd:Q1 wdt:P19 wd:Q2
 wd:Q1 wdt:P569 "1952-03-11T00:00:00Z"^^<http://www.w3.org/2001/XMLSchema#dateTime>
@@ -93,8 +98,9 @@ def fruit_file(tmp_path_factory, kb):
 
 def test_wikidatas_truthy_dump(tmp_path, monkeypatch):
     monkeypatch.setattr(importing, "MOST_DOMAINS", 2)
-    _, tables = imported(tmp_path, "truthy.nt.bz2", bz2.compress(n_triples(WIKIDATA)))
+    counts, tables = imported(tmp_path, "truthy.nt.bz2", bz2.compress(n_triples(WIKIDATA)))
     entities, aliases, types, _ = tables
+    assert (counts["aliases"], counts["triples"]) == (len(aliases), 8)
     assert entities[:3] == [("1952-03-11",) * 2, ("Q1", 'Ada "Ace" Quíll'), ("Q2", "Aldwick")]
     assert [alias for key, alias in aliases if key == "Q1"] == ['Ada "Ace" Quíll', "The Countess"]
     assert types == [("Q1", "human"), ("Q2", "town/port"), ("Q3", "town"), ("Q4", "town")]
@@ -157,6 +163,16 @@ def test_an_interrupted_import_leaves_the_old_file_and_nothing_else(
     with pytest.raises(KeyboardInterrupt):
         echosql.kb(kb, path)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == fruit_file.read_bytes()
+
+
+def test_a_killed_import_leaves_nothing(tmp_path):
+    command = [sys.executable, "-m", "echosql", "kb", "-", "-o", tmp_path / "kb.duckdb"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as importer:
+        importer.stdin.write(b"# more than a pipe holds\n" * 50_000)
+        assert any(tmp_path.iterdir())
+        importer.kill()
+        importer.stderr.read()  # It ends when the process that clears up does.
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_model_and_a_base_are_never_taken_for_each_other(tmp_path, kb, model, fruit_file):

@@ -2,6 +2,8 @@
 
 import secrets
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -27,6 +29,10 @@ USUAL_MEMORY = 3_500 * MB
 """What an import keeps to if the user sets no limit. DuckDB spills the rest to the disk."""
 BUFFERS = 500 * MB
 """For the text that is being parsed, on two threads."""
+SWEEPER = """import pathlib, sys
+sys.stdin.read()
+from echosql.store.file import sweep
+sweep(pathlib.Path(sys.argv[1]))"""
 
 
 def fill(
@@ -87,10 +93,22 @@ def scratch(budget: Budget) -> Iterator[Store]:
         yield base
 
 
+@contextmanager
+def _swept_if_killed(path: Path) -> Iterator[None]:
+    """An import's folder can take hundreds of gigabytes, so a second process waits to remove it.
+    Its input ends when this one dies, by whatever signal."""
+    command = [sys.executable, "-P", "-c", SWEEPER, str(path)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as sweeper:
+        try:
+            yield
+        finally:
+            sweeper.kill()
+
+
 def write(sources: Sequence[Path], path: Path, language: str, budget: Budget) -> dict[str, int]:
     """As ``fill``, into a file that appears at ``path`` only once it is whole."""
     budget.require(BUFFERS + 200 * MB, "Importing a knowledge base")
-    with file.locked(path):
+    with _swept_if_killed(path), file.locked(path):
         if path.exists() and not (path.is_file() and path.stat().st_size == 0):
             try:
                 attach(path, Budget(1), any_format=True).close()
