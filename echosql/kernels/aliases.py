@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from echosql.runtime.jit import helper, kernel
+from echosql.runtime.jit import bare_helper, bare_kernel, kernel
 from echosql.types import Array
 
 CLUSTER_ROUNDS = 5
@@ -19,14 +19,16 @@ def capitalised(
     """Whether each token differs from its word's lower-case spelling."""
     result = np.zeros(len(words), np.bool_)
     for token in range(len(words)):
-        start, spelling = np.int64(starts[token]), offsets[words[token]]
-        for at in range(min(ends[token] - start, offsets[words[token] + 1] - spelling)):
-            if data[start + at] != letters[spelling + at]:
-                result[token] = True
+        start, spelling = np.uint64(starts[token]), np.uint64(offsets[words[token]])
+        size = min(np.uint64(ends[token]) - start, np.uint64(offsets[words[token] + 1]) - spelling)
+        differs = False
+        for at in range(size):
+            differs |= data[start + at] != letters[spelling + at]
+        result[token] = differs
     return result
 
 
-@kernel
+@bare_kernel
 def keep_longest(
     sequences: Array,
     starts: Array,
@@ -113,7 +115,7 @@ def weigh_by_links(
     return chances
 
 
-@helper
+@bare_helper(inline="always")
 def _dot(phrase: int, vectors: tuple[Array, Array, Array], centre: Array) -> float:
     offsets, types, values = vectors
     total = 0.0
@@ -122,21 +124,21 @@ def _dot(phrase: int, vectors: tuple[Array, Array, Array], centre: Array) -> flo
     return total
 
 
-@helper
+@bare_helper(inline="always")
 def _add(phrase: int, vectors: tuple[Array, Array, Array], weight: float, dense: Array) -> None:
     offsets, types, values = vectors
     for at in range(offsets[phrase], offsets[phrase + 1]):
         dense[types[at]] += weight * values[at]
 
 
-@helper
+@bare_helper(inline="always")
 def _clear(phrase: int, vectors: tuple[Array, Array, Array], dense: Array) -> None:
     offsets, types, _ = vectors
     for at in range(offsets[phrase], offsets[phrase + 1]):
         dense[types[at]] = 0
 
 
-@helper
+@bare_helper
 def _attract(
     group: int,
     members: Array,
@@ -175,6 +177,8 @@ def cluster(
     groups, centre = np.zeros(len(phrases), np.int32), np.zeros(n_types)
     for document in range(len(offsets) - 1):
         start, size = offsets[document], offsets[document + 1] - offsets[document]
+        if size < 8:  # One group.
+            continue
         own, nearest = phrases[start : start + size], groups[start : start + size]
         members, closeness = np.zeros(size, np.int32), np.zeros(size)
         for step in range(CLUSTER_ROUNDS + 1):
@@ -197,7 +201,7 @@ def cluster(
     return groups
 
 
-@kernel
+@bare_kernel
 def choose(
     group_offsets: Array,
     phrases: Array,
@@ -206,21 +210,22 @@ def choose(
     shared: Array,
     senses: tuple[Array, Array, Array, Array],
     concepts: tuple[Array, Array, Array],
-) -> Array:
-    """For each phrase, the sense e with the greatest chance · (τ_e · context + 1e-9), or -1.
+    context: Array,
+    chosen: Array,
+) -> None:
+    """Put in ``chosen`` each phrase's sense e of greatest chance · (τ_e · context + 1e-9), or -1.
 
     The context is ``shared`` plus the ``vectors`` of the phrases in its group, times their votes.
     ``senses`` has each phrase's entities, as offsets and numbers, and then each entry's start in
-    the chances that ``weigh_by_links`` gave, and those chances.
+    the chances that ``weigh_by_links`` gave, and those chances. ``context`` is zeros to work in.
     """
     offsets, entities, starts, chances = senses
-    chosen, context = np.full(len(phrases), -1, np.int32), np.zeros(len(shared))
     for group in range(len(group_offsets) - 1):
         start, stop = group_offsets[group], group_offsets[group + 1]
         for entry in range(start, stop):
             _add(phrases[entry], vectors, votes[entry], context)
         for entry in range(start, stop):
-            best, shift = 0.0, starts[entry] - offsets[phrases[entry]]
+            best, chosen[entry], shift = 0.0, -1, starts[entry] - offsets[phrases[entry]]
             for at in range(offsets[phrases[entry]], offsets[phrases[entry] + 1]):
                 entity = entities[at]
                 fit = _dot(entity, concepts, context) + _dot(entity, concepts, shared)
@@ -228,4 +233,3 @@ def choose(
                     best, chosen[entry] = chances[shift + at] * (fit + 1e-9), entity
         for entry in range(start, stop):
             _clear(phrases[entry], vectors, context)
-    return chosen

@@ -7,6 +7,7 @@ Models are given the texts and some labels. The columns `entities` and `triples`
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 import echosql
+from echosql.methods.hin.knowledge import parsing
 from echosql.runtime.runner import Runner
 from tests.benchmarks.hin import difference, table
 from tests.benchmarks.hin_tasks import GROUPS, with_labels
@@ -125,21 +127,27 @@ def part(given):
 
 
 def times(given):
-    """CPU seconds for the two halves of the parser, on one thread."""
+    """CPU seconds for the two halves of the parser, on one thread and in the batches of training:
+    the least of three runs. Then those of learning the lexicon, which training does once."""
     tasks = {"webnlg/train.parquet": given.data / "webnlg/kb", "20ng/dev.parquet": "wordnet"}
     for name, kb in tasks.items():
-        rows = read(given, name)
-        with train(given, rows[::10], kb=kb, **QUICKEST) as model:
-            method, texts = model.classifier.method, rows["text"].combine_chunks()
-            method.fact_reader(method.grounder(texts[:10]))
-            start = time.process_time()
-            passages = [method.grounder(texts[at : at + 1024]) for at in range(0, len(texts), 1024)]
-            middle = time.process_time()
-            for passage in passages:
-                method.fact_reader(passage)
-        print(
-            f"{name}: entities {middle - start:.2f} s, facts {time.process_time() - middle:.2f} s"
-        )
+        with train(given, read(given, name), kb=kb, **QUICKEST) as model:
+            method, corpus = model.classifier.method, model.classifier.method.corpus
+            texts = [corpus.texts(rows) for rows in parsing.batches(corpus)]
+            entities, passages = least_time(method.grounder, texts)
+            facts, _ = least_time(method.fact_reader, passages)
+            learn = partial(parsing.learned_lexicon, corpus, method.grounder, seed=0)
+            learning, _ = least_time(learn, [method.fact_reader.graph])
+        print(f"{name}: entities {entities:.3f} s, facts {facts:.3f} s, lexicon {learning:.3f} s")
+
+
+def least_time(work, parts):
+    seconds = []
+    for _ in range(3):
+        start = time.process_time()
+        results = [work(part) for part in parts]
+        seconds.append(time.process_time() - start)
+    return min(seconds), results
 
 
 def main():

@@ -27,6 +27,7 @@ from echosql.types import Block, Evidence, Ranking
 # These import scikit-learn or more of SciPy, which would double the time to a first prediction.
 lazy from echosql.methods.hin.knowledge import parsing, specification
 lazy from echosql.methods.hin.knowledge.facts import FactReader
+lazy from echosql.methods.hin.knowledge.graph import Graph
 lazy from echosql.methods.hin.learners.training import LEARNERS, Grounded
 
 
@@ -73,7 +74,9 @@ class HinMethod(Method):
 
     @cached_property
     def fact_reader(self) -> FactReader | None:
-        return FactReader.load(self.corpus, self.grounder.base)
+        """None if the base has no relation to read."""
+        base = self.grounder.base
+        return FactReader(self.corpus, Graph(base, self.store)) if base.relations else None
 
     def fit(self, runner: Runner) -> None:
         self._check_size(runner)
@@ -132,7 +135,7 @@ class HinMethod(Method):
 
     def explain(self, block: Block, classes: Sequence[int]) -> list[Evidence]:
         passage = self._passage(block)
-        facts = self.fact_reader(passage).to_pylist() if self.fact_reader else []
+        facts = self.fact_reader(passage, with_phrases=True).to_pylist() if self.fact_reader else []
         counts = self._nodes(block, passage.mentions)
         explainer = Explainer(
             self.corpus, self.grounder.base, self._trained, passage, facts, counts

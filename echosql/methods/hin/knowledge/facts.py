@@ -1,134 +1,133 @@
 """The parser's second half: from the mentions in a text to ``relation(head, tail)`` facts."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from echosql.corpus import Corpus
+from echosql.corpus.tokens import Vocabulary
+from echosql.kernels import facts as kernels
 from echosql.learning.phrases import Phrases
 from echosql.methods.hin import tables
-from echosql.methods.hin.knowledge.base import KnowledgeBase
-from echosql.methods.hin.knowledge.cues import Graph, Layout, Pairs
+from echosql.methods.hin.knowledge.cues import positions
+from echosql.methods.hin.knowledge.graph import Graph, pair_hashes
 from echosql.methods.hin.knowledge.grounding import Passage
-from echosql.methods.hin.knowledge.lexicon import Lexicon, spoken
-from echosql.methods.hin.knowledge.spelling import Spelled
+from echosql.methods.hin.knowledge.lexicon import LEAST_SCORE, Lexicon, spoken
+from echosql.methods.hin.knowledge.pairs import Layout, Pairs
 from echosql.runtime import arrays
+from echosql.store.steps import as_table
 from echosql.types import Array
 
-LEAST_SCORE = 0.2
-"""For a fact that the base lacks: its relatedness times the root of its relation's chance. This is
-low because the missing facts themselves were among the examples of unrelated pairs."""
 NAMED = 0.5
 """The least relatedness of two mentions that have a relation's name between them."""
-CELLS = 1 << 22
-"""The most that is held at once of a pairs × roles matrix."""
+PAIRS_AT_ONCE = 2048
 
 
-@dataclass(frozen=True)
 class FactReader:
-    """Reads facts by a lexicon. Safe across threads, and no text affects the facts of another."""
+    """Reads facts by a model's lexicon. Safe across threads, and no text affects another's."""
 
-    graph: Graph
-    lexicon: Lexicon
-    names: Spelled
-    """The relations' names."""
+    def __init__(self, corpus: Corpus, graph: Graph) -> None:
+        relations = graph.base.relations
+        self.graph, self.lexicon = graph, Lexicon.load(corpus.store, relations)
+        self._relations, names = arrays.strings(relations), spoken(relations, corpus.tokeniser)
+        self._names = Phrases(names.tokens.offsets, names.keys)
+        # The first entity's role for each of the lexicon's logits: 2 ways × its relations.
+        self._roles = np.stack([self.lexicon.relations, len(relations) + self.lexicon.relations])
 
-    @staticmethod
-    def load(corpus: Corpus, base: KnowledgeBase) -> FactReader | None:
-        """With the model's lexicon. None if its base has no relation to read."""
-        if not base.relations:
-            return None
-        lexicon = Lexicon.load(corpus.store, base.relations)
-        names = spoken(base.relations, corpus.tokeniser)
-        return FactReader(Graph(base, corpus.store), lexicon, names)
-
-    def __call__(self, passage: Passage) -> pa.Table:
-        """``document_id`` (from 0), ``head``, ``relation``, ``tail``, ``known`` and ``phrase``.
+    def __call__(self, passage: Passage, with_phrases: bool = False) -> pa.Table:
+        """``document_id`` (from 0), ``head``, ``relation``, ``tail``, ``known`` and, if asked for,
+        the ``phrase`` that states each fact.
 
         Two entities are in at most one fact of a text. Where the base links them, that is the
-        triple which the words suit best. Other facts are taken best first, and only between
-        entities that the text's facts do not yet connect.
+        triple which the words suit best. Other pairs are taken most related first, and only
+        between entities that those before them do not yet connect.
         """
         layout, n = Layout(passage, self.graph), self.graph.n_relations
-        linked = np.flatnonzero(layout.linked)
-        ends = layout.nodes[layout.pairs.first[linked]], layout.nodes[layout.pairs.second[linked]]
-        known = linked[_first_of_each(*ends)]
-        links = self.graph.links(*layout.pairs.only(known).ends)
-        known_roles, doubtful = links.indices[links.indptr[:-1]], np.diff(links.indptr) > 1
-        known_roles[doubtful] = self._best_roles(layout.pairs.only(known[doubtful]), True)[0]
-        new, new_roles = self._missing(layout, passage.texts)
+        linked = np.flatnonzero(layout.links >= 0)
+        known = linked[_first_of_each(*layout.ends(linked))]
+        parts = np.arange(len(layout.nodes), dtype=np.int32)
+        _join(parts, *layout.ends(known))
+        new, related = self._related(layout, parts)
+        new_roles, chances = self._new_roles(layout.pairs.only(new))
+        sure = related * np.sqrt(chances) >= LEAST_SCORE
 
-        pairs, roles = layout.pairs.only(np.r_[known, new]), np.r_[known_roles, new_roles]
+        pairs = layout.pairs.only(np.r_[known, new[sure]])
+        known_roles = self._known_roles(layout.pairs.only(known), layout.links[known])
+        order = np.argsort(tables.pair_keys(pairs.second, pairs.first), kind="stable")
+        pairs, roles = pairs.only(order), np.r_[known_roles, new_roles[sure]][order]
         heads, tails = np.where(roles < n, pairs.ends, pairs.ends[::-1])
         facts = {
-            "document_id": arrays.arrow(layout.documents[pairs.first]),
-            "head": arrays.arrow(heads),
-            "relation": arrays.strings(self.graph.base.relations).take(arrays.arrow(roles % n)),
-            "tail": arrays.arrow(tails),
-            "known": arrays.arrow(np.arange(len(roles)) < len(known)),
-            "phrase": pairs.contexts.phrases(pairs.second),
+            "document_id": layout.documents[pairs.first],
+            "head": heads,
+            "relation": self._relations.take(arrays.arrow(roles % n)),
+            "tail": tails,
+            "known": order < len(known),
         }
-        found = pa.Table.from_arrays(list(facts.values()), list(facts))
-        return found.take(arrays.arrow(np.lexsort((pairs.first, pairs.second))))
+        if with_phrases:
+            facts["phrase"] = pairs.contexts.phrases(pairs.second).spell(np.arange(len(order)))
+        return as_table(**facts)
 
-    def _best_roles(self, pairs: Pairs, linked: bool) -> tuple[Array, Array]:
-        """The first entity's likeliest role in each pair, and its chance: among the base's triples
-        if they are ``linked``, and otherwise among the roles that their types allow."""
-        graph, size = self.graph, len(pairs.first)
-        roles, chances = np.zeros(size, np.int32), np.zeros(size)
-        for start in range(0, size, step := max(1, CELLS // (2 * graph.n_relations))):
-            some = pairs.only(rows := np.arange(start, min(start + step, size)))
-            first, second = some.ends
-            if linked:
-                allowed = graph.links(first, second).toarray() > 0
-            else:
-                towards = np.roll(graph.may_have(second), graph.n_relations, axis=1)
-                allowed = graph.may_have(first) & towards
-            each = np.where(allowed, self.lexicon.roles(some, graph), -1)
-            roles[rows], chances[rows] = each.argmax(axis=1), each.max(axis=1).clip(0)
+    def _related(self, layout: Layout, parts: Array) -> tuple[Array, Array]:
+        """The pairs that best join different ``parts`` of a text's facts, and their relatedness."""
+        pairs, part_of = layout.pairs, parts[layout.nodes]
+        apart = np.flatnonzero(part_of[pairs.first] != part_of[pairs.second])
+        scores = NAMED * self._named(pairs.only(apart))
+        if self.lexicon.knows_relatedness:
+            scores = np.maximum(scores, self.lexicon.relatedness(layout, apart))
+        best = np.flatnonzero(scores >= LEAST_SCORE)
+        best = best[np.argsort(-scores[best], kind="stable")]
+        best = best[_join(parts, *layout.ends(apart[best]))]
+        return apart[best], scores[best]
+
+    def _named(self, pairs: Pairs) -> Array:
+        """Whether a relation's name is all that parts each pair, but for a word or two."""
+        contexts = pairs.contexts
+        starts, stops = contexts.before
+        touching = np.flatnonzero(contexts.after[0][pairs.first] == starts[pairs.second])
+        between = pairs.second[touching]
+        offsets, tokens = positions(starts[between], stops[between])
+        matches = self._names.find(offsets, contexts.texts.keys[tokens])
+        found = arrays.rows_of(matches.offsets)
+        named = np.zeros(len(pairs.first), bool)
+        named[touching[found[np.diff(offsets)[found] <= matches.lengths + 2]]] = True
+        return named
+
+    def _in_parts(self, rows: Array) -> list[Array]:
+        """Few enough at a time for their logits to stay small; none if no relation is known."""
+        starts = range(0, len(rows) if self._roles.size else 0, PAIRS_AT_ONCE)
+        return [rows[start : start + PAIRS_AT_ONCE] for start in starts]
+
+    def _known_roles(self, pairs: Pairs, links: Array) -> Array:
+        """The first entity's role in each pair: of those in its ``links``, the likeliest."""
+        held = self.graph.links[links]
+        roles: Array = held.indices[held.indptr[:-1]]
+        for rows in self._in_parts(np.flatnonzero(np.diff(held.indptr) > 1)):
+            logits = np.hstack([*self.lexicon.logits(pairs.only(rows), self.graph, linked=True)])
+            options = (held[rows] > 0).toarray().take(self._roles.ravel(), axis=1)
+            best = self._roles.ravel()[np.where(options, logits, -np.inf).argmax(axis=1)]
+            roles[rows] = np.where(options.any(axis=1), best, roles[rows])
+        return roles
+
+    def _new_roles(self, pairs: Pairs) -> tuple[Array, Array]:
+        """The first entity's likeliest role in each pair that their types allow, and its chance."""
+        roles, chances = np.full(len(pairs.first), -1), np.zeros(len(pairs.first))
+        for rows in self._in_parts(np.arange(len(roles))):
+            some, chosen = pairs.only(rows), roles[rows]
+            logits = self.lexicon.logits(some, self.graph, linked=False)
+            kernels.choose_roles(logits, self._roles, some.ends, self.graph.allowed, chosen)
+            odds = np.exp(logits, out=logits).sum(axis=2).sum(axis=0)
+            roles[rows], chances[rows] = chosen, (chosen >= 0) / odds
         return roles, chances
 
-    def _named(self, pairs: Pairs, texts: Spelled) -> Array:
-        """Whether a relation's name is all that parts each pair, but for a word or two."""
-        names = Phrases(self.names.tokens.offsets, self.names.keys)
-        _, _, begins, lengths = names.find(texts.tokens.offsets, texts.keys)
-        starts, stops = pairs.contexts.before
-        following = stops.searchsorted(begins + lengths).clip(max=len(stops) - 1)
-        within = (starts[following] <= begins) & (begins + lengths <= stops[following])
-        close = (stops - starts)[following] <= lengths + 2
-        named = np.bincount(following[within & close], minlength=len(stops)) > 0
-        rows = np.flatnonzero(named[pairs.second])
-        found = np.zeros(len(pairs.second), bool)
-        found[rows] = pairs.contexts.after[0][pairs.first[rows]] == starts[pairs.second[rows]]
-        return found
 
-    def _missing(self, layout: Layout, texts: Spelled) -> tuple[Array, Array]:
-        """The pairs that state a fact which the base lacks, and the first entity's role in each."""
-        pairs = layout.pairs
-        scores = NAMED * self._named(pairs, texts) if len(pairs.first) else np.zeros(0)
-        if layout.linked.all() or not (scores.any() or self.lexicon.knows_relatedness):
-            return np.zeros(0, np.int64), np.zeros(0, np.int32)
-        n_parts, parts = connected_components(layout.known, directed=False)
-        ones, others = parts[layout.nodes[pairs.first]], parts[layout.nodes[pairs.second]]
-        apart = np.flatnonzero(ones != others)
-        if self.lexicon.knows_relatedness:
-            scores[apart] = np.maximum(scores[apart], self.lexicon.relatedness(layout, apart))
-        rows = apart[scores[apart] >= LEAST_SCORE]
-        roles, chances = self._best_roles(pairs.only(rows), False)
-        scores = scores[rows] * np.sqrt(chances)
-        best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= LEAST_SCORE)]
-        best = best[_first_of_each(ones[rows[best]], others[rows[best]])]
-        # Taking the best first, unless it closes a cycle, is what a minimum spanning forest does.
-        ranks = tables.entries(
-            ones[rows[best]], others[rows[best]], np.arange(len(best)) + 1.0, (n_parts, n_parts)
-        )
-        taken = best[minimum_spanning_tree(ranks).data.astype(np.int64) - 1]
-        return rows[taken], roles[taken]
+def _join(parts: Array, ones: Array, others: Array) -> Array:
+    """Connect pairs of nodes in turn, in each node's ``parts``. Returns which were apart."""
+    joined = np.empty(len(ones), bool)
+    kernels.join(ones, others, parts, joined)
+    return joined
 
 
 def _first_of_each(ones: Array, others: Array) -> Array:
-    """Where each pair first occurs, in either order; ascending."""
-    keys = tables.pair_keys(np.minimum(ones, others), np.maximum(ones, others))
-    return np.sort(np.unique(keys, return_index=True)[1])
+    """Whether each pair is the first of those two nodes, in either order."""
+    keys = pair_hashes(np.minimum(ones, others), np.maximum(ones, others))
+    numbers = Vocabulary(len(keys) + 1).add(keys)
+    return np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0

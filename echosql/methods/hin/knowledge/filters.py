@@ -61,9 +61,9 @@ class SemanticFilter:
             order = np.argsort(keys, kind="stable")
             offsets = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
             votes = np.ones(len(found))
-        entities = np.empty(len(found), np.int32)
+        chosen, entities = np.empty((2, len(found)), np.int32)
         senses = (*self._senses[:2], starts[order], chances)
-        entities[order] = kernels.choose(
-            offsets, found[order], votes, self._evidence, shared, senses, self._concepts
-        )
+        evidence = votes, self._evidence, shared, senses, self._concepts
+        kernels.choose(offsets, found[order], *evidence, np.zeros(len(shared)), chosen)
+        entities[order] = chosen
         return entities

@@ -12,28 +12,35 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import block_diag, csr_array, hstack, vstack
+from scipy.sparse import block_diag, csr_array, vstack
+from scipy.special import expit
 
-from echosql.corpus.tokens import Tokeniser, Vocabulary, word_keys
+from echosql.corpus.tokens import Tokeniser, Vocabulary
+from echosql.kernels import facts as kernels
 from echosql.methods.hin import tables
-from echosql.methods.hin.knowledge.cues import Contexts, Cues, Graph, Layout, Pairs
-from echosql.methods.hin.knowledge.spelling import Spelled, extended
+from echosql.methods.hin.knowledge.cues import Cues, Names, listed, positions
+from echosql.methods.hin.knowledge.graph import Graph
+from echosql.methods.hin.knowledge.pairs import Contexts, Layout, Pairs
+from echosql.methods.hin.knowledge.spelling import Spelled
 from echosql.runtime import arrays
-from echosql.store.steps import Store
+from echosql.store.steps import Store, as_table
 from echosql.types import Array
 
 MOST_RELATIONS = 400
 MENTIONS_A_FACT = 5
 """A fact that many texts state teaches no more than so many of them do."""
-TRIPLES_A_RELATION = 30
+TRIPLES_A_RELATION = 15
 MOST_EXAMPLES, MOST_PAIRS = 8_000, 40_000
 """Of linked pairs, to learn the relations from; and of any, to learn what is related."""
+LEAST_SCORE = 0.2
+"""For a fact that the base lacks: its relatedness times the root of its relation's chance. This is
+low because the missing facts themselves were among the examples of unrelated pairs."""
 LEAST_RECOGNISED = 0.5
 """Where the wording betrays less than this share of the linked pairs, most are near each other
 by chance, and the texts do not state the kind of fact that the base holds."""
 NAME_WEIGHT = 2.0
 """What the words of a relation's name say for it, before any example."""
-LEAST_WEIGHT = 0.1
+LEAST_WEIGHT = 0.15
 """Smaller weights are not kept."""
 EPOCHS, BATCHES = 2, 24
 
@@ -44,29 +51,10 @@ def spoken(relations: list[str], tokeniser: Tokeniser) -> Spelled:
     return Spelled.of(arrays.strings(names), tokeniser)
 
 
-def _keys(places: pa.Array, names: pa.Array) -> Array:
-    """A hash of each cue."""
-    return extended(word_keys(arrays.utf8(places)), word_keys(arrays.utf8(names)))
-
-
-def _joined(cues: list[Cues]) -> tuple[csr_array, pa.Table]:
-    """examples × cues, for the cues that occur; and each one's ``place`` and ``cue``."""
-    values = hstack([kind.values for kind in cues], "csr", np.float32)
-    values.eliminate_zeros()
-    used = np.flatnonzero(tables.frequencies(values))
-    kinds = np.repeat(np.arange(len(cues)), [len(kind.names) for kind in cues])[used]
-    places = arrays.strings([kind.place for kind in cues]).take(arrays.arrow(kinds))
-    names = pa.concat_arrays([kind.names.cast(pa.large_string()) for kind in cues])
-    found = pa.Table.from_arrays([places, names.take(arrays.arrow(used))], ["place", "cue"])
-    return values[:, used], found
-
-
-def _renumbered(values: csr_array, numbers: Array, width: int) -> csr_array:
-    """A matrix with column i moved to ``numbers[i]``, or dropped where that is -1."""
-    kept = np.flatnonzero(numbers >= 0)
-    return values @ tables.entries(
-        kept, numbers[kept], np.ones(len(kept), np.float32), (len(numbers), width)
-    )
+def _keys(cues: pa.Table) -> Array:
+    """The hash of each ``place`` and ``cue``."""
+    keys: Array = Names.of(cues["place"]).keys + Names.of(cues["cue"]).keys
+    return keys
 
 
 def _softmax(logits: Array) -> Array:
@@ -89,38 +77,36 @@ class Lexicon:
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         vocabulary = Vocabulary(len(self.cues) + 1)
-        vocabulary.add(_keys(*self.cues.columns))
-        tables.require(vocabulary.size == len(self.cues), "the lexicon's cues")
+        vocabulary.add(_keys(self.cues))
         return vocabulary
 
     @cached_property
-    def _dense(self) -> tuple[Array, Array]:
-        return self.weights[:, :-1].toarray(), self.weights[:, -1:].toarray()
+    def _halves(self) -> list[tuple[Array, Array, Array]]:
+        """The weights of the relations, and of being related, as the kernel takes them."""
+        halves = self.weights[:, :-1], self.weights[:, -1:]
+        return [(h.indptr.astype(np.uint32), h.indices.astype(np.uint16), h.data) for h in halves]
 
-    def _values(self, cues: list[Cues]) -> csr_array:
-        """examples × the lexicon's cues"""
-        values, found = _joined(cues)
-        numbers = self._vocabulary.find(_keys(*found.columns))
-        return _renumbered(values, numbers, len(self.cues)).sorted_indices()
+    def _add(self, cues: list[Cues], weights: tuple[Array, Array, Array], logits: Array) -> None:
+        offsets, keys, values = listed(cues)
+        kernels.add_weights(offsets, self._vocabulary.find(keys), values, weights, logits)
 
     @property
     def knows_relatedness(self) -> bool:
-        return bool(self._dense[1].any())
+        return len(self._halves[1][2]) > 0
 
     def relatedness(self, layout: Layout, rows: Array) -> Array:
         """For some pairs, the chance that the base would link a pair that stands like this."""
-        logits = self._values(layout.relatedness_cues(rows)) @ self._dense[1]
-        return _softmax(np.pad(logits, ((0, 0), (0, 1))))[:, 0]
-
-    def roles(self, pairs: Pairs, graph: Graph) -> Array:
-        """pairs × roles: the chance that the first entity has each role towards the second, given
-        that it has one."""
-        ways = [self._values(pairs.relation_cues(graph, way)) for way in (True, False)]
-        chances = np.zeros((len(pairs.first), 2 * graph.n_relations), np.float32)
-        if len(self.relations):
-            known = np.r_[self.relations, graph.n_relations + self.relations]
-            chances[:, known] = _softmax(np.hstack([way @ self._dense[0] for way in ways]))
+        logits = np.zeros((len(rows), 1), np.float32)
+        self._add(layout.relatedness_cues(rows), self._halves[1], logits)
+        chances: Array = expit(logits[:, 0])
         return chances
+
+    def logits(self, pairs: Pairs, graph: Graph, linked: bool) -> Array:
+        """2 × pairs × its relations: with the first entity as head, and then as tail."""
+        ways = np.zeros((2, len(pairs.first), len(self.relations)), np.float32)
+        self._add(pairs.relation_cues(graph, True, linked), self._halves[0], ways[0])
+        self._add(pairs.relation_cues(graph, False, linked), self._halves[0], ways[1])
+        return ways
 
     def save(self, store: Store, names: list[str]) -> None:
         """``names`` are those of all the base's relations."""
@@ -140,8 +126,7 @@ class Lexicon:
     @staticmethod
     def load(store: Store, names: list[str]) -> Lexicon:
         rows = store.select("FROM stored_lexicon")
-        keys = _keys(rows["place"], rows["cue"])
-        _, first, cues = np.unique(keys, return_index=True, return_inverse=True)
+        _, first, cues = np.unique(_keys(rows), return_index=True, return_inverse=True)
         numbers = pc.index_in(rows["relation"].cast(pa.large_string()), arrays.strings(names))
         numbers = arrays.flat(
             numbers.fill_null(arrays.arrow(np.array([len(names)], np.int32))[0]), np.int32
@@ -155,19 +140,19 @@ class Lexicon:
         return Lexicon(rows.select(["place", "cue"]).take(arrays.arrow(first)), relations, weights)
 
 
-def learn(layout: Layout, graph: Graph, names: Spelled, least_related: float, seed: int) -> Lexicon:
+def learn(layout: Layout, graph: Graph, names: Spelled, seed: int) -> Lexicon:
     """A lexicon from the mentions in a sample of the corpus, and the relations' ``names``.
 
-    A pair counts as recognised from a relatedness of ``least_related``. If too few of the linked
+    A pair counts as recognised from a relatedness of ``LEAST_SCORE``. If too few of the linked
     ones are, the lexicon says nothing on relatedness.
     """
     random = np.random.default_rng(seed)
     cues, relations, weights = _learn_relations(layout, graph, names, random)
-    rows = random.permutation(len(layout.linked))[:MOST_PAIRS]
+    rows = random.permutation(len(layout.links))[:MOST_PAIRS]
     (values,), more = _design(
         [[layout.relatedness_cues(rows)]], layout.documents[layout.pairs.first[rows]]
     )
-    related, linked = np.zeros((len(more), 1), np.float32), layout.linked[rows]
+    related, linked = np.zeros((len(more), 1), np.float32), layout.links[rows] >= 0
     if linked.any():
         _descend(
             [values, csr_array(values.shape, dtype=np.float32)],
@@ -175,7 +160,7 @@ def learn(layout: Layout, graph: Graph, names: Spelled, least_related: float, se
             related,
             random,
         )
-        recognised = (values @ related)[linked] > np.log(least_related / (1 - least_related))
+        recognised = (values @ related)[linked] > np.log(LEAST_SCORE / (1 - LEAST_SCORE))
         related *= recognised.mean() >= LEAST_RECOGNISED
     both = [csr_array(np.where(abs(part) >= LEAST_WEIGHT, part, 0)) for part in (weights, related)]
     joined = block_diag(both, "csr", np.float32)
@@ -195,10 +180,13 @@ def _learn_relations(
     layout: Layout, graph: Graph, names: Spelled, random: np.random.Generator
 ) -> tuple[pa.Table, Array, Array]:
     """The cues, the relations that most examples have, and cues × those relations."""
-    linked, n = layout.pairs.only(layout.linked), graph.n_relations
+    linked, n = layout.pairs.only(layout.links >= 0), graph.n_relations
     facts = tables.pair_keys(np.minimum(*linked.ends), np.maximum(*linked.ends))
     stated = linked.only(_at_most(facts, MENTIONS_A_FACT, random)[:MOST_EXAMPLES])
-    roles, (heads, numbers, tails) = graph.links(*stated.ends), graph.base.triples
+    roles, (heads, numbers, tails) = (
+        graph.links[graph.link_numbers(*stated.ends)],
+        graph.base.triples,
+    )
     order = np.lexsort(
         (-np.bincount(numbers, minlength=n), -np.bincount(roles.indices % n, minlength=n))
     )
@@ -216,52 +204,58 @@ def _learn_relations(
         (starts, np.where(is_head, starts, stops)),
         (starts, np.where(is_head, stops, starts)),
     )
-    contexts = Contexts(names.words, names.tokens.words, before, after)
+    contexts = Contexts(names, before, after)
     named = Pairs(contexts, np.r_[heads[triples], tails[triples]], first, first + len(triples))
 
-    ways = [[pairs.relation_cues(graph, way) for pairs in (stated, named)] for way in (True, False)]
+    ways = [
+        [pairs.relation_cues(graph, way, True) for pairs in (stated, named)]
+        for way in (True, False)
+    ]
     designs, cues = _design(ways, np.r_[layout.documents[stated.first], np.full(len(triples), -1)])
     own = tables.entries(first, numbers[triples], np.ones(len(first)), (len(first), 2 * n))
     truth = vstack([roles, own], "csr")[:, np.r_[relations, n + relations]].toarray() > 0
 
     weights = np.zeros((len(cues), len(relations)), np.float32)
-    words = named.relation_cues(graph, True)[1]
-    numbers_of = _numbers(cues, words)
-    seeds = _renumbered(words.values, numbers_of, len(cues)).tocoo()
-    lengths = np.diff(words.values.indptr)[seeds.row]
-    weights[seeds.col, relations.searchsorted(numbers[triples][seeds.row])] = NAME_WEIGHT / np.sqrt(
-        lengths
-    )
+    offsets, keys, _ = listed([ways[0][1][0]])  # The name's words, which are near the tail.
+    examples = arrays.rows_of(offsets)
+    found = pc.index_in(arrays.arrow(keys), arrays.whole(cues["key"]))
+    seeded = arrays.flat(found, np.int32), relations.searchsorted(numbers[triples][examples])
+    weights[seeded] = NAME_WEIGHT / np.sqrt(np.diff(offsets)[examples])
     usable = truth.any(axis=1)
     _descend([design[usable] for design in designs], truth[usable], weights, random)
     return cues, relations, weights
 
 
-def _numbers(cues: pa.Table, kind: Cues) -> Array:
-    """The row in ``cues`` of each name of one kind, or -1."""
-    vocabulary = Vocabulary(len(cues) + 1)
-    vocabulary.add(_keys(*cues.columns))
-    return vocabulary.find(_keys(arrays.strings([kind.place]), kind.names))
-
-
 def _design(ways: list[list[list[Cues]]], documents: Array) -> tuple[list[csr_array], pa.Table]:
-    """For each way of reading the examples, examples × cues; and the cues, which they share.
+    """For each way of reading the examples, examples × cues; and the cues, which they share, as
+    ``place``, ``cue`` and ``key``.
 
     Each way lists the examples in groups. ``documents`` has each example's, or -1 if it is from
     the base. A cue that only one document has is dropped, so the lexicon quotes no single text.
     """
-    groups = [_joined(cues) for way in ways for cues in way]
-    found = pa.concat_tables([cues for _, cues in groups])
-    _, first, numbers = np.unique(_keys(*found.columns), return_index=True, return_inverse=True)
-    stacked = _renumbered(block_diag([values for values, _ in groups], "csr"), numbers, len(first))
-    owners = np.tile(documents, len(ways))[arrays.rows_of(stacked.indptr)]
-    least, most = np.full(len(first), 2**31), np.full(len(first), -1)
-    np.minimum.at(least, stacked.indices, owners)
-    np.maximum.at(most, stacked.indices, owners)
-    kept = np.flatnonzero((least < most) | (least < 0))
-    stacked, size = stacked[:, kept], len(documents)
+    groups = [kinds for way in ways for kinds in way]
+    sizes, keys, values = zip(*map(listed, groups), strict=True)
+    offsets = arrays.offsets_of(np.concatenate([np.diff(each) for each in sizes]))
+    found = Vocabulary(1 << 16)
+    numbers = found.add(np.concatenate(keys))
+    owners = np.tile(documents.astype(np.int64), len(ways))[arrays.rows_of(offsets)]
+    least, most = np.full(found.size, 2**31), np.full(found.size, -1)
+    np.minimum.at(least, numbers, owners)
+    np.maximum.at(most, numbers, owners)
+    wanted, spelled, kept = (least < most) | (least < 0), [], []
+    for kind in (kind for kinds in groups for kind in kinds):
+        places = positions(kind.starts, kind.stops)[1]
+        place_of = np.full(found.size, -1)
+        place_of[found.find(kind.place_key + kind.names.keys[places])] = places
+        kept.append(new := np.flatnonzero(wanted & (place_of >= 0)))
+        wanted[new] = False
+        names = kind.names.spell(place_of[new]).cast(pa.large_string())
+        place = arrays.strings([kind.place] * len(new))
+        spelled.append(as_table(place=place, cue=names, key=found.keys[new]))
+    stacked = tables.sparse(offsets, numbers, np.concatenate(values), found.size)
+    stacked, size = stacked[:, np.concatenate(kept)], len(documents)
     designs = [stacked[at * size : (at + 1) * size] for at in range(len(ways))]
-    return designs, found.take(arrays.arrow(first[kept]))
+    return designs, pa.concat_tables(spelled)
 
 
 def _descend(

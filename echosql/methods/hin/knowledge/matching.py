@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echosql.corpus.tokens import Tokeniser
+from echosql.corpus.tokens import Tokeniser, Vocabulary
 from echosql.kernels import aliases as kernels
 from echosql.learning.phrases import Phrases
 from echosql.methods.hin.knowledge.base import KnowledgeBase
@@ -37,6 +37,8 @@ class Matcher:
         self._phrases = np.full((sequences.size + 1, 2), -1, np.int32)
         self._phrases[sequences.numbers[~base.cased]] = np.flatnonzero(~base.cased)[:, None]
         self._phrases[sequences.numbers[base.cased], 1] = np.flatnonzero(base.cased)
+        self._words = Vocabulary(len(spelled.word_keys) + 1)
+        self._words.add(spelled.word_keys)
         self._has_senses = np.diff(base.senses.indptr) > 0
 
     def find(self, texts: Spelled) -> Spans:
@@ -44,9 +46,12 @@ class Matcher:
         words as they are written wins."""
         offsets = texts.tokens.offsets
         found, lengths = np.full(offsets[-1], -1, np.int32), np.zeros(offsets[-1], np.int32)
-        for keys in texts.forms(self._language):
+        bases = texts.word_keys
+        for keys in reversed(texts.base_words(self._language)):
+            bases = np.where((keys != texts.word_keys) & (self._words.find(keys) >= 0), keys, bases)
+        inflected, anywhere = bases[texts.tokens.words], np.ones(len(found), bool)
+        for keys, may_end in (texts.keys, anywhere), (inflected, inflected != texts.keys):
             _, *matches = self._sequences.find(offsets, keys)
-            may_end = (keys != texts.keys) | (keys is texts.keys)
             kernels.keep_longest(*matches, self._phrases, texts.capitals, may_end, found, lengths)
         starts = kernels.leftmost(found, lengths)
         starts = starts[self._has_senses[found[starts]]]

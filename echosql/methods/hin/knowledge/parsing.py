@@ -10,9 +10,10 @@ from scipy.sparse import csr_array
 from echosql.corpus import Corpus
 from echosql.methods.hin import tables
 from echosql.methods.hin.knowledge import lexicon
-from echosql.methods.hin.knowledge.cues import Graph, Layout
-from echosql.methods.hin.knowledge.facts import LEAST_SCORE, FactReader
+from echosql.methods.hin.knowledge.facts import FactReader
+from echosql.methods.hin.knowledge.graph import Graph
 from echosql.methods.hin.knowledge.grounding import Grounder, Mentions
+from echosql.methods.hin.knowledge.pairs import Layout
 from echosql.methods.hin.settings import NetworkSettings
 from echosql.notices import progress
 from echosql.runtime import arrays
@@ -52,7 +53,11 @@ def parse_corpus(
         )
         weighed = np.flatnonzero(grounder.context)
         store.insert("stored_type_context", type_id=weighed, weight=grounder.context[weighed])
-    reader = _learned_reader(corpus, grounder, settings.seed)
+    reader = None
+    if relations := grounder.base.relations:
+        graph = Graph(grounder.base, store)
+        learned_lexicon(corpus, grounder, graph, settings.seed).save(store, relations)
+        reader = FactReader(corpus, graph)
 
     def parse(rows: Array) -> tuple[Array, Mentions, pa.Table | None]:
         passage = grounder(corpus.texts(rows), also[rows])
@@ -65,29 +70,20 @@ def parse_corpus(
                 numbers = rows[arrays.flat(facts["document_id"], np.int32)]
                 store.insert(
                     "stored_relations",
-                    **columns_of(facts.drop_columns("phrase")) | {"document_id": numbers},
+                    **columns_of(facts) | {"document_id": numbers},
                 )
             advance(len(rows))
     if also.nnz:
         store.run("hin/textless_relations")
 
 
-def _learned_reader(corpus: Corpus, grounder: Grounder, seed: int) -> FactReader | None:
-    """None where there is no relation to read. The lexicon is stored too."""
-    if not grounder.base.relations:
-        return None
+def learned_lexicon(corpus: Corpus, grounder: Grounder, graph: Graph, seed: int) -> lexicon.Lexicon:
+    """The lexicon that a sample of the stored documents teaches."""
     lengths = corpus.documents.lengths
     order = np.random.default_rng(seed).permutation(len(lengths))
     sample = np.sort(order[np.cumsum(lengths[order]) - lengths[order] < SAMPLE_TOKENS])
-    graph, names = (
-        Graph(grounder.base, corpus.store),
-        lexicon.spoken(grounder.base.relations, corpus.tokeniser),
-    )
-    layout = Layout(grounder(corpus.texts(sample)), graph)
-    lexicon.learn(layout, graph, names, LEAST_SCORE, seed).save(
-        corpus.store, grounder.base.relations
-    )
-    return FactReader(graph, lexicon.Lexicon.load(corpus.store, grounder.base.relations), names)
+    names = lexicon.spoken(grounder.base.relations, corpus.tokeniser)
+    return lexicon.learn(Layout(grounder(corpus.texts(sample)), graph), graph, names, seed)
 
 
 def inherited(corpus: Corpus, previous: Store) -> pa.Table:

@@ -125,7 +125,8 @@ class _Specifier:
 
         def each(rows: Array) -> list[R]:
             spelled = Spelled.of(self._corpus.texts(rows), self._tokeniser)
-            return [work(spelled.tokens.offsets, keys) for keys in spelled.forms(self._language)]
+            forms, tokens = [spelled.word_keys, *spelled.base_words(self._language)], spelled.tokens
+            return [work(tokens.offsets, keys[tokens.words]) for keys in forms]
 
         for results in self._budget.runner.map(each, batches(self._corpus)):
             yield from results

@@ -16,8 +16,9 @@ from echosql.learning.lemmas import Lemmas, dictionary_for
 from echosql.runtime import arrays
 from echosql.types import Array
 
-DOT = "\N{LATIN LETTER SINOLOGICAL DOT}"
-"""Joins the parts of a number or a date. It is a letter, so that they stay one token."""
+DOT = "\N{MODIFIER LETTER VOICING}"
+"""Joins the parts of a number or a date. It is a letter, so that they stay one token, and
+one that the tokeniser need not compose."""
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY, _YEAR = r"(\d\d?)(?:st|nd|rd|th)?", r"(?:of |in )?(\d{4})\b"
 _MONTH = rf"({'|'.join(MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?,?"
@@ -92,9 +93,14 @@ class Spelled:
         return Spelled(tokens, _plain_words(tokens.spellings))
 
     @cached_property
+    def word_keys(self) -> Array:
+        """uint64: the hash of each distinct word's plain spelling."""
+        return word_keys(arrays.utf8(self.words))
+
+    @cached_property
     def keys(self) -> Array:
-        """uint64: the hash of each token's plain spelling."""
-        keys: Array = word_keys(arrays.utf8(self.words))[self.tokens.words]
+        """The same for each token."""
+        keys: Array = self.word_keys[self.tokens.words]
         return keys
 
     @cached_property
@@ -111,20 +117,15 @@ class Spelled:
         )
         return found
 
-    def base_words(self, language: str) -> list[pa.Array]:
-        """What else each distinct word may stand for: its English singulars, its lemma in another
-        language, or the same date with day and month changed over."""
+    def base_words(self, language: str) -> list[Array]:
+        """Hashes of what else each distinct word may stand for: its lemma in another language, its
+        English singulars, or the same date with day and month changed over."""
         without_s, without_es = singulars(self.words)
         bases = [without_s, pc.replace_substring_regex(without_es, r"-(..)-(..)$", r"-\2-\1")]
         if language not in ("", "en") and (dictionary := dictionary_for(language)):
             lemmas = Lemmas.empty(dictionary).of(self.tokens.spellings)
             bases.insert(0, _plain_words(lemmas))
-        return bases
-
-    def forms(self, language: str) -> list[Array]:
-        """``keys``, and then the same for each of ``base_words`` that changes any."""
-        bases = [words for words in self.base_words(language) if not words.equals(self.words)]
-        return [self.keys, *(word_keys(arrays.utf8(words))[self.tokens.words] for words in bases)]
+        return [word_keys(arrays.utf8(words)) for words in bases]
 
 
 def extended(keys: Array, words: Array) -> Array:
