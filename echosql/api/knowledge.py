@@ -25,7 +25,7 @@ def kb(
 ) -> Summary:
     """Import a knowledge base into the file ``path``, for ``train(..., kb=path)``.
 
-    ``sources`` are RDF files, folders of the four tables, or single tables, compressed or not.
+    ``sources`` are RDF files, any of the four tables, or folders of either, compressed or not.
     Returns the numbers of ``entities``, ``aliases``, ``triples`` and ``bad_lines``.
     """
     given = [sources] if isinstance(sources, str | os.PathLike) else sources

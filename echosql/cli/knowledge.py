@@ -7,7 +7,7 @@ from typer import Argument
 
 import echosql
 from echosql.cli import output
-from echosql.cli.options import Resources, file_flag, flag
+from echosql.cli.options import file_flag, flag
 
 
 def kb(
@@ -21,10 +21,12 @@ def kb(
     *,
     path: Annotated[Path, file_flag("The file to write.", "-o", "--output", metavar="FILE")],
     language: Annotated[str, flag("The language of the names to keep, such as de.", "CODE")] = "",
-    resources: Resources,
+    threads: Annotated[int | None, flag("How many to use; every core by default.", "N")] = None,
+    memory_limit: Annotated[
+        str | None, flag("The most memory to use; about 3.5GB by default.", "SIZE")
+    ] = None,
 ) -> None:
     """Import a knowledge base once, for 'train --kb FILE'."""
-    threads, memory = resources.get("threads"), resources.get("memory_limit")
     output.receipt(
-        echosql.kb(sources, path, language=language, threads=threads, memory_limit=memory)
+        echosql.kb(sources, path, language=language, threads=threads, memory_limit=memory_limit)
     )

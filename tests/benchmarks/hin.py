@@ -57,14 +57,15 @@ PAPER = {
     BARE: (None, ""),
     "hin": (BARE, ""),
 }
-DRAWS = {5: 2, 25: 1}
-"""For each number of labels a class, how often they are drawn in each fold."""
+DRAWS = {5: 2, 25: 2, 100: 1, None: 1}
+"""For each number of labels a class, how often they are drawn in each fold. None is all of them."""
 FEW_LABELS = [
     # Whether the texts are subject lines, the system, and its labels a class.
-    (False, "hin", 5),
-    (False, "hin, labelled rows only", 5),
-    (True, "hin", 5),
-    (True, "hin", 25),
+    (subjects, system, labels)
+    for subjects, system, labels in product(
+        (False, True), ("hin", "hin, labelled rows only"), DRAWS
+    )
+    if labels or system == "hin"
 ]
 
 
@@ -132,7 +133,9 @@ def knowledge(run):
         svm, bare, *knowing = (run.triples(each, name, labels, subjects) for each in systems)
         means = (f"{each.mean():.1f}" for each in (svm, bare))
         gains = (difference(each, bare) for each in knowing)
-        rows.append(["subjects" if subjects else "posts", system, labels, name, *means, *gains])
+        rows.append(
+            ["subjects" if subjects else "posts", system, labels or "all", name, *means, *gains]
+        )
     table(["Text", "System", "Labels", "Task", "SVM, tf-idf", "No base", *BASES], rows)
 
 

@@ -8,6 +8,7 @@ Models are given the texts and some labels. The columns `entities` and `triples`
 import argparse
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -101,29 +102,31 @@ def categories(given):
 def part(given):
     """What it costs to keep only the part of a base that the corpus reaches."""
     sim = f"labels[1] IN {GROUPS['SIM']}"
-    posts = [read(given, f"20ng/{name}.parquet", sim) for name in ("train", "dev")]
     subjects = [
-        duckdb.sql(
-            "SELECT id, split_part(text, chr(10), 1) AS text, labels FROM rows"
-        ).to_arrow_table()
-        for rows in posts  # noqa: B007
+        duckdb.from_arrow(read(given, f"20ng/{name}.parquet", sim))
+        .select("id, split_part(text, chr(10), 1) AS text, labels")
+        .to_arrow_table()
+        for name in ("train", "dev")
     ]
-    webnlg = given.data / "webnlg/kb"
-    dev, wordnet = read(given, "webnlg/dev.parquet"), echosql.resources.data("wordnet")
-    tasks = {
-        "WebNLG, 100 texts": (webnlg, read(given, "webnlg/train.parquet")[::181], dev),
-        "WebNLG, 1,000 texts": (webnlg, read(given, "webnlg/train.parquet")[::18], dev),
-        "SIM subjects, WordNet": (wordnet, *subjects),
-    }
+    webnlg = [read(given, f"webnlg/{name}.parquet") for name in ("train", "dev")]
+    tasks = [
+        ("WebNLG", given.data / "webnlg/kb", *webnlg, (100, 1000)),
+        ("SIM subjects, WordNet", echosql.resources.data("wordnet"), *subjects, (100,)),
+    ]
     rows = []
-    for name, (source, examples, test) in tasks.items():
-        echosql.kb(source, given.work / "kb.duckdb")
-        rows.append([name])
-        for kb in (source, given.work / "kb.duckdb", "none"):
-            with train(given, examples, method="hin", kb=kb) as model:
-                accuracy = model.evaluate(test.select(["id", "text", "labels"]))["accuracy"]
-                rows[-1].append(f"{100 * accuracy:.1f}, {model.path.stat().st_size / 1e6:.1f} MB")
-    table(["Task", "The whole base", "The part reached", "No base"], rows)
+    for name, source, pool, test, sizes in tasks:
+        echosql.kb(source, file := given.work / "kb.duckdb")
+        for size in sizes:
+            runs = np.zeros((3, 2, DRAWS))
+            for (at, kb), draw in product(enumerate((source, file, "none")), range(DRAWS)):
+                drawn = pool.take(np.random.default_rng(draw).permutation(len(pool))[:size])
+                with train(given, drawn, method="hin", kb=kb) as model:
+                    accuracy = model.evaluate(test.select(["id", "text", "labels"]))["accuracy"]
+                    runs[at, :, draw] = 100 * accuracy, model.path.stat().st_size / 1e6
+            cells = ("{:.1f}, {:.1f} MB".format(*each) for each in runs.mean(axis=2))
+            whole, kept, bare = runs[:, 0]
+            rows.append([name, size, *cells, difference(kept, whole), difference(kept, bare)])
+    table(["Task", "Texts", "Whole", "Part", "No base", "Part - whole", "Part - none"], rows)
 
 
 def times(given):

@@ -9,13 +9,16 @@ import echosql
 from tests.methods.hin import fruit, people
 
 AGAIN = "They say that Ada Quill first saw the light in Aldwick."
+SECRET = "Dario Fenn zebracorn quietly Dunmere."
 
 
 @pytest.fixture(scope="module")
 def parsed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("people")
-    documents = people.documents((*people.STATED, *people.UNRELATED, AGAIN))
-    return fruit.train(folder, fruit.write(folder / "kb", people.TABLES), documents)
+    documents = people.documents((*people.STATED, *people.UNRELATED, AGAIN, SECRET))
+    triples = [*people.TABLES["triples"], ("Cleo Marsh", "deathPlace", "Calder")]
+    kb = fruit.write(folder / "kb", people.TABLES | {"triples": triples})
+    return fruit.train(folder, kb, documents)
 
 
 def facts(model, text):
@@ -35,7 +38,7 @@ def walks(model, start, end):
 
 
 def test_each_sentence_gives_its_fact_and_those_that_the_base_lacks_are_marked(parsed):
-    stated = people.STATED | {AGAIN: people.MISSING[0]}
+    stated = people.STATED | {AGAIN: people.MISSING[0], SECRET: people.BORN[3]}
     wanted = [(text, *fact, fact not in people.MISSING) for text, fact in stated.items()]
     query = "SELECT id, head, relation, tail, known FROM relations"
     assert fruit.rows(parsed, query) == sorted(wanted)
@@ -78,13 +81,9 @@ def test_a_relations_own_name_is_enough_to_start_from(tmp_path):
     assert found == [(*people.MISSING[0], False)]
 
 
-def test_of_two_triples_between_a_pair_the_words_choose(tmp_path):
-    both = people.TABLES | {
-        "triples": [*people.TABLES["triples"], ("Cleo Marsh", "deathPlace", "Calder")]
-    }
-    model = fruit.train(tmp_path, fruit.write(tmp_path / "kb", both), people.documents())
-    assert facts(model, "Cleo Marsh first saw the light in Calder.")[0][1] == "birthPlace"
-    assert facts(model, "The death place of Cleo Marsh is Calder.")[0][1] == "deathPlace"
+def test_of_two_triples_between_a_pair_the_words_choose(parsed):
+    assert facts(parsed, "Cleo Marsh first saw the light in Calder.")[0][1] == "birthPlace"
+    assert facts(parsed, "The death place of Cleo Marsh is Calder.")[0][1] == "deathPlace"
 
 
 def test_a_new_fact_becomes_an_edge_once_two_documents_state_it(parsed):
@@ -106,11 +105,8 @@ def test_a_fact_goes_with_its_document(parsed, tmp_path, how):
     assert not walks(model, "Ada Quill", "Aldwick")
 
 
-def test_an_export_reads_facts_but_holds_no_documents_own(tmp_path):
-    secret = "Cleo Marsh zebracorn quietly Calder."
-    documents = people.documents((*people.STATED, secret))
-    model = fruit.train(tmp_path, fruit.write(tmp_path / "kb", people.TABLES), documents)
-    model.export(tmp_path / "small.duckdb")
+def test_an_export_reads_facts_but_holds_no_documents_own(parsed, tmp_path):
+    parsed.export(tmp_path / "small.duckdb")
     small = echosql.load(tmp_path / "small.duckdb")
     assert fruit.rows(small, "FROM stored_relations") == []
     assert fruit.rows(small, "FROM stored_lexicon WHERE cue LIKE '%zebra%'") == []
@@ -121,6 +117,7 @@ NAMES = [
     *("Antares (rocket)", "Austin, Texas", "Agremiação Sportiva", "A.S. Roma", "Łódź"),
     *("1923-11-18", "2013-03-04", "3500.0", "703.95 (square kilometres)", "88.0", "703"),
     *("United States", "English language", "Paris (France)", "Paris (Texas)", "Seine", "Buch"),
+    *("fireman", "wolf"),
 ]
 LINKS = [
     ("United States", "language", "English language"),
@@ -150,6 +147,7 @@ MENTIONS = {
     "Paris in the United States": ["Paris (Texas)", "United States"],
     "Austin is in the U.S.": ["Austin, Texas", "United States"],
     "The United States speak English": ["English language", "United States"],
+    "Firemen and wolves": ["fireman", "wolf"],
     "English by the Seine, in the US": ["Seine"],
 }
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 import echosql
@@ -81,12 +82,16 @@ def n_triples(short, gap=" "):
     return "".join(gap.join([*terms, ".\n"]) for terms in lines).encode()
 
 
+def tables_of(path):
+    with duckdb.connect(path, read_only=True) as base:
+        tables = ("entities", "(SELECT entity, alias FROM aliases)", "types", "triples")
+        return [sorted(set(base.sql(f"FROM {name}").fetchall())) for name in tables]
+
+
 def imported(folder, name, data, **options):
     (folder / name).write_bytes(data)
     counts = echosql.kb(folder / name, folder / "kb.duckdb", **options)
-    with duckdb.connect(folder / "kb.duckdb", read_only=True) as base:
-        tables = ("entities", "(SELECT entity, alias FROM aliases)", "types", "triples")
-        return counts, [sorted(set(base.sql(f"FROM {name}").fetchall())) for name in tables]
+    return counts, tables_of(folder / "kb.duckdb")
 
 
 @pytest.fixture(scope="module")
@@ -132,6 +137,23 @@ def test_freebases_dump(tmp_path):
         ("/m/01", "/people/person/height_meters", "1.75"),
         ("/m/01", "/people/person/place_of_birth", "/m/02"),
     ]
+
+
+def test_a_folder_of_parts_and_n_quads_give_the_same(tmp_path):
+    lines = n_triples(WIKIDATA).splitlines(keepends=True)
+    quads = b"nonsense\n" + b"".join(lines).replace(b" .\n", b" <urn:graph> .\n")
+    counts, _ = imported(tmp_path, "all.nq", quads)
+    (parts := tmp_path / "parts").mkdir()
+    (parts / "1.nt").write_bytes(b"".join(lines[:10]))
+    (parts / "2.nt.gz").write_bytes(gzip.compress(b"".join(lines[10:])))
+    echosql.kb(parts, tmp_path / "parts.duckdb")
+    assert tables_of(tmp_path / "parts.duckdb") == tables_of(tmp_path / "kb.duckdb")
+    assert (counts["triples"], counts["bad_lines"]) == (8, 1)
+
+
+def test_utf_16_is_refused_with_the_cause(tmp_path):
+    with pytest.raises(InputError, match="UTF-16"):
+        imported(tmp_path, "saved.nt", n_triples(FREEBASE).decode().encode("utf-16"))
 
 
 def test_bad_lines_are_counted_and_change_nothing_else(tmp_path, monkeypatch, caplog):
@@ -188,33 +210,31 @@ def entities_of(model):
     return {entity for (entity,) in fruit.rows(model, "SELECT entity FROM entities")}
 
 
-def test_a_model_keeps_what_its_corpus_reaches_and_predicts_without_the_file(
-    tmp_path, model, fruit_file
-):
+def test_a_model_keeps_what_its_corpus_reaches_as_that_changes(tmp_path, kb, model, fruit_file):
     path = shutil.copy(fruit_file, tmp_path / "kb.duckdb")
     part = fruit.train(tmp_path, path)
-    path.unlink()
     unreached = {"sap", "quince", "york", "new-york", "times", "tokyo", "doe", "don"}
-    assert entities_of(part) == set(fruit.ENTITIES) - unreached
+    reached = set(fruit.ENTITIES) - unreached
+    assert entities_of(part) == reached
     assert fruit.rows(part, "FROM mentions") == fruit.rows(model, "FROM mentions")
+    part.learn(
+        pa.table(
+            {"id": ["a", "b"], "text": ["a quince", "the New York Times"], "label": ["food"] * 2}
+        )
+    )
+    assert entities_of(part) == reached | {"quince", "times", "new-york", "york"}
+    part.forget("a")
+    assert entities_of(part) == reached | {"times", "new-york", "york"}
+    assert b"quince" not in part.path.read_bytes()
+
+    path.unlink()
     assert part.predict(["peaches", "Oracle"])["predicted"].to_pylist() == [["food"], ["tech"]]
+    part.forget("b")
+    assert entities_of(part) == reached and b"New York Times" not in part.path.read_bytes()
 
-
-@pytest.mark.parametrize("file", ["kept", "gone", "another"])
-def test_learn_and_forget_choose_the_part_again(tmp_path, kb, fruit_file, file):
-    path = shutil.copy(fruit_file, tmp_path / "kb.duckdb")
-    model = fruit.train(tmp_path, path)
-    before = entities_of(model)
-    model.learn([{"id": "secret", "text": "a quince", "label": "food"}])
-    assert entities_of(model) == before | {"quince"}
-    if file != "kept":
-        path.unlink()
-    if file == "another":
-        echosql.kb(kb, path)
-    model.forget("secret")
-    assert entities_of(model) == before and b"quince" not in model.path.read_bytes()
-    model.learn([{"id": "new", "text": "New York", "label": "tech"}])
-    assert ("new-york" in entities_of(model)) == (file == "kept")
+    echosql.kb(kb, path)  # It is not the file that the model was trained with.
+    part.learn([{"id": "new", "text": "New York", "label": "tech"}])
+    assert entities_of(part) == reached
 
 
 def test_a_corpus_that_mentions_nothing_is_learned_from_its_words(tmp_path, fruit_file):

@@ -1,7 +1,9 @@
+import duckdb
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+import echosql
 from echosql.errors import InputError, SettingError
 from tests.methods.hin import fruit
 
@@ -33,13 +35,24 @@ def test_the_four_tables_come_back_as_given(model):
     assert ("apple-firm", "Apple Inc", 1.0) in aliases
 
 
-def test_parquet_gives_the_same(tmp_path, kb, model):
+def imported(source, folder):
+    echosql.kb(source, folder / "kb.duckdb")
+    with duckdb.connect(folder / "kb.duckdb", read_only=True) as base:
+        return [set(base.sql(f"FROM {name}").fetchall()) for name in VIEWS]
+
+
+@pytest.fixture(scope="module")
+def plain(kb, tmp_path_factory):
+    return imported(kb, tmp_path_factory.mktemp("plain"))
+
+
+def test_parquet_gives_the_same(tmp_path, kb, plain):
     for name in VIEWS:
         pq.write_table(pyarrow.csv.read_csv(kb / f"{name}.csv"), tmp_path / f"{name}.parquet")
-    assert contents(fruit.train(tmp_path, tmp_path)) == contents(model)
+    assert imported(tmp_path, tmp_path) == plain
 
 
-def test_files_from_a_spreadsheet_give_the_same(tmp_path, model):
+def test_files_from_a_spreadsheet_give_the_same(tmp_path, plain):
     def saved(header, *rows):
         cells = [
             [f" {cell} " if isinstance(cell, str) else str(cell).replace(".", ",") for cell in row]
@@ -49,7 +62,7 @@ def test_files_from_a_spreadsheet_give_the_same(tmp_path, model):
 
     tables = {name.title(): saved(*rows) for name, rows in fruit.TABLES.items()}
     kb = fruit.write(tmp_path / "kb", tables, "utf-8-sig", delimiter=";")
-    assert contents(fruit.train(tmp_path, kb)) == contents(model)
+    assert imported(kb, tmp_path) == plain
 
 
 def test_names_alone_are_a_knowledge_base(tmp_path):
@@ -116,8 +129,8 @@ def test_wordnet_is_the_default_and_ties_words_that_no_document_has(tmp_path):
 )
 def test_bad_tables_are_refused_with_the_cause(tmp_path, tables, message):
     with pytest.raises(InputError, match=message):
-        fruit.train(tmp_path, fruit.write(tmp_path / "kb", tables))
-    assert not (tmp_path / "model.duckdb").exists()
+        imported(fruit.write(tmp_path / "kb", tables), tmp_path)
+    assert not (tmp_path / "kb.duckdb").exists()
 
 
 def test_a_missing_knowledge_base_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """Streams RDF into a knowledge base: Wikidata's and Freebase's dumps, SKOS, or any other."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -42,7 +43,8 @@ _IRI, _TEXT = r'<[^<>"\x00- ]*>', r'"(?:[^"\\\x00]|\\.)*"'
 _NODE = rf"(?:{_IRI}|_:[^\x00- ]+)"
 # Freebase writes numbers and truth values bare, as Turtle does.
 _OBJECT = rf"(?:{_NODE}|{_TEXT}(?:@[\w-]+|\^\^{_IRI})?|[-+\d][-+\d.eE]*|true|false)"
-STATEMENT = rf"^\s*{_NODE}\s+{_IRI}\s+{_OBJECT}\s*\.\s*(?:#.*\s*)?$"
+STATEMENT = rf"^\s*{_NODE}\s+{_IRI}\s+{_OBJECT}(?:\s+{_NODE})?\s*\.\s*(?:#.*\s*)?$"
+"""A line of N-Triples, or of N-Quads, whose graph is ignored."""
 NOTHING = r"^\s*(?:#.*\s*)?$"
 
 
@@ -71,14 +73,15 @@ def read(path: Path, base: Store, language: str, runner: Runner) -> int:
 
 
 def _is_n_triples(source: Source) -> bool:
-    """By its extension or, since Freebase's dump has none, by its first line. A pipe, which
+    """By its extension or, since Freebase's dump has none, by its first lines. A pipe, which
     can be opened only once, must be N-Triples."""
     if not source.path.is_file():
         return True
     if source.suffix in SYNTAXES:
         return SYNTAXES[source.suffix] == "nt"
-    first = source.stream.peek(4096).decode("utf-8-sig", "replace").partition("\n")[0]
-    return re.match(STATEMENT, first) is not None
+    head = source.stream.peek(4096)[:4096].decode("utf-8-sig", "replace").splitlines()
+    lines = [line for line in head if not re.match(NOTHING, line)]
+    return 2 * sum(bool(re.match(STATEMENT, line)) for line in lines) > len(lines)
 
 
 def _predicates(column: arrays.Column) -> pa.Table:
@@ -116,7 +119,9 @@ def _read_lines(source: Source, base: Store, language: str, runner: Runner) -> i
 
 def _chunks(source: Source) -> Iterator[bytes]:
     """The file in whole lines. A decompressor raises an error of its own if it is cut short."""
-    chunk = source.stream.read(CHUNK_BYTES).removeprefix(b"\xef\xbb\xbf")
+    chunk = source.stream.read(CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
+    if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{source.name} is in UTF-16, and N-Triples must be UTF-8. Save it so.")
     while chunk:
         chunk, following = (
             chunk + source.stream.readline(CHUNK_BYTES),

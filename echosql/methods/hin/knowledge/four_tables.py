@@ -31,23 +31,10 @@ def is_table(path: Path) -> bool:
     return suffix_of(path) in SUFFIXES
 
 
-def read(path: Path, base: Store) -> None:
-    """Add a folder's tables, or a single one. A table's file is named after it."""
-    files = sorted(filter(is_table, path.iterdir())) if path.is_dir() else [path]
-    named = {
-        name: [file for file in files if file.name.lower().split(".")[0] == name]
-        for name in COLUMNS
-    }
-    if path.is_file() and not any(named.values()):
-        raise InputError(
-            f"{path} is not a knowledge base, or one of its tables. "
-            f"Name a table's file after it: {', '.join(COLUMNS)}."
-        )
-    for name, found in named.items():
-        if len(found) > 1:
-            raise InputError(f"Both {found[0]} and {found[1].name} hold {name}. Keep one of them.")
-        for file in found:
-            _read_table(file, name, base)
+def table_of(path: Path) -> str | None:
+    """Which of the four tables a file holds, by its name."""
+    name = path.name.lower().split(".")[0]
+    return name if name in COLUMNS and is_table(path) else None
 
 
 def _batches(path: Path, name: str) -> Iterator[pa.RecordBatch]:
@@ -56,7 +43,13 @@ def _batches(path: Path, name: str) -> Iterator[pa.RecordBatch]:
     request.tally.report()
 
 
-def _read_table(path: Path, name: str, base: Store) -> None:
+def read(path: Path, base: Store) -> None:
+    """Add one table to a base."""
+    if not (name := table_of(path)):
+        raise InputError(
+            f"{path} is not a knowledge base, or one of its tables. "
+            f"Name a table's file after it: {', '.join(COLUMNS)}."
+        )
     n_rows, n_blank, first_blank = 0, 0, 0
     for batch in filter(len, _batches(path, name)):
         rows, whole = _trimmed(batch, name, path), np.ones(len(batch), bool)

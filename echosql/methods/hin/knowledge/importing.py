@@ -4,6 +4,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ import pyarrow as pa
 from echosql.corpus import writer
 from echosql.corpus.tokens import Tokeniser
 from echosql.errors import InputError, ModelError, SettingError
+from echosql.formats.rdf import is_rdf
 from echosql.methods.hin.knowledge import aliases, dumps, four_tables
 from echosql.notices import progress
 from echosql.runtime.budget import MB, PROGRAM, Budget
@@ -38,16 +40,16 @@ sweep(pathlib.Path(sys.argv[1]))"""
 def fill(
     base: Store, sources: Sequence[Path], language: str, tokeniser: Tokeniser, budget: Budget
 ) -> dict[str, int]:
-    """Import folders of tables, single tables and RDF files into an empty database.
+    """Import tables, RDF files and folders of either into an empty database.
 
     Returns how many ``entities``, ``aliases`` and ``triples`` it has, and the ``bad_lines``.
     """
     runner = Runner(min(budget.threads, 2))  # More would only wait for DuckDB, holding memory.
     base.run("hin/base/schema")
-    rdf = [path for path in sources if not path.is_dir() and not four_tables.is_table(path)]
-    for path in sources:
-        if path not in rdf:
-            four_tables.read(path, base)
+    files = [file for source in sources for file in _files(source)]
+    rdf = [file for file in files if not four_tables.is_table(file)]
+    for table in filter(four_tables.is_table, files):
+        four_tables.read(table, base)
     base.run("hin/base/from_tables")
     bad = sum(dumps.read(path, base, language, runner) for path in rdf)
     if rdf:
@@ -61,6 +63,18 @@ def fill(
             "--language."
         )
     return counts | {"bad_lines": bad}
+
+
+def _files(source: Path) -> list[Path]:
+    """A file itself; or a folder's tables or, if it has none, its RDF files."""
+    if not source.is_dir():
+        return [source]
+    files = sorted(source.iterdir())
+    tables = [file for file in files if four_tables.table_of(file)]
+    for name, count in Counter(map(four_tables.table_of, tables)).items():
+        if count > 1:
+            raise InputError(f"Several files of {source} hold {name}. Keep one of them.")
+    return tables or list(filter(is_rdf, files))
 
 
 def _add_aliases(base: Store, tokeniser: Tokeniser, runner: Runner) -> None:

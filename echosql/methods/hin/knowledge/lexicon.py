@@ -176,6 +176,15 @@ def _at_most(groups: Array, most: int, random: np.random.Generator) -> Array:
     return shuffled[np.sort(order[ranks < most])]
 
 
+def _name_pairs(names: Spelled, heads: Array, relations: Array, tails: Array) -> Pairs:
+    """Triples as examples, each read as its head, the name of its relation, and its tail."""
+    starts, stops = names.tokens.offsets[relations], names.tokens.offsets[relations + 1]
+    # Mentions 0, 1, … are the heads, and as many more the tails.
+    both, first = np.r_[starts, starts], np.arange(len(heads))
+    contexts = Contexts(names, (both, np.r_[starts, stops]), (both, np.r_[stops, starts]))
+    return Pairs(contexts, np.r_[heads, tails], first, first + len(heads))
+
+
 def _learn_relations(
     layout: Layout, graph: Graph, names: Spelled, random: np.random.Generator
 ) -> tuple[pa.Table, Array, Array]:
@@ -183,10 +192,8 @@ def _learn_relations(
     linked, n = layout.pairs.only(layout.links >= 0), graph.n_relations
     facts = tables.pair_keys(np.minimum(*linked.ends), np.maximum(*linked.ends))
     stated = linked.only(_at_most(facts, MENTIONS_A_FACT, random)[:MOST_EXAMPLES])
-    roles, (heads, numbers, tails) = (
-        graph.links[graph.link_numbers(*stated.ends)],
-        graph.base.triples,
-    )
+    roles = graph.links[graph.link_numbers(*stated.ends)]
+    heads, numbers, tails = graph.base.triples
     order = np.lexsort(
         (-np.bincount(numbers, minlength=n), -np.bincount(roles.indices % n, minlength=n))
     )
@@ -194,18 +201,10 @@ def _learn_relations(
 
     triples = np.flatnonzero(np.isin(numbers, relations))
     triples = triples[_at_most(numbers[triples], TRIPLES_A_RELATION, random)]
-    # Mentions 0, 1, … are the triples' heads, and as many more their tails. The name lies between.
-    starts, stops = (
-        np.tile(bound[numbers[triples]], 2)
-        for bound in (names.tokens.offsets[:-1], names.tokens.offsets[1:])
+    named, first = (
+        _name_pairs(names, heads[triples], numbers[triples], tails[triples]),
+        np.arange(len(triples)),
     )
-    is_head, first = np.arange(len(starts)) < len(triples), np.arange(len(triples))
-    before, after = (
-        (starts, np.where(is_head, starts, stops)),
-        (starts, np.where(is_head, stops, starts)),
-    )
-    contexts = Contexts(names, before, after)
-    named = Pairs(contexts, np.r_[heads[triples], tails[triples]], first, first + len(triples))
 
     ways = [
         [pairs.relation_cues(graph, way, True) for pairs in (stated, named)]
@@ -215,12 +214,13 @@ def _learn_relations(
     own = tables.entries(first, numbers[triples], np.ones(len(first)), (len(first), 2 * n))
     truth = vstack([roles, own], "csr")[:, np.r_[relations, n + relations]].toarray() > 0
 
+    # Each word of a name starts as a cue near either end: an example has it twice.
     weights = np.zeros((len(cues), len(relations)), np.float32)
-    offsets, keys, _ = listed([ways[0][1][0]])  # The name's words, which are near the tail.
+    offsets, keys, _ = listed([kind for kind in ways[0][1] if kind.place.startswith("near")])
     examples = arrays.rows_of(offsets)
     found = pc.index_in(arrays.arrow(keys), arrays.whole(cues["key"]))
     seeded = arrays.flat(found, np.int32), relations.searchsorted(numbers[triples][examples])
-    weights[seeded] = NAME_WEIGHT / np.sqrt(np.diff(offsets)[examples])
+    weights[seeded] = NAME_WEIGHT / np.sqrt(np.diff(offsets)[examples] / 2)
     usable = truth.any(axis=1)
     _descend([design[usable] for design in designs], truth[usable], weights, random)
     return cues, relations, weights

@@ -39,6 +39,11 @@ PLAIN_LETTERS = str.maketrans(
     dict.fromkeys(map(chr, range(0x300, 0x370)))
     | {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\N{LATIN SMALL LETTER DOTLESS I}": "i"}
 )
+IRREGULAR = frozendict(
+    men="man", children="child", mice="mouse", feet="foot", teeth="tooth", lves="lf", ives="ife"
+)
+"""The ends of English plurals, and of their singulars."""
+IRREGULAR_END = re.compile(f"({'|'.join(IRREGULAR)})$")
 STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -52,6 +57,10 @@ def _plain(word: str) -> str:
         )
         return "-".join(part.zfill(2) for part in parts)
     return unicodedata.normalize("NFD", word).translate(PLAIN_LETTERS)
+
+
+def _irregular_singular(word: str) -> str:
+    return IRREGULAR_END.sub(lambda end: IRREGULAR[end[0]], word)
 
 
 def singulars(words: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -120,12 +129,13 @@ class Spelled:
     def base_words(self, language: str) -> list[Array]:
         """Hashes of what else each distinct word may stand for: its lemma in another language, its
         English singulars, or the same date with day and month changed over."""
-        without_s, without_es = singulars(self.words)
-        bases = [without_s, pc.replace_substring_regex(without_es, r"-(..)-(..)$", r"-\2-\1")]
+        without_s, others = singulars(self.words)
+        others = patched(others, matching(others, IRREGULAR_END.pattern), _irregular_singular)
+        bases = [without_s, pc.replace_substring_regex(others, r"-(..)-(..)$", r"-\2-\1")]
         if language not in ("", "en") and (dictionary := dictionary_for(language)):
             lemmas = Lemmas.empty(dictionary).of(self.tokens.spellings)
             bases.insert(0, _plain_words(lemmas))
-        return [word_keys(arrays.utf8(words)) for words in bases]
+        return [word_keys(arrays.utf8(words)) for words in bases if not words.equals(self.words)]
 
 
 def extended(keys: Array, words: Array) -> Array:
