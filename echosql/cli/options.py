@@ -44,6 +44,13 @@ Encoding = Annotated[str | None, flag("Of text files, if not UTF-8.", "NAME")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, even on a terminal.")]
 
 
+class Showing(TypedDict, total=False):
+    language: Annotated[str | None, flag("Of the class names shown, such as en.", "CODE")]
+    keep_column: Annotated[
+        list[str] | None, flag("Copy this column of the input. May be repeated.", "NAME")
+    ]
+
+
 class Reading(TypedDict, total=False):
     format: Annotated[str | None, flag(f"The input's: {', '.join(FORMATS)}.", "NAME")]
     text_column: Annotated[

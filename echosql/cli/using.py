@@ -6,7 +6,16 @@ from typer import Argument, Option
 
 import echosql
 from echosql.cli import output, terminal
-from echosql.cli.options import AsJson, Inputs, ModelFile, Reading, Resources, Writing, flag
+from echosql.cli.options import (
+    AsJson,
+    Inputs,
+    ModelFile,
+    Reading,
+    Resources,
+    Showing,
+    Writing,
+    flag,
+)
 from echosql.display.cells import harmless
 from echosql.errors import SettingError
 
@@ -25,11 +34,8 @@ def predict(
     long: Annotated[
         bool, Option("--long", help="A row for each suggestion, to review and then learn.")
     ] = False,
-    language: Annotated[str | None, flag("Of the class names shown, such as en.", "CODE")] = None,
-    keep_column: Annotated[
-        list[str] | None, flag("Copy this column of the input. May be repeated.", "NAME")
-    ] = None,
     *,
+    showing: Showing,
     writing: Writing,
     reading: Reading,
     resources: Resources,
@@ -46,8 +52,7 @@ def predict(
             threshold=threshold,
             long=long or drawn,
             back_off=back_off,
-            language=language,
-            keep_column=keep_column,
+            **showing,
             **reading,
         )
         if drawn:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from echosql.kernels.postings import copy_lists
+from echosql.kernels.postings import copy_lists, tally
 from echosql.runtime import arrays
 from echosql.types import FIELDS, VECTOR, Array, Block, Documents
 
@@ -162,5 +162,5 @@ def content_bytes(block: Block) -> int:
 def frequencies(numbers: Array, n: int) -> Array:
     """How often each of n terms or classes occurs. ``bincount`` would first copy them all."""
     counts = np.zeros(n, np.int64)
-    np.add.at(counts, numbers, 1)
+    tally(numbers.astype(np.int32, copy=False), counts)
     return counts

@@ -9,9 +9,11 @@ from echosql.kernels.simd import MASK, add_pair, between, lowest_bit, prefetch
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
-Scratch = tuple[Array, Array, Array, Array, Array, Array, Array]
+Scratch = tuple[Array, ...]
 
 LANES = 256
+LINE, AHEAD = 16, 128
+"""The 32-bit values in a cache line, and the postings of a term that are fetched ahead."""
 SLACK = 0.18
 """Reading a float's bits as its logarithm is at most 0.087 too low, and E has degree 2."""
 TWO = np.float32(2)
@@ -45,16 +47,20 @@ def _mass(postings: Array, at: Any) -> Any:
 def _spread(
     net: FlatNetwork, query: Query, document: int, copies: float, sums: Array, touched: Array
 ) -> Any:
-    """Equation 9: both pathways in one pass. Returns the number touched, or -1 for "most"."""
+    """Equation 9: both pathways in one pass. Returns the touches listed, or -1 for "many"."""
     first, last = query.offsets[document], query.offsets[document + 1]
     offsets, postings, terms = net.offsets, net.postings, query.terms
     work, n_terms = 0, len(net.term_totals)
     for i in range(first, last):
+        prefetch(offsets, terms[i])
+        prefetch(net.term_totals, terms[i])
+        prefetch(net.floors, terms[i] * (copies > 0))
+    for i in range(first, last):
         if terms[i] < n_terms and query.activations[i] > 0:
-            work += offsets[terms[i] + 1] - offsets[terms[i]]
-            prefetch(net.term_totals, terms[i])
-            prefetch(postings, 2 * offsets[terms[i]])
-            prefetch(postings, 2 * offsets[terms[i]] + 16)
+            start, stop = offsets[terms[i]], offsets[terms[i] + 1]
+            work += stop - start
+            for ahead in range(2 * start, 2 * min(stop + 7, start + AHEAD), LINE):
+                prefetch(postings, ahead)
     sparse = 2 * work < len(net.p)  # So the list of classes touched cannot overflow.
     n = np.uint64(0)
     for i in range(first, last):
@@ -65,17 +71,10 @@ def _spread(
         if not total > 0:
             continue
         share = activation / total
-        start, stop = np.uint64(offsets[terms[i]]), np.uint64(offsets[terms[i] + 1])
-        if sparse:
-            for at in range(start, stop):
-                target = np.uint64(np.uint32(postings[at, 0]))
-                touched[n] = target
-                n += np.uint64(sums[target + target] == 0)
-                add_pair(sums, target, activation, share, _mass(postings, at))
-        else:
-            for at in range(start, stop):
-                target = np.uint64(np.uint32(postings[at, 0]))
-                add_pair(sums, target, activation, share, _mass(postings, at))
+        for at in range(np.uint64(offsets[terms[i]]), np.uint64(offsets[terms[i] + 1])):
+            touched[n] = target = np.uint32(postings[at, 0])
+            n += np.uint64(sparse)
+            add_pair(sums, target, activation, share, _mass(postings, at))
     return np.int64(n) if sparse else -1
 
 
@@ -86,24 +85,26 @@ def _leave_out(
     """Redo the sums of one of the document's own classes, without the document."""
     offsets, postings, terms = net.offsets, net.postings, query.terms
     top_down, bottom_up, class_total = 0.0, 0.0, net.class_totals[own]
+    scale = net.scales[own]
     for i in range(query.offsets[document], query.offsets[document + 1]):
         membership = query.memberships[i]
         class_total -= times * membership
-        if not query.activations[i] > 0:
+        term = np.uint32(terms[i])
+        at, size = offsets[term], offsets[term + np.uint32(1)] - offsets[term]
+        if not (query.activations[i] > 0 and size):
             continue
-        term = terms[i]
-        at, size = offsets[term], offsets[term + 1] - offsets[term]
         while size > 1:
             half = size >> 1
             at += half * (postings[np.uint64(at + half), 0] <= own)
             size -= half
-        if size and postings[at, 0] == own:
-            # Rounded as the stored mass was, so that a lone document cancels exactly.
-            mass = _mass(postings, at) - np.float32(times * membership)
-            total = net.term_totals[term] - copies * membership
-            if mass > 0 and total > 0 and mass * net.scales[own] >= net.floors[term]:
-                top_down += query.activations[i] * mass
-                bottom_up += query.activations[i] / total * mass
+        # Rounded as the stored mass was, so that a lone document cancels exactly.
+        mass = _mass(postings, np.uint64(at)) - np.float32(times * membership)
+        total = net.term_totals[term] - copies * membership
+        # With no branch to mispredict, the searches of several terms overlap.
+        strong = (mass > 0) & (total > 0) & (mass * scale >= net.floors[term])
+        mass *= strong & (postings[np.uint64(at), 0] == own)
+        top_down += query.activations[i] * mass
+        bottom_up += query.activations[i] / max(total, 1.0) * mass
     rescale = (net.class_totals[own] / class_total) ** net.damping if class_total > 0 else 0.0
     return top_down * rescale, bottom_up
 
@@ -116,17 +117,20 @@ def _key(first: Any, second: Any, p: Any, bias: Any) -> Any:
 
 
 @bare_helper
-def _estimate_all(sums: Array, p: Array, bias: Array, keys: Array) -> None:
-    for i in range(len(p)):
-        keys[i] = _key(np.float32(sums[2 * i]), np.float32(sums[2 * i + 1]), p[i], bias[i])
+def _estimate(sums: Array, shape: Array, n: int, keys: Array) -> None:
+    for i in range(n):
+        first, second = np.float32(sums[2 * i]), np.float32(sums[2 * i + 1])
+        keys[i] = _key(first, second, shape[2 * i], shape[2 * i + 1])
 
 
 @bare_helper
-def _estimate_touched(sums: Array, shape: Array, touched: Array, keys: Array) -> None:
+def _collect(sums: Array, shape: Array, touched: Array, pairs: Array, shapes: Array) -> None:
+    """Move the sums of the classes touched into a list. A class touched again finds zeros."""
     for i in range(len(touched)):
-        target = np.int64(touched[i])
-        first, second = np.float32(sums[2 * target]), np.float32(sums[2 * target + 1])
-        keys[i] = _key(first, second, shape[0, target], shape[1, target])
+        at = np.uint64(touched[i]) << np.uint64(1)
+        after = at + np.uint64(1)
+        pairs[2 * i], pairs[2 * i + 1], sums[at], sums[after] = sums[at], sums[after], 0, 0
+        shapes[2 * i], shapes[2 * i + 1] = shape[at], shape[after]
 
 
 @bare_helper
@@ -251,7 +255,7 @@ def _select(
 
     Since F is at most 1, a class whose E lies below the k-th best S need not be calibrated.
     """
-    sums, touched, keys, peaks, picked, own_scores, own_members = scratch
+    sums, touched, keys, peaks, picked, own_scores, own_members, pairs, _ = scratch
     spans, scores, before, cn, cl = calibration
     k, n = len(classes), band.high - band.low if n_touched < 0 else n_touched
     held, needed = 0, ANYTHING
@@ -269,7 +273,11 @@ def _select(
             if keys[picked[j]] < needed:
                 continue
             target = band.low + np.int64(picked[j] if n_touched < 0 else touched[picked[j]])
-            top_down, bottom_up = _pathways(band, given, sums, net.divisors, target)
+            if n_touched < 0:
+                top_down, bottom_up = _pathways(band, given, sums, net.divisors, target)
+            else:
+                top_down = pairs[2 * np.int64(picked[j])] / net.divisors[target]
+                bottom_up = pairs[2 * np.int64(picked[j]) + 1]
             score = echo = np.float64(_echo(top_down, bottom_up, net.p[target]))
             if not echo > 0 or echo < values[k - 1, 3]:
                 continue
@@ -306,8 +314,7 @@ def best(
     """
     net, query, calibration = FlatNetwork(*bundles[0]), Query(*bundles[1]), Calibration(*bundles[2])
     entries, band = Entries(*bundles[3]), Band(*bundles[4])
-    sums, touched, keys, _, _, own_scores, own_members = scratch
-    p, bias = net.shape[0][band.low : band.high], net.shape[1][band.low : band.high]
+    sums, touched, keys, _, _, own_scores, own_members, pairs, shapes = scratch
     summed = len(band.sums) > 0
     for document in range(band.first, band.last):
         its_classes = range(query.class_offsets[document], query.class_offsets[document + 1])
@@ -330,11 +337,12 @@ def best(
                 wanted_values[j, 2] = _echo(top_down, bottom_up, net.p[wanted[j]])
 
         if summed:
-            _estimate_all(given, p, bias, keys)
+            _estimate(given, net.shape[2 * band.low :], band.high - band.low, keys)
         elif n_touched < 0:
-            _estimate_all(sums, p, bias, keys)
+            _estimate(sums, net.shape, len(net.p), keys)
         else:
-            _estimate_touched(sums, net.shape, touched[:n_touched], keys)
+            _collect(sums, net.shape, touched[:n_touched], pairs, shapes)
+            _estimate(pairs, shapes, n_touched, keys)
         own = range(entries.offsets[document], entries.offsets[document + 1])
         for j in own:
             own_scores[entries.classes[j]] = entries.scores[j]
@@ -348,11 +356,6 @@ def best(
         if n_touched < 0 and not summed:
             for i in range(len(sums)):
                 sums[i] = 0
-        for j in range(n_touched):
-            at = 2 * np.int64(touched[j])
-            sums[at], sums[at + 1] = 0, 0
-        for j in its_classes:
-            sums[2 * query.classes[j]], sums[2 * query.classes[j] + 1] = 0, 0
 
 
 @bare_kernel

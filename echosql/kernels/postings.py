@@ -10,8 +10,9 @@ from echosql.types import Array
 @bare_kernel
 def tally(keys: Array, sizes: Array) -> None:
     """Count each key."""
-    for key in keys:
-        sizes[np.uint32(key)] += 1
+    for i in range(len(keys)):
+        prefetch(sizes, keys[min(i + 32, len(keys) - 1)])
+        sizes[np.uint32(keys[i])] += 1
 
 
 @bare_kernel

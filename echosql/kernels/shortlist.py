@@ -1,52 +1,11 @@
 """Chooses each document's candidate classes, and sets their evidence side by side."""
 
-from typing import Any
-
 import numpy as np
 
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
 ONE = np.float32(1)
-
-
-@bare_kernel
-def prune(
-    postings: tuple[Array, Array],
-    scales: Array,
-    keep: int,
-    bins: Array,
-    floors: Array,
-    out_offsets: Array,
-) -> None:
-    """Keep about ``keep`` connections for each term, in place: those whose scaled mass is highest.
-
-    The high bits of a positive float order it, so a histogram of them finds each term's floor.
-    """
-    offsets, entries = postings
-    n = np.uint64(0)
-    for term in range(len(floors)):
-        start, stop = np.uint64(offsets[term]), np.uint64(offsets[term + 1])
-        if stop - start > keep:
-            top: Any = 0
-            for at in range(start, stop):
-                key = np.int32(entries[at, 1]).view(np.float32) * scales[np.uint32(entries[at, 0])]
-                level: Any = (np.float32(key).view(np.int32) >> 19) & 4095
-                bins[level] += 1
-                top = max(top, level)
-            level, above = top, bins[top]
-            while level > 0 and above + bins[level - 1] <= keep:
-                level -= 1
-                above += bins[level]
-            floors[term] = np.int32(level << 19).view(np.float32)
-            for level in range(top + 1):
-                bins[level] = 0
-        floor = floors[term]
-        for at in range(start, stop):
-            key = np.int32(entries[at, 1]).view(np.float32) * scales[np.uint32(entries[at, 0])]
-            entries[n, 0], entries[n, 1] = entries[at, 0], entries[at, 1]
-            n += np.uint64(key >= floor)
-        out_offsets[term + 1] = n
 
 
 @bare_kernel

@@ -15,8 +15,10 @@ WIDTH = 64
 """The classes in a tile."""
 MASK = 32
 """The keys that ``between`` compares."""
-LANES = 8
+LANES = 16
 """The length of the rows that ``add_lanes`` adds."""
+TILE_ROWS, TILE_COLUMNS = 4, 24
+"""The part of a product that ``add_product`` holds in registers."""
 
 intrinsic: Callable[..., Any] = extending.intrinsic
 """Callers leave out the first argument, which type checkers cannot know."""
@@ -164,3 +166,50 @@ def combine(typing: Any, tile: Any, rows: Any, factors: Any, out: Any, at: Any) 
         stored.set_metadata("nontemporal", builder.module.add_metadata([INT(1)]))
 
     return types.void(tile, rows, factors, out, types.int64), generate
+
+
+@intrinsic
+def add_product(typing: Any, left: Any, right: Any, out: Any) -> Any:
+    """``out += left @ right``, for small matrices. Each cell is summed in order.
+
+    ``left`` may have any strides. The others are C-contiguous, and their columns number a multiple
+    of ``TILE_COLUMNS``.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        w, add, mul = _Writer(context, builder, signature, arguments), builder.add, builder.mul
+        left, right, out = w.arguments
+        first, second = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 1)
+        )
+        n_rows, depth = cgutils.unpack_tuple(builder, first.shape)
+        down, across = (
+            builder.sdiv(stride, first.itemsize)
+            for stride in cgutils.unpack_tuple(builder, first.strides)
+        )
+        width, number = cgutils.unpack_tuple(builder, second.shape)[1], n_rows.type
+        scalar = context.get_value_type(signature.args[2].dtype)
+        last = add(n_rows, number(-1))
+        # LLVM keeps a vector whole only if its length is a power of two.
+        pieces = [(0, ir.VectorType(scalar, 16)), (16, ir.VectorType(scalar, TILE_COLUMNS - 16))]
+        with (
+            cgutils.for_range_slice(builder, number(0), n_rows, number(TILE_ROWS)) as (top, _),
+            cgutils.for_range_slice(builder, number(0), width, number(TILE_COLUMNS)) as (column, _),
+        ):
+            # Rows past the end repeat the last, and write the same values.
+            rows = [w.call("smin.i64", number, add(top, number(i)), last) for i in range(TILE_ROWS)]
+            tile = [(row, add(column, number(at)), kind) for row in rows for at, kind in pieces]
+            sums = [
+                cgutils.alloca_once_value(builder, w.load(out, add(mul(row, width), at), kind))
+                for row, at, kind in tile
+            ]
+            with cgutils.for_range(builder, depth) as loop:
+                for (row, at, kind), total in zip(tile, sums, strict=True):
+                    terms = w.load(right, add(mul(loop.index, width), at), kind)
+                    factor = w.load(left, add(mul(row, down), mul(loop.index, across)), scalar)
+                    factors = w.repeat(factor, kind.count)
+                    builder.store(w.multiply_add(terms, factors, builder.load(total)), total)
+            for (row, at, _), total in zip(tile, sums, strict=True):
+                w.store(out, add(mul(row, width), at), builder.load(total))
+
+    return types.void(left, right, out), generate

@@ -6,6 +6,7 @@ that any two share one are about 1 in 400,000.
 
 import numpy as np
 
+from echosql.kernels.simd import prefetch
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
@@ -170,6 +171,8 @@ def number(keys: Array, slots: Array, known: Array, size: int, add: bool, number
     """
     mask = np.uint64(len(slots) - 1)
     for i in range(len(keys)):
+        prefetch(slots, keys[min(i + 16, len(keys) - 1)] & mask)
+        prefetch(known, slots[keys[min(i + 8, len(keys) - 1)] & mask])
         key = keys[i]
         slot = key & mask
         found = slots[slot]

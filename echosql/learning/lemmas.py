@@ -49,7 +49,8 @@ def language_of(texts: Iterable[str]) -> str:
 @cache
 def _lemmatiser(frugal: bool) -> tuple[simplemma.Lemmatizer, DictionaryLookupStrategy]:
     """The lemmatiser, which also guesses, and the bare dictionaries that it uses."""
-    factory = StreamDictionaryFactory() if frugal else DefaultDictionaryFactory(cache_max_size=4)
+    kept = len(SUPPORTED_LANGUAGES)  # Or a server of many languages would load one mid-request.
+    factory = StreamDictionaryFactory() if frugal else DefaultDictionaryFactory(cache_max_size=kept)
     guessing = DefaultStrategy(dictionary_factory=factory)
     return simplemma.Lemmatizer(lemmatization_strategy=guessing), DictionaryLookupStrategy(factory)
 

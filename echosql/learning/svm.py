@@ -1,4 +1,4 @@
-"""One binary machine for each class, and linear SVMs that are trained eight in a pass."""
+"""One binary machine for each class, and linear SVMs that are trained sixteen in a pass."""
 
 from collections.abc import Callable
 from multiprocessing.pool import ThreadPool
@@ -66,8 +66,8 @@ def linear_svms(
         n_machines, random = given.shape[1], np.random.default_rng(seed)
         signs = np.zeros((len(costs), LANES), np.int8)
         signs[used, :n_machines] = given
-        alphas, weights = np.zeros(signs.shape), np.zeros((n_features + 1, LANES))
-        sums = np.empty((kernels.CHAINS, LANES))
+        alphas, weights = np.zeros(signs.shape), np.zeros((n_features + 1, LANES), np.float32)
+        sums = np.empty((kernels.CHAINS, LANES), np.float32)
         for _ in range(most_passes):
             order, bounds = random.permutation(used), np.zeros((2, LANES))
             kernels.descend(*problem, order, signs, alphas, weights, bounds, sums)

@@ -115,6 +115,13 @@ def offsets_of(sizes: Array) -> Array:
     return offsets
 
 
+def sums(values: Array, offsets: Array) -> Array:
+    """int64: the sum of each list of integers."""
+    totals, filled = np.zeros(len(offsets) - 1, np.int64), offsets[:-1] < offsets[1:]
+    totals[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.int64)
+    return totals
+
+
 def rows_of(offsets: Array) -> Array:
     """For each value, the number of its list."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))

@@ -210,6 +210,15 @@ class Store:
         """The result of a step that is one query."""
         return self._select(step, resources.sql(step), arguments)
 
+    def batches(self, step: str) -> Iterator[pa.RecordBatch]:
+        """As ``query``, a few rows at a time and on a cursor of its own, so beside other steps."""
+        text = resources.sql(step)
+        with self.turn:
+            self._await_tables_of(text)
+            database = self.select("SELECT current_database()")[0][0].as_py()
+        with _reported(step, text), explained(), self.cursor() as cursor:
+            yield from cursor.execute(f"USE {database}").sql(text).to_arrow_reader(1 << 17)
+
     def execute(self, text: str, /, **arguments: object) -> None:
         """As ``run``, for statements too slight for a file."""
         self._execute("", text, arguments)

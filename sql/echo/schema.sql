@@ -1,5 +1,6 @@
 -- The network. A term's mass in a class is the sum of its memberships, in units of 2^-22.
--- Each class's rows stand together.
+-- In the classic method each class's rows stand together. The ranked method keeps only each term's
+-- strong connections, by term and then by class, and the totals still count them all.
 CREATE TABLE stored_connections (class_id INTEGER, term_id INTEGER, mass BIGINT);
 CREATE TABLE stored_term_totals (term_id INTEGER, mass BIGINT);
 CREATE TABLE stored_class_totals (class_id INTEGER, mass BIGINT);
@@ -15,10 +16,9 @@ CREATE TABLE stored_distributions (
     document_id INTEGER
 );
 
--- A term's weight multiplies its activation. A connection counts only if its mass, times its
--- class's scale, reaches its term's floor. Without a row, a weight or scale is 1 and a floor is 0.
+-- A term's weight multiplies its activation. A connection is strong if its mass, over the root of
+-- its class's total, reaches its term's floor. Without a row, a weight is 1 and a floor is 0.
 CREATE TABLE stored_term_weights (term_id INTEGER, weight DOUBLE, floor FLOAT);
-CREATE TABLE stored_class_scales (class_id INTEGER, scale FLOAT);
 
 -- The rest belongs to the ranked method. The ranker has a row for each input of each layer. An
 -- input of the layers `linear` and `first` is a named column of a source of evidence.

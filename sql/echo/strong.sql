@@ -1,7 +1,2 @@
--- The connections that count in the ranked method: those that reach their term's floor.
-SELECT class_id, term_id, mass
-FROM stored_connections
-JOIN stored_term_weights USING (term_id)
-JOIN stored_class_scales USING (class_id)
-WHERE weight > 0 AND mass::FLOAT * scale >= floor
-ORDER BY class_id, term_id;
+-- The ranked method's connections, which are stored by term and then by class.
+SELECT term_id, class_id, mass::FLOAT AS mass FROM stored_connections;

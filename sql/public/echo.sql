@@ -26,7 +26,7 @@ JOIN stored_terms USING (term_id)
 JOIN stored_classes USING (class_id)
 JOIN stored_term_totals term_totals USING (term_id)
 JOIN stored_class_totals class_totals USING (class_id);
-COMMENT ON VIEW weights IS 'The connections between terms and classes (equations 1 and 2).';
+COMMENT ON VIEW weights IS 'The connections between terms and classes (equations 1 and 2). For ranked, the strong ones, which are all that it uses.';
 COMMENT ON COLUMN weights.top_down IS 'How much the class expects the term: mass / (the class''s total mass) ^ damping, where classic''s damping is 1.';
 COMMENT ON COLUMN weights.bottom_up IS 'How much the term speaks for the class: mass / (the term''s total mass).';
 COMMENT ON COLUMN weights.mass IS 'The sum of the term''s memberships in the documents of the class.';
@@ -76,7 +76,7 @@ _saturated AS (
     FROM _asked, tokens(_text), echo_settings
 ),
 _activated AS MATERIALIZED (
-    SELECT term_id, saturation * coalesce(weight, 1) AS activation, coalesce(floor, 0) AS floor, mass AS total
+    SELECT term_id, saturation * coalesce(weight, 1) AS activation, mass AS total
     FROM _saturated
     JOIN stored_terms USING (term)
     JOIN stored_term_totals USING (term_id)
@@ -89,8 +89,7 @@ _sums AS (
         sum(activation / total * mass::FLOAT) AS bottom_up
     FROM stored_connections
     JOIN _activated USING (term_id)
-    LEFT JOIN stored_class_scales USING (class_id)
-    WHERE activation > 0 AND mass::FLOAT * coalesce(scale, 1) >= floor
+    WHERE activation > 0
     GROUP BY class_id
 ),
 _echoes AS MATERIALIZED (

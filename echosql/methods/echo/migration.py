@@ -62,10 +62,6 @@ def migrate(store: Store, runner: Runner) -> None:
         if owner not in absent:
             state.write_constants(store, owner, constants | floors)
     _ranker(store, absent)
-    strong = store.numbered("old.stored_strong_connections", "term_id")
-    offsets, classes, masses = _weighted(strong, "classes", "masses")
-    entries = np.stack([classes, masses.view(np.int32)], axis=1)
-    state.write_arrays(store, "echo", {"offsets": offsets, "entries": entries})
     margins = store.query("migrations/1/margins")
     offsets, features, weights = _weighted(margins, "features", "weights")
     svms = {"offsets": offsets, "features": features, "weights": weights}

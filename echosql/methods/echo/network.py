@@ -133,11 +133,6 @@ class Network:
         return Network(dealer.postings, term_totals, class_totals, order, np.ones(n_classes))
 
     @staticmethod
-    def of(corpus: Corpus, rows: pa.Table, runner: Runner) -> Network:
-        """The network with these rows of ``stored_connections``, and p = 1."""
-        return Network.of_parts(corpus, term_sizes(corpus, [rows]), [rows], runner)
-
-    @staticmethod
     def load(corpus: Corpus, runner: Runner) -> Network:
         """The stored network, with p = 1. Its rows are never all in memory."""
         sizes = term_sizes(corpus, connections.stored(corpus, "term_id"))
@@ -168,7 +163,7 @@ class Network:
         totals = np.maximum(self.class_totals, 1)
         divisors = UNIT * (totals / UNIT) ** self.damping
         # A float's bits are (log2 + 127) * 2^23, to within the kernel's slack.
-        shape = np.stack([self.p, -2 * 127 - self.p * np.log2(divisors)])
+        shape = np.stack([self.p, -2 * 127 - self.p * np.log2(divisors)], axis=1)
         return FlatNetwork(
             *self.connections,
             np.zeros(len(self.term_totals), np.float32) if self.floors is None else self.floors,
@@ -178,7 +173,7 @@ class Network:
             float(self.damping),
             divisors,
             self.p,
-            shape.astype(np.float32),
+            shape.astype(np.float32).ravel(),
             self.label_order,
         )
 
@@ -194,6 +189,8 @@ class Network:
                 np.empty(n, np.uint32),
                 np.full(n, -1, np.float32),
                 np.zeros(n, bool),
+                np.empty(n),
+                np.empty(n, np.float32),
             )
         )
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from echosql.kernels import postings as kernels
-from echosql.runtime import arrays
 from echosql.runtime.runner import Runner
 from echosql.types import Array
 
@@ -30,12 +29,13 @@ class Dealer:
     """Fills postings of known sizes, from rows that come a part at a time, by ascending owner."""
 
     def __init__(self, sizes: Array, runner: Runner) -> None:
-        offsets = arrays.offsets_of(sizes)
-        self.postings = Postings(offsets, np.empty((offsets[-1], 2), np.int32))
-        self._cursor, self._runner = offsets.copy(), runner
-        self._cuts = np.searchsorted(
-            offsets, np.linspace(0, offsets[-1], min(runner.threads, 4) + 1)
-        )
+        # Each term's cursor starts at its first place, and so ends as the next term's offset.
+        ends = np.zeros(len(sizes) + 2, np.int64)
+        np.cumsum(sizes, out=ends[2:])
+        self._cursor, self._runner, parts = ends[1:], runner, min(runner.threads, 4)
+        self._cuts = np.searchsorted(self._cursor, np.arange(parts + 1) * ends[-1] // parts)
+        self.postings = Postings(ends[:-1], np.empty((ends[-1], 2), np.int32))
+        """Whole once every row has been dealt."""
 
     def deal_runs(
         self, starts: Array, stops: Array, owners: Array, terms: Array, weights: Array

@@ -40,10 +40,10 @@ def cosines(
 
 
 def compact(sums: Array) -> Array:
-    """The sums in half precision, at length 1: a new document needs only their directions."""
-    lengths = np.sqrt(np.einsum("ca,ca->c", sums, sums))[:, None]
-    directions: Array = (sums / np.maximum(lengths, 1e-2)).astype(np.float16)
-    return directions
+    """The sums in eight bits, each at its own scale: a new document needs only their directions."""
+    greatest = np.abs(sums).max(axis=1, initial=0, keepdims=True)
+    directions: Array = np.rint(sums * (127 / np.maximum(greatest, 1e-3) * (greatest > 1e-3)))
+    return directions.astype(np.int8)
 
 
 def members_of(classes: Array, labelled: Labelled) -> Array:

@@ -79,7 +79,10 @@ class Decider:
             return self
         heard = np.array([owner != source for owner in layout.owners.values()])
         return replace(
-            self, ranker=replace(self.ranker, layers=layers._replace(first=layers.first * heard))
+            self,
+            ranker=replace(
+                self.ranker, layers=layers._replace(first=layers.first * heard[:, None])
+            ),
         )
 
     def rank(self, found: Candidates, k: int) -> Ranking:

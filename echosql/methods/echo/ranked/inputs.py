@@ -20,6 +20,8 @@ from echosql.runtime.runner import Runner
 from echosql.store.steps import Store
 from echosql.types import Array, Block
 
+TEXTS_AT_ONCE = 1024
+
 
 class Inputs:
     """A corpus with its settings, and what several sources derive from it, each made once."""
@@ -105,8 +107,11 @@ class Inputs:
         block = self.corpus.take(rows)
         if not (self.corpus.has_text and len(rows)):
             return block
-        texts = self.corpus.texts(rows)
-        offsets, tokens = tokens_of(self.corpus.block_of_texts(texts))
+        texts, _ = self.corpus.texts(rows), (self.corpus.tokeniser, self.corpus.vocabulary)
+        pieces = (texts[at : at + TEXTS_AT_ONCE] for at in range(0, len(rows), TEXTS_AT_ONCE))
+        parts = [tokens_of(it) for it in self.runner.map(self.corpus.block_of_texts, pieces)]
+        offsets = arrays.offsets_of(np.concatenate([np.diff(spans) for spans, _ in parts]))
+        tokens = np.concatenate([some for _, some in parts])
         if texts.null_count:
             missing = arrays.flat(texts.is_null(), bool).astype(np.int64)
             both = (

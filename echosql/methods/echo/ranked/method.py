@@ -43,18 +43,18 @@ class Ranked(Method):
         self.previous = previous
 
     def memory(self, size: Size) -> int:
-        """The documents with the whole network or, later, the sources and the ranker's sample."""
+        """The documents with the network or, later, the sources and the ranker's sample."""
         sample = 9000 * out_of_fold.sample_size(size.documents)
         evidence = sample + sum(kind.memory(size) for kind in sources.kinds().values())
         held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
-        return held + max(8 * size.entries + 7 * size.links, evidence)
+        return held + max(14 * size.entries + 4 * size.links, evidence)
 
     def loaded_memory(self) -> int:
         """The stored arrays, as read and as rearranged, and what is built from the documents."""
-        size, stored = self.corpus.size, self.store.query("echo/values")["array_bytes"][0].as_py()
+        size, [stored] = self.corpus.size, self.store.query("echo/values").to_pylist()
         built = sum(kind.memory(size) for kind in sources.kinds().values() if kind.needs_documents)
         tables = size.in_duckdb + 50 * size.documents + 200 * (size.terms + size.classes)
-        return int(3 * stored) + built + tables
+        return int(3 * stored["array_bytes"] + 8 * stored["connections"]) + built + tables
 
     def fit(self, runner: Runner) -> None:
         self.settings = training.fit(self.corpus, self.settings, runner, self.previous)

@@ -44,16 +44,15 @@ def gathered[R](
 ) -> Iterator[R]:
     """``use(places, candidates)`` for each few of some labelled documents, fold by fold."""
     for places, usable in ensemble.inputs.groups.folds(numbers):
-        trained = Ensemble(ensemble.inputs, [it.trained_on(usable) for it in ensemble.sources])
-        yield from _gather_fold(trained.ready(), numbers, places, use)
-        del trained
+        yield from _gather_fold(ensemble.trained_on(usable), numbers, places, use)
 
 
 def _gather_fold[R](
     trained: Ensemble, numbers: Array, places: Array, use: Callable[[Array, Candidates], R]
 ) -> list[R]:
     inputs = trained.inputs
-    documents = inputs.with_tokens(numbers[places])
+    with_tokens = any(source.needs_tokens for source in trained.sources)
+    documents = (inputs.with_tokens if with_tokens else inputs.corpus.take)(numbers[places])
     shrinks = _shrinks(inputs.corpus.class_sizes, inputs.settings.seed)
 
     def part(start: int, stop: int) -> R:

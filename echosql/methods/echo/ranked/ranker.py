@@ -1,8 +1,7 @@
 """A small neural network that turns each candidate's evidence into a probability.
 
 A linear layer gives a first belief in each candidate. Two more layers then judge it beside its
-relatives' beliefs and a summary of all the candidates. Every product is one small matrix for each
-document, so that a result depends neither on the batch nor on the BLAS library's threads.
+relatives' beliefs and a summary of all the candidates.
 """
 
 from dataclasses import dataclass
@@ -13,48 +12,50 @@ import numpy as np
 
 from echosql.errors import damaged
 from echosql.kernels import ranker as kernels
+from echosql.kernels.simd import TILE_COLUMNS
 from echosql.methods.echo.ranked.shortlist import RANKER, Candidates, Layout
 from echosql.runtime import arrays
+from echosql.runtime.runner import PerThread
 from echosql.store.steps import Store
 from echosql.types import Array
 
-ZERO = np.zeros((), np.float32)
 WIDE, NARROW = 48, 24
-"""The sizes of the hidden layers."""
+"""The sizes of the hidden layers: multiples of ``TILE_COLUMNS``."""
 
 
 class Layers(NamedTuple):
-    """The weights, as float32 matrices of (outputs, inputs)."""
+    """The weights, as float32 matrices of (inputs, outputs). A layer of one output is a row."""
 
     linear: Array
     """(1, rows): the logit of the first belief, which is also added to the last layer's."""
     first: Array
-    """(wide, rows)"""
+    """(rows, wide)"""
     second: Array
-    """(narrow, wide)"""
+    """(wide, narrow)"""
     context: Array
-    """(narrow, wide): from the first hidden layer of all candidates, averaged by belief."""
+    """(wide, narrow): from the first hidden layer of all candidates, averaged by belief."""
     bias: Array
-    """(narrow, 1)"""
+    """(1, narrow)"""
     last: Array
     """(1, narrow)"""
+
+    def by_input(self) -> dict[str, Array]:
+        """Views of the layers, with a row for each input."""
+        return self._asdict() | {"linear": self.linear.T, "last": self.last.T}
 
     @staticmethod
     def zeros(rows: int, wide: int = 0, narrow: int = 0) -> tuple[Array, Layers]:
         """A flat array of zeros, and layers that are views of it."""
-        shapes = [(1, rows), (wide, rows), (narrow, wide), (narrow, wide), (narrow, 1), (1, narrow)]
-        ends = np.cumsum([outputs * inputs for outputs, inputs in shapes])
+        shapes = [(1, rows), (rows, wide), (wide, narrow), (wide, narrow), (1, narrow), (1, narrow)]
+        ends = np.cumsum([height * width for height, width in shapes])
         parts = np.split(flat := np.zeros(ends[-1], np.float32), ends[:-1])
         return flat, Layers(*(part.reshape(it) for part, it in zip(parts, shapes, strict=True)))
 
 
 class Pass(NamedTuple):
-    """What one pass through the layers leaves, with an axis for documents first."""
+    """What one pass through the layers leaves, each as (documents, candidates)."""
 
     beliefs: Array
-    hidden: Array
-    summary: Array
-    joined: Array
     logits: Array
     probabilities: Array
 
@@ -71,59 +72,49 @@ class Ranker:
     def _late(self) -> list[int]:
         return [self.layout.starts[source.name] for source in self.layout.late]
 
-    def forward(self, found: Candidates) -> Pass:
-        """Also fills the rows of the evidence that come after the gathered ones."""
-        (classes, x), w = found, self.layers
-        beliefs, probabilities = np.empty(classes.shape, x.dtype), np.empty(classes.shape, x.dtype)
-        linear = w.linear @ x  # Its weights for those rows are 0.
-        kernels.believe(linear, classes, beliefs, x, self.layout.gathered)
+    @cached_property
+    def _work(self) -> PerThread[dict[int, tuple[Array, ...]]]:
+        """The kernel's scratch for each width of shortlist."""
+        return PerThread(dict)
+
+    def _pass(self, found: Candidates, lesson: tuple[Array, ...], slopes: Layers) -> Pass:
+        (classes, x), (wide, narrow) = found, self.layers.second.shape
+        beliefs, logits, probabilities = np.empty((3, *classes.shape), x.dtype)
+        kernels.believe(self.layers.linear, classes, x, self.layout.gathered, logits, beliefs)
         for source, row in zip(self.layout.late, self._late, strict=True):
             source.reconsider(beliefs, classes, x, row)
-        hidden = w.first @ x
-        np.maximum(hidden, ZERO, out=hidden)
-        summary = hidden @ beliefs[:, :, None]
-        joined = w.second @ hidden
-        joined += w.context @ summary + w.bias
-        np.maximum(joined, ZERO, out=joined)
-        logits = w.last @ joined + linear
-        kernels.conclude(logits, classes, self.single_label, probabilities)
-        return Pass(beliefs, hidden, summary, joined, logits[:, 0], probabilities)
+        if (work := self._work.mine.get(n := classes.shape[1])) is None:
+            shapes = [(n, wide), (n, narrow), (1, wide), (1, narrow)]
+            shapes += [*shapes[:3], (1, n), (1, max(wide, narrow)), (1, n)]
+            work = self._work.mine[n] = tuple(np.zeros(shape, x.dtype) for shape in shapes)
+            work[-3].fill(1)
+        passed = beliefs, logits, probabilities
+        kernels.judge(self.layers[:], found[:], self.single_label, passed, work, lesson, slopes[:])
+        return Pass(*passed)
 
-    def gradient(self, found: Candidates, truth: Array, weights: Array) -> Layers:
-        """Of the log loss of the probabilities plus that of the first beliefs, over documents.
+    def forward(self, found: Candidates) -> Pass:
+        """Also fills the rows of the evidence that come after the gathered ones."""
+        return self._pass(found, (self.layers.linear[:0],) * 4, self.layers)
+
+    def gradient(self, found: Candidates, truth: Array, weights: Array, into: Layers) -> None:
+        """Add that of the log loss of the probabilities and of the first beliefs, over documents.
 
         ``truth`` is float32 (documents, candidates), and ``weights`` has one for each document.
         No gradient flows back through the beliefs into the hidden layers' inputs.
         """
-        w, x, passed = self.layers, found.evidence, self.forward(found)
-        weights = weights[:, None, None]
-        error = (passed.probabilities - truth)[:, None] * weights
-        joined = (w.last.T * error) * (passed.joined > 0)
-        shared = joined.sum(axis=2, keepdims=True)
-        hidden = w.second.T @ joined
-        hidden += (w.context.T @ shared) * passed.beliefs[:, None]
-        hidden *= passed.hidden > 0
-        first_error = (passed.beliefs * truth.sum(axis=1, keepdims=True) - truth)[:, None] * weights
-        pairs = (
-            (error + first_error, x),
-            (hidden, x),
-            (joined, passed.hidden),
-            (shared, passed.summary),
-            (shared, x[:, self.layout.rows["one"], None, :1]),
-            (error, passed.joined),
-        )
-        return Layers(*((out @ into.transpose(0, 2, 1)).sum(axis=0) for out, into in pairs))
+        backwards = self.layers.second.T.copy(), self.layers.context.T.copy()
+        self._pass(found, (truth, weights[None], *backwards), into)
 
     def store(self, store: Store) -> None:
         """Write a row for each input of each layer. Those of the evidence go by name."""
-        owners, inputs, layers = [], [], []
-        for name, layer in self.layers._asdict().items():
+        owners, inputs, layers, matrices = [], [], [], self.layers.by_input()
+        for name, layer in matrices.items():
             by_name = name in ("linear", "first")
-            inputs += list(self.layout.owners if by_name else map(str, range(layer.shape[1])))
-            owners += list(self.layout.owners.values()) if by_name else [RANKER] * layer.shape[1]
-            layers += [name] * layer.shape[1]
-        sizes = np.concatenate([np.full(layer.shape[1], len(layer)) for layer in self.layers])
-        weights = np.concatenate([layer.T for layer in self.layers], axis=None)
+            inputs += list(self.layout.owners if by_name else map(str, range(len(layer))))
+            owners += list(self.layout.owners.values()) if by_name else [RANKER] * len(layer)
+            layers += [name] * len(layer)
+        sizes = np.concatenate([np.full(*layer.shape) for layer in matrices.values()])
+        weights = np.concatenate(list(matrices.values()), axis=None)
         store.insert(
             "stored_ranker",
             layer=arrays.strings(layers),
@@ -139,12 +130,14 @@ class Ranker:
         sizes = {row["layer"]: len(row["weights"] or ()) for row in rows}
         wide, narrow = (min(sizes.get(layer, 0), 1024) for layer in ("first", "bias"))
         flat, layers = Layers.zeros(len(layout), wide, narrow)
+        matrices = layers.by_input()
         try:
             for layer, name, weights in map(dict.values, rows):
                 column = layout.rows[name] if layer in ("linear", "first") else int(name)
-                layers._asdict()[layer][:, column] = np.array(weights, np.float32)
+                matrices[layer][column] = np.array(weights, np.float32)
         except KeyError, IndexError, TypeError, ValueError:
             raise damaged("its ranker is not whole") from None
-        if not ("linear" in sizes and (np.abs(flat) < 1e6).all()):
+        tiled = wide % TILE_COLUMNS == narrow % TILE_COLUMNS == 0
+        if not (tiled and "linear" in sizes and (np.abs(flat) < 1e6).all()):
             raise damaged("its ranker is not whole")
         return Ranker(layout, layers, single_label)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echosql.kernels import ranker as kernels
 from echosql.learning.logistic import maximum_a_posteriori
 from echosql.methods.echo.ranked.ranker import NARROW, WIDE, Layers, Ranker
 from echosql.methods.echo.ranked.shortlist import Candidates, Layout
@@ -49,8 +50,8 @@ class Sample(NamedTuple):
 
     def take(self, rows: Array) -> Candidates:
         """The candidates and evidence of some rows."""
-        x = np.zeros((len(rows), self.height, self.classes.shape[1]), np.float32)
-        np.multiply(self.evidence[rows], STEP, out=x[:, : self.evidence.shape[1]])
+        x = np.empty((len(rows), self.height, self.classes.shape[1]), np.float32)
+        kernels.widen(self.evidence, rows.astype(np.int64, copy=False), STEP, x)
         return Candidates(self.classes[rows], x)
 
 
@@ -127,15 +128,17 @@ def _fit_linear(start: Ranker, sample: Sample, rows: Array, standard: Array, pla
 def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, seed: int) -> Ranker:
     """All the layers, by Adam on standardised inputs. The linear one starts from ``start``."""
     random, layout = np.random.default_rng(seed), start.layout
-    (theta, free), (weights, layers) = (Layers.zeros(len(layout), WIDE, NARROW) for _ in range(2))
+    (theta, free), (weights, layers), (slope, slopes) = (
+        Layers.zeros(len(layout), WIDE, NARROW) for _ in range(3)
+    )
     for layer, gain in ((free.first, 1), (free.second, 1), (free.context, 0.3)):
-        layer[:] = random.standard_normal(layer.shape) * gain / np.sqrt(layer.shape[1])
+        layer.T[:] = random.standard_normal(layer.T.shape) * gain / np.sqrt(len(layer))
     fitted = Ranker(layout, layers, start.single_label)
 
     def publish() -> None:
         weights[:] = theta
         layers.linear[:] = start.layers.linear + free.linear @ standard
-        layers.first[:] = free.first @ standard
+        layers.first[:] = standard.T @ free.first
 
     publish()
     steps = min(EPOCHS * len(rows) // BATCH, MOST_STEPS)
@@ -144,9 +147,10 @@ def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, see
     for step in range(steps):
         batch = order[step * BATCH : (step + 1) * BATCH]
         truth = sample.truth[batch].astype(np.float32)
-        linear, first, *rest = fitted.gradient(sample.take(batch), truth, sample.weights[batch])
-        linear[:, layout.gathered :] = 0
-        slope = np.concatenate([linear @ standard.T, first @ standard.T, *rest], axis=None)
+        slope.fill(0)
+        fitted.gradient(sample.take(batch), truth, sample.weights[batch], slopes)
+        slopes.linear[:, layout.gathered :] = 0
+        slopes.linear[:], slopes.first[:] = slopes.linear @ standard.T, standard @ slopes.first
         mean += 0.1 * (slope - mean)
         square += 0.01 * (slope * slope - square)
         spread = np.sqrt(square / (1 - 0.99 ** (step + 1))) + 1e-3

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from echosql.kernels import shortlist as kernels
 from echosql.learning.folds import times_in
 from echosql.methods.echo.ranked.inputs import Batch, Inputs
 from echosql.methods.echo.ranked.source import Shortlist, Source
-from echosql.runtime.runner import PerThread
+from echosql.runtime.runner import PerThread, Runner
 from echosql.types import Array, Block
 
 USUAL_WIDTH = 64
@@ -83,11 +83,20 @@ class Ensemble:
             if source.share
         ]
 
-    def ready(self) -> Self:
-        """The same, once every source has built what scoring needs."""
-        for source in self.sources:
-            source.ready()
-        return self
+    def trained_on(self, usable: Array) -> Ensemble:
+        """Ready to score, knowing the labels of only some stored documents, given as a mask."""
+
+        def train(first: int) -> list[Source]:
+            trained = [source.trained_on(usable) for source in self.sources[first::2]]
+            for source in trained:
+                source.ready()
+            return trained
+
+        # Parts of each training use one thread, so two go on at once, unless memory is limited.
+        runner, sources = self.inputs.runner, list(self.sources)
+        both = runner.both if runner.memory is None else Runner(1).both
+        sources[::2], sources[1::2] = both(lambda: train(0), lambda: train(1))
+        return Ensemble(self.inputs, sources)
 
     @cached_property
     def _taken(self) -> PerThread[Array]:

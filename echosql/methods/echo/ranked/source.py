@@ -83,6 +83,8 @@ class Source(ABC):
     echo's 90."""
     needs_documents: ClassVar[bool] = False
     """Whether scoring reads the training documents, so that an export must do without it."""
+    needs_tokens: ClassVar[bool] = False
+    """Whether it reads ``Block.tokens``, for which held-out documents are tokenised again."""
     beyond_words: ClassVar[bool] = False
     """Whether it can tell apart two documents that have the same words."""
     knows_synonyms: ClassVar[bool] = False

@@ -97,7 +97,7 @@ class Saved:
             values = values.reshape(shape if values.size else [max(side, 0) for side in shape])
         except ValueError:
             raise damaged(f"{what} are not whole") from None
-        extremes = (values.min(), values.max()) if values.size and values.dtype.kind == "f" else ()
+        extremes = (values.min(), values.max()) if values.size and "float" in kinds[0] else ()
         if not all(math.isfinite(value) and abs(value) < GREATEST for value in extremes):
             raise damaged(f"{what} are out of range")
         return values if below is None else arrays.within(values, below, what)
@@ -117,6 +117,7 @@ class Saved:
         stored = self.array(name, np.float32, (-1,) if width is None else (-1, width))
         if len(stored) > n_classes:
             raise damaged(f"its {self.owner} has too many classes")
-        values = np.full((n_classes, *stored.shape[1:]), fill, np.float32)
-        values[: len(stored)] = stored
-        return values
+        if len(stored) == n_classes:
+            return stored
+        added = np.full((n_classes - len(stored), *stored.shape[1:]), fill, np.float32)
+        return np.concatenate([stored, added])

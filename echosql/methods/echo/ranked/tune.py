@@ -1,23 +1,21 @@
 """Chooses the settings: some follow from the corpus, and the echo's are found by leave-one-out."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from echosql.corpus import Corpus, blocks
 from echosql.learning import folds
 from echosql.learning.folds import Groups
 from echosql.learning.search import climb
-from echosql.methods.echo import connections
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.ranked.inputs import Inputs
 from echosql.methods.echo.ranked.settings import MOST_CANDIDATES, RankedSettings
 from echosql.methods.echo.ranked.shortlist import USUAL_WIDTH
 from echosql.methods.echo.ranked.tuned_network import (
     TunedNetwork,
-    memberships,
-    pruned,
+    connect,
     term_weights,
 )
 from echosql.methods.echo.ranked.vectors import CONSTANTS
@@ -118,16 +116,16 @@ def whole_classes(inputs: Inputs, size: int) -> Block:
 
 def membership(inputs: Inputs) -> RankedSettings:
     """The settings with ``pm`` and ``head_boost`` tuned."""
-    # The sums are too small to be worth sending to another machine.
-    corpus, runner = inputs.corpus, Runner(inputs.runner.threads)
+    corpus, runner = inputs.corpus, inputs.runner
     small = whole_classes(inputs, _affordable(SMALL_CORPUS, corpus))
+    terms, renumbered = np.unique(small.terms, return_inverse=True)
+    small = replace(small, terms=renumbered.astype(np.int32))
     numbers = np.arange(0, len(small), 1 + (len(small) - 1) // TRIAL_DOCUMENTS)
     block, groups = blocks.take(small, numbers), Groups.of(small, inputs.settings.seed)
-    weights = term_weights(corpus, inputs.settings)
+    weights = term_weights(corpus, inputs.settings)[np.append(terms, -1)]
 
     def measure(trial: RankedSettings) -> float:
-        rows = pa.concat_tables(connections.summed(small, memberships(small, trial), runner))
-        strong = pruned(Network.of(corpus, rows, runner), trial.strongest)
+        strong = connect(small, len(terms), corpus.label_order, trial, runner)
         return _measure(
             TunedNetwork.of(strong, corpus, trial, weights), block, numbers, groups, runner
         )

@@ -158,8 +158,8 @@ def test_learning_brings_the_topics_of_its_classes_up_to_date(train):
     inputs, [topics] = ensemble.inputs, [it for it in ensemble.sources if it.name == "topics"]
     fresh = topics._summed(inputs.vectors, inputs.corpus.labelled, inputs.weights)
     learned = np.unique(inputs.corpus.labelled[1][580:])
-    directions = fresh / np.linalg.norm(fresh, axis=1, keepdims=True)
-    assert topics.sums[learned] == pytest.approx(directions[learned], abs=1e-3)
+    steps = 127 * fresh / np.abs(fresh).max(axis=1, keepdims=True)  # Stored in eight bits.
+    assert topics.sums[learned] == pytest.approx(steps[learned], abs=0.501)
 
 
 def test_a_ranking_goes_past_the_shortlist_and_no_score_depends_on_its_length(train):

@@ -100,11 +100,12 @@ def test_the_rankers_gradient_is_that_of_its_loss(single):
         )
         return -weights @ (np.log(np.where(truth, p, 1)).sum(axis=1) + np.log1p(-wrong).sum(axis=1))
 
-    gradient = ranker.gradient(Candidates(candidates, x), truth, weights)
+    gradient = Layers(*map(np.zeros_like, layers))
+    ranker.gradient(Candidates(candidates, x), truth, weights, gradient)
     # The linear layer is left out: by design, no gradient flows back through the beliefs.
     for layer, slopes in zip(ranker.layers[1:], gradient[1:], strict=True):
-        for row in range(0, len(layer), 5):
-            column = random.integers(min(layer.shape[1], rows.gathered))
+        for column in range(0, layer.shape[1], 5):
+            row = random.integers(min(len(layer), rows.gathered))
             before = loss()
             layer[row, column] += 1e-7
             assert (loss() - before) / 1e-7 == pytest.approx(slopes[row, column], abs=1e-4)

@@ -12,23 +12,21 @@ import pyarrow as pa
 from echosql.kernels.bundles import Query
 from echosql.kernels.shortlist import pick
 from echosql.learning.folds import scramble
-from echosql.methods.echo import connections, distributions, explain
+from echosql.methods.echo import distributions, explain
 from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.network import Network
 from echosql.methods.echo.ranked import tune
 from echosql.methods.echo.ranked.inputs import Batch, Inputs
 from echosql.methods.echo.ranked.source import Account, Column, Shortlist, Source
 from echosql.methods.echo.ranked.state import Arrays, Saved
-from echosql.methods.echo.ranked.tuned_network import TunedNetwork, memberships, pruned
+from echosql.methods.echo.ranked.tuned_network import TunedNetwork, connect, memberships
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread
-from echosql.store.steps import as_table, columns_of
+from echosql.store.steps import as_table
 from echosql.types import Array, Block, Change
 
 BEST_N = 16
 """The classes of each document that enter the score distributions, beside its own."""
-HELD_WHOLE = 30_000_000
-"""Past so many terms times labels, or under a memory limit, connections go through the file."""
 MOST_RESCORED = 2048
 
 
@@ -52,7 +50,7 @@ class Echo(Source):
     def fit(self) -> None:
         inputs, documents = self.inputs, self.corpus.documents
         inputs.settings = tune.membership(inputs)
-        strong = pruned(self._connect(), inputs.settings.strongest)
+        strong = self._connect()
         inputs.settings = tune.spreading(inputs, strong)
         self._use(TunedNetwork.of(strong, self.corpus, inputs.settings))
         self.tuned.store(self.corpus.store)
@@ -63,19 +61,10 @@ class Echo(Source):
         self.tuned = tuned
         self._slots = PerThread(lambda: np.zeros(self.n_classes + 1, np.int32))
 
-    def _memberships(self, block: Block) -> Array:
-        return memberships(block, self.inputs.settings)
-
     def _connect(self) -> Network:
-        """The whole network, which is stored meanwhile."""
-        corpus, runner = self.corpus, self.inputs.runner
-        parts = connections.summed(corpus.documents, self._memberships(corpus.documents), runner)
-        if runner.memory is not None or corpus.size.links > HELD_WHOLE:
-            connections.store(corpus.store, parts)
-            return Network.load(corpus, runner)
-        rows = pa.concat_tables(parts)
-        corpus.store.insert_later("stored_connections", **columns_of(rows))
-        return Network.of(corpus, rows, runner)
+        corpus, inputs = self.corpus, self.inputs
+        sizes = len(corpus.terms), corpus.label_order
+        return connect(corpus.documents, *sizes, inputs.settings, inputs.runner)
 
     def _entries(self, documents: Block, numbers: Array) -> pa.Table:
         """The rows that the labelled ones among some stored documents add to the distributions."""
@@ -95,31 +84,28 @@ class Echo(Source):
         block, fold = self.corpus.take(members), copy(self)
         owners = members[arrays.rows_of(block.offsets)]
         keys, places = np.unique(groups[owners].astype(np.int64) << 32 | block.terms, False, True)
-        means = np.bincount(places, self._memberships(block) / sizes[owners], len(keys))
+        means = np.bincount(
+            places, memberships(block, self.inputs.settings) / sizes[owners], len(keys)
+        )
         fold._shared = keys, np.ceil(means - 1e-3).astype(np.int32), sizes
         return fold
 
     _shared: tuple[Array, Array, Array]
 
-    def save(self) -> Arrays:
-        return self.tuned.network.connections._asdict()
-
     def load(self, saved: Saved) -> None:
-        self._use(TunedNetwork.load(self.corpus, self.inputs.settings, saved))
+        self._use(TunedNetwork.load(self.corpus, self.inputs.settings))
 
     def update(self, saved: Saved, change: Change) -> Arrays:
         """The network becomes exact. Most older documents keep their distributions' scores."""
-        corpus, settings, runner = self.corpus, self.inputs.settings, self.inputs.runner
-        connections.revise(corpus.store, change, self._memberships, runner)
-        strong = pruned(Network.load(corpus, runner), settings.strongest)
-        self._use(TunedNetwork.of(strong, corpus, settings))
+        corpus = self.corpus
+        self._use(TunedNetwork.of(self._connect(), corpus, self.inputs.settings))
         self.tuned.store(corpus.store)
         numbers = change.document_ids
         entries = self._entries(change.added, numbers)
         if len(older := self._hard_negatives(change, entries)):
             entries = pa.concat_tables([entries, self._entries(corpus.take(older), older)])
         distributions.store(corpus.store, entries, np.append(numbers, older))
-        return self.save()
+        return {}
 
     def _hard_negatives(self, change: Change, entries: pa.Table) -> Array:
         """Older documents to score again, for classes with fewer non-members than members.
@@ -143,7 +129,6 @@ class Echo(Source):
     def export(self, target: Inputs) -> None:
         store, into = self.corpus.store, target.corpus.store
         self.tuned.store(into)
-        into.insert("stored_connections", **columns_of(store.query("echo/strong")))
         distributions.export(store, into)
 
     def _query(self, batch: Batch) -> Query:
@@ -152,7 +137,8 @@ class Echo(Source):
         if held_out is None:
             return query
         (offsets, classes, times), (keys, means, sizes) = held_out.own, self._shared
-        taken, rows = self._memberships(held_out.stored), arrays.rows_of(batch.block.offsets)
+        taken = memberships(held_out.stored, self.inputs.settings)
+        rows = arrays.rows_of(batch.block.offsets)
         shared = np.flatnonzero(sizes[held_out.numbers][rows] > 1)
         groups = self.inputs.groups.numbers[held_out.numbers].astype(np.int64)
         mean = means[keys.searchsorted(groups[rows[shared]] << 32 | query.terms[shared])]

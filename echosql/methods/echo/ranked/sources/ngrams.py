@@ -57,7 +57,7 @@ class NGrams(Source):
         more_known=0.2,  # and this much more of it is known.
     )
     strays = 0.15  # Short requests are often about something else.
-    share, turn, subsumes = 24, 10, 0.6
+    share, turn, subsumes, needs_tokens = 24, 10, 0.6, True
 
     @classmethod
     def memory(cls, size: Size) -> int:

@@ -63,7 +63,7 @@ class Mentions(Source):
         phrase_links=(0.2, 0.3),
     )
     defaults = frozendict(short_name=6, smoothing=3, unfaithful=0.1)
-    share, turn = 8, 20
+    share, turn, needs_tokens = 8, 20, True
 
     def applies(self) -> bool:
         return len(self.inputs.class_texts.phrases.block.terms) > 0

@@ -25,6 +25,8 @@ DIMENSIONS = 128
 MOST_FEATURES = 16_384
 MOST_WORK = 2_500_000
 """The dimensions are found from documents with so many features in all, of the largest classes."""
+FULL = 0.5
+"""With this share of that work, the documents of one more fold would add nothing."""
 A_CLASS = 16
 """The documents taken of each class; more where classes are few."""
 MOST_SCATTERED = 8192
@@ -46,11 +48,17 @@ class Topics(Source):
     sums: Array
     """float32 (classes, dimensions)"""
 
+    _full: Self | None = None
+    """The last fold's fit, if it is as good as one on all the documents."""
+
     def applies(self) -> bool:
         return self.corpus.size.links > 0
 
     def trained_on(self, usable: Array) -> Self:
         """With dimensions found from the usable documents, and the sums of all."""
+        if self._full and usable.all():
+            return self._full
+        self._full = None
         inputs, fitted, seed = self.inputs, copy(self), self.inputs.settings.seed
         vectors, labelled, random = (
             inputs.vectors,
@@ -81,6 +89,7 @@ class Topics(Source):
         means = _project(by_class, rows, basis)[classes[some]] / sizes[classes[some], None]
         fitted.loadings = _whitened(basis, _project(examples.take(some), rows, basis), means)
         fitted.sums = fitted._summed(vectors, labelled, inputs.weights)
+        self._full = fitted if len(examples.features) > FULL * MOST_WORK else None
         return fitted
 
     def _summed(self, vectors: Vectors, labelled: Labelled, weights: Array) -> Array:
