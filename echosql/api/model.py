@@ -32,7 +32,7 @@ def train(
     source: object = None,
     path: PathLike | None = None,
     *,
-    method: str = methods.DEFAULT,
+    method: str | None = None,
     hierarchy: object = None,
     names: object = None,
     settings: Mapping[str, object] | None = None,
@@ -47,10 +47,12 @@ def train(
     ``(texts, labels)``. With ``names``, it may be unlabelled or left out. Other keywords are
     reading options, such as ``text_column``, or settings of the method, such as ``seed``. A model
     at ``path`` that holds corrections which ``source`` lacks is replaced only with ``overwrite``.
+    The method is ``ranked`` by default, and ``hin`` with a knowledge base, ``kb``.
     """
     if path is None:
         raise SettingError("The model needs a file to be written to. Give its path.")
     given = {**(settings or {}), **options}
+    method = method or ("hin" if given.get("kb") is not None else methods.DEFAULT)
     encoder = None if given.get("encoder") is None else str(given["encoder"])
     budget, target = Budget.of(threads, memory_limit, encoder), opening.locate(path)
     build.train(source, target, method, hierarchy, names, given, budget, overwrite)
@@ -240,7 +242,8 @@ class Model:
     def export(self, path: PathLike, *, parquet: bool = False, overwrite: bool = False) -> Summary:
         """Write a smaller model for prediction only, or the public tables to a folder.
 
-        A full model at ``path`` is replaced only with ``overwrite``.
+            A full model at ``path`` is replaced only with ``overwrite``.
+        The method is ``ranked`` by default, and ``hin`` with a knowledge base, ``kb``.
         """
         if parquet:
             return tables.write(self._version().store, opening.locate(path), overwrite)

@@ -36,8 +36,9 @@ def train(
     *,
     model: Annotated[Path, file_flag("The model to write.", "-o", "--output", metavar="MODEL")],
     method: Annotated[
-        str, Option(help=f"One of: {', '.join(methods.METHODS)}.", metavar="NAME")
-    ] = methods.DEFAULT,
+        str | None,
+        flag(f"One of: {', '.join(methods.METHODS)}. By default ranked, or hin with --kb.", "NAME"),
+    ] = None,
     hierarchy: HierarchyFile = None,
     names: NamesFile = None,
     assignments: Annotated[

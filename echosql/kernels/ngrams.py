@@ -96,7 +96,7 @@ def weigh(
 ) -> None:
     """Turn ``extract``'s result into sublinear tf-idf, in place.
 
-    ``numbers`` gives each bucket's feature, or 0 for one that the model lacks, which is dropped.
+    ``numbers`` stands beside the buckets, with each one's feature, or 0 if it is to be dropped.
     ``shares`` has each kind's share of the squared length. ``known`` (texts, kinds) receives the
     share of each kind's squared length that was kept.
     """
@@ -109,16 +109,13 @@ def weigh(
             for at in range(start, stop):
                 if buckets[at] >> BITS == kind:
                     strength = 1 + np.log(weights[at]) if weights[at] > 1 else 1.0
-                    weights[at] = strength * rarities[numbers[buckets[at]]]
-                    kept += weights[at] * weights[at] * (numbers[buckets[at]] > 0)
+                    weights[at] = strength * rarities[numbers[at]]
+                    kept += weights[at] * weights[at] * (numbers[at] > 0)
                     whole += weights[at] * weights[at]
-            known[text, kind], scale = (
-                kept / whole,
-                np.sqrt(shares[kind] / kept),
-            )
+            known[text, kind], scale = kept / whole, np.sqrt(shares[kind] / kept)
             for at in range(start, stop):
                 weights[at] *= scale if buckets[at] >> BITS == kind else 1.0
         for at in range(start, stop):
-            weights[n], buckets[n] = weights[at], numbers[buckets[at]]
+            weights[n], buckets[n] = weights[at], numbers[at]
             n += buckets[n] > 0
         start, offsets[text + 1] = stop, n

@@ -1,11 +1,13 @@
 """The randomised singular value decomposition (Halko, Martinsson and Tropp, 2011)."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from echosql.types import Array
 
@@ -15,13 +17,19 @@ type Product = Callable[[Array], Array]
 _blas = threading.RLock()
 
 
+@lru_cache(1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, and only an import adds one."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Make dense algebra reproducible, for BLAS rounds differently on other numbers of threads.
 
     That number is one for the whole process, so callers on different threads take turns.
     """
-    with _blas, threadpool_limits(1, "blas"):
+    with _blas, _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
         yield
 
 

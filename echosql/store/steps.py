@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -66,11 +67,17 @@ def interruptible[R](connection: Connection, work: Callable[[], R]) -> R:
     """
     if threading.current_thread() is not threading.main_thread():
         return work()
-    running = _beside(work)
+    running = _worker(os.getpid()).submit(work)
     try:
         return _awaited(running)
     finally:
         _stop(connection, running)
+
+
+@cache
+def _worker(process: int) -> ThreadPoolExecutor:
+    """Starting a thread costs more than most statements. A forked process makes its own."""
+    return ThreadPoolExecutor(1)
 
 
 def _beside[R](work: Callable[[], R]) -> Future[R]:

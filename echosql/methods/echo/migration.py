@@ -60,7 +60,7 @@ def migrate(store: Store, runner: Runner) -> None:
     for owner, constants in CONSTANTS.items():
         floors = {f"{name}_floor": floor for name, floor in FLOORS.get(owner, {}).items()}
         if owner not in absent:
-            state.write_constants(store, owner, constants | floors)
+            state.write_constants(store, {owner: constants | floors})
     _ranker(store, absent)
     margins = store.query("migrations/1/margins")
     offsets, features, weights = _weighted(margins, "features", "weights")

@@ -101,11 +101,11 @@ class Decider:
     def store(self, store: Store) -> None:
         """Write all but the threshold, which is a setting."""
         self.ranker.store(store)
-        constants = {"silence": self.silence, "typical_score": self.typical_score}
-        state.write_constants(store, OWNER, constants)
+        constants = {OWNER: {"silence": self.silence, "typical_score": self.typical_score}}
         if self.scope:
             weights = zip(self.ranker.layout.rows, self.scope.weights.tolist(), strict=True)
-            state.write_constants(store, "scope", {name: it for name, it in weights if it})
+            constants["scope"] = {name: it for name, it in weights if it}
+        state.write_constants(store, constants)
 
     @staticmethod
     def load(ensemble: Ensemble, constants: dict[str, dict[str, float]]) -> Decider:

@@ -21,6 +21,8 @@ from echosql.store.steps import Store
 from echosql.types import Array, Block
 
 TEXTS_AT_ONCE = 1024
+FEW_ENTRIES = 2_000_000
+"""A corpus with so few terms in all its documents is tokenised once, for every fold."""
 
 
 class Inputs:
@@ -104,6 +106,12 @@ class Inputs:
 
     def with_tokens(self, rows: Array) -> Block:
         """Stored documents with their tokens. One without text has its terms, each once."""
+        if self.corpus.size.entries > FEW_ENTRIES:
+            return self._tokenised(rows)
+        every = np.arange(self.corpus.size.documents)
+        return blocks.take(self.once("tokens", lambda: self._tokenised(every)), rows)
+
+    def _tokenised(self, rows: Array) -> Block:
         block = self.corpus.take(rows)
         if not (self.corpus.has_text and len(rows)):
             return block

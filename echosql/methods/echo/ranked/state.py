@@ -23,13 +23,14 @@ GREATEST = 1e18
 """Past any fitted value, and short of one whose square would overflow in single precision."""
 
 
-def write_constants(store: Store, owner: str, constants: Mapping[str, float]) -> None:
-    """Record the numbers that give an owner's arrays and columns their meaning."""
+def write_constants(store: Store, owners: Mapping[str, Mapping[str, float]]) -> None:
+    """Record the numbers that give each owner's arrays and columns their meaning."""
+    rows = [(owner, *item) for owner, own in owners.items() for item in own.items()]
     store.insert(
         "stored_constants",
-        owner=arrays.strings([owner] * len(constants)),
-        name=arrays.strings(list(constants)),
-        value=np.array(list(constants.values()), np.float64),
+        owner=arrays.strings([owner for owner, _, _ in rows]),
+        name=arrays.strings([name for _, name, _ in rows]),
+        value=np.array([value for _, _, value in rows], np.float64),
     )
 
 

@@ -13,6 +13,7 @@ from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.echo.ranked.shortlist import RANKER, Ensemble
 from echosql.methods.echo.ranked.source import Source
 from echosql.methods.echo.ranked.state import Saved
+from echosql.methods.echo.ranked.vectors import CONSTANTS
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store
 from echosql.types import Array, Change, Ranking
@@ -39,9 +40,7 @@ def fit(
     if runner.memory is not None:
         corpus.release()
     examples = out_of_fold.sample(Ensemble(inputs, chosen))
-    for source in chosen:
-        state.write_constants(store, source.name, source.constants)
-    state.write_constants(store, VECTORS, inputs.constants)
+    state.write_constants(store, {it.name: it.constants for it in chosen} | {VECTORS: CONSTANTS})
     lemmatising.store(inputs)
     # The ranker needs the sources' declarations, but not their indexes, which make room.
     declared = Ensemble(inputs, [it if it.uses_beliefs else type(it)(inputs) for it in chosen])

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from echosql.corpus.tokens import Vocabulary
 from echosql.kernels import ngrams as kernels
 from echosql.kernels.svm import score
 from echosql.learning.folds import scramble
@@ -107,14 +108,15 @@ class NGrams(Source):
     def _weigh(self, counted: Vectors) -> tuple[Vectors, Array]:
         """The vectors, which use up the counts, and the share of each kind of n-gram known."""
         known = np.empty((len(counted.offsets) - 1, len(kernels.KINDS)), np.float32)
-        kernels.weigh(counted[:], self._numbers, self.rarities, self._shares, known)
+        numbers = self._numbers.find(counted.trimmed().features.astype(np.uint64)) + 1
+        kernels.weigh(counted[:], numbers, self.rarities, self._shares, known)
         return counted.trimmed(), known
 
     def _know(self, buckets: Array, rarities: Array) -> None:
         """Feature 0 stands for every other bucket."""
         self.buckets, self.rarities = buckets, rarities
-        self._numbers = np.zeros(BUCKETS, np.int32)
-        self._numbers[buckets] = np.arange(1, len(buckets) + 1)
+        self._numbers = Vocabulary(len(buckets) + 1)
+        self._numbers.add(buckets.astype(np.uint64))
 
     def _sample(self) -> Array:
         """The labelled documents to learn from: at most 32 of a group of copies."""
@@ -155,10 +157,10 @@ class NGrams(Source):
         costs[: len(rows)] *= usable[rows] * weights / weights.max(initial=1e-9)
         used = np.flatnonzero(costs)
         counted, truth, costs = counted.take(used), truth[used], costs[used]
-        frequencies = np.bincount(counted.features)
-        buckets = np.flatnonzero(frequencies > (len(self._examples[2]) > MANY_ROWS))
-        rarities = 1 + np.log((1 + len(used)) / (1 + np.append(1, frequencies[buckets])))
-        fitted._know(buckets.astype(np.int32), rarities.astype(np.float32))
+        buckets, frequencies = np.unique_counts(counted.features)
+        common = frequencies > (len(self._examples[2]) > MANY_ROWS)
+        rarities = 1 + np.log((1 + len(used)) / (1 + np.append(1, frequencies[common])))
+        fitted._know(buckets[common], rarities.astype(np.float32))
         vectors, _ = fitted._weigh(counted)
         found, biases = linear_svms(
             vectors,

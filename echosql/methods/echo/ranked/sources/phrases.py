@@ -51,6 +51,7 @@ class Mentions(Source):
         phrase_links=Column(),  # Broader, narrower and related classes that are mentioned too.
         phrase_words=Column(),  # Of the name. This and the rest are logarithms.
         phrase_letters=Column(),
+        phrase_specific=Column(),  # Less for a name of one word, the more names have that word.
         phrase_rarity=Column(),  # Less, the more documents mention the class.
         phrase_precision=Column(),  # Its odds of being right when found, over the usual odds.
     )
@@ -58,6 +59,7 @@ class Mentions(Source):
         phrase=(0.05, 0.52),
         phrase_count=(0.0, 0.45),
         phrase_letters=(0.0, 0.6),
+        phrase_specific=(0.0, 0.4),
         phrase_rarity=(2.0, 1.4),
         phrase_precision=(0.3, 0.3),
         phrase_links=(0.2, 0.3),
@@ -81,7 +83,8 @@ class Mentions(Source):
         texts, space = self.inputs.class_texts.phrases, self.inputs.space
         self._keys = self._word_keys(space.known)
         offsets, tokens = tokens_of(texts.block)
-        self.phrases = Phrases(offsets, np.append(self._keys, self._word_keys(space.named))[tokens])
+        keys = np.append(self._keys, self._word_keys(space.named))[tokens]
+        self.phrases = Phrases(offsets, keys)
         pairs = self.phrases.numbers.astype(np.int64) << 32 | texts.classes
         pairs, names = np.unique(pairs, return_index=True)
         names = names[pairs >= 0]
@@ -98,11 +101,10 @@ class Mentions(Source):
         )
         factors *= self._faithful(tokens[offsets[names]])
         spans = arrays.offsets_of(np.bincount(self.phrases.numbers[names], None, self.phrases.size))
-        facts = np.stack(
-            [factors + 1e-6, np.log(words), np.log(letters.clip(4, 16) / 4)],
-            axis=1,
-            dtype=np.float32,
-        )
+        _, word, uses = np.unique(keys, return_inverse=True, return_counts=True)
+        specific = np.where(words > 1, 1, 1 / uses[word[offsets[names]]])
+        logs = np.log([words, letters.clip(4, 16) / 4, specific])
+        facts = np.stack([factors + 1e-6, *logs], axis=1, dtype=np.float32)
         self._named, self._names, self._links = (
             (spans, texts.classes[names], facts),
             names,
