@@ -1,8 +1,8 @@
 """Chooses the documents most worth labelling next.
 
 One pass over the pile keeps two small sets: the documents that the model is least sure of, and a
-random sample. The first are then taken one at a time, each time the most valuable, and each one
-taken lowers the value of those that are like it.
+random sample. From both, documents are then taken one at a time, each time the most valuable, and
+each one taken lowers the value of those that are like it.
 """
 
 from dataclasses import dataclass
@@ -19,12 +19,13 @@ from echosql.api.keywords import Reading
 from echosql.api.outcomes import LEAST_RANDOM
 from echosql.api.predict import Predictor, Request
 from echosql.api.rows import KEPT
-from echosql.corrections.vectors import Vectors, vectors_of
+from echosql.corpus import Corpus
+from echosql.corrections.vectors import tf_idf, word_hashes
 from echosql.errors import InputError, LimitError, SettingError
 from echosql.formats.cells import truths
 from echosql.notices import inform, warn
 from echosql.runtime import arrays
-from echosql.types import Array, Documents, DocumentStream, Ranking
+from echosql.types import Array, Block, Documents, DocumentStream, Ranking
 
 MOST_PICKED = 10_000
 RANDOM_SHARE = 0.1
@@ -35,9 +36,13 @@ WIDTH = 5
 """The classes ranked for each document."""
 CANDIDATES, LEAST_CANDIDATES = 10, 1000
 """The uncertain documents kept for each one wanted, and in all."""
-LEAST_SAMPLE = 2000
+LEAST_SAMPLE = 5000
 NEIGHBOURS = 10
-"""A document is typical if so many of the sample are close to it."""
+"""A label is expected to help with so many of the sample."""
+LEAST_REACH = 1e-4
+"""So that the other factors still order the documents that have no neighbour."""
+COMMON, LIGHT = 0.1, 0.1
+"""A word's share of the documents, and its weight in a vector of length 1."""
 MOST_COMPARED = 5000
 """The labelled documents that candidates should be unlike: the corrected, and then the latest."""
 CELLS = 4_000_000
@@ -157,7 +162,7 @@ def choose(
 
     def thinned(parts: list[_Scored]) -> list[_Scored]:
         found = _Scored.join(parts)
-        values = _doubt(found) * _need(found, sizes)
+        values = _doubt(found) * _need(found.classes, found.chances, sizes)
         lots = pile.mixed(found.keys ^ salt).astype(np.float64)
         return [found.best(lots, sampled), found.best(values, wanted)]
 
@@ -173,8 +178,9 @@ def choose(
     if n_random is None:
         n_random = _n_random(n, int(truths(corpus.random).sum()))
     drawn = sample.take(np.arange(n_random))
-    candidates = candidates.take(np.flatnonzero(~np.isin(candidates.keys, drawn.keys)))
-    chosen = candidates.take(_greedy(classifier, candidates, sample, sizes, len(drawn.keys), n))
+    others = candidates.take(np.flatnonzero(~np.isin(candidates.keys, sample.keys)))
+    pool = _Scored.join([sample, others])
+    chosen = pool.take(_greedy(classifier, pool, sizes, len(sample.keys), n_random, n))
     firsts = chosen.classes[:, 0]
     reasons = [NEW_CLASS if it >= 0 and not sizes[it] else UNCERTAIN for it in firsts.tolist()]
     reasons += [RANDOM] * len(drawn.keys)
@@ -211,61 +217,80 @@ def _doubt(found: _Scored) -> Array:
     return np.asarray((1.001 - margin) ** 2)
 
 
-def _need(found: _Scored, sizes: Array) -> Array:
-    """From 0 to 1: how few examples the document's likely classes have."""
-    shares = found.chances + 1e-6
-    lack = 1 / np.sqrt(1 + sizes[found.classes])
+def _need(classes: Array, chances: Array, sizes: Array) -> Array:
+    """From 0 to 1: how few examples each document's likely classes have."""
+    shares, lack = chances + 1e-6, 1 / np.sqrt(1 + sizes[classes])
     return np.asarray((shares * lack).sum(axis=1) / shares.sum(axis=1))
 
 
 def _greedy(
-    classifier: Classifier, found: _Scored, sample: _Scored, sizes: Array, n_drawn: int, n: int
+    classifier: Classifier, pool: _Scored, sizes: Array, n_sample: int, n_drawn: int, n: int
 ) -> Array:
-    """The rows of the most valuable candidates, which make n with the sample's first ``n_drawn``.
+    """The rows of the most valuable documents, which make n with the pool's first ``n_drawn``.
 
-    A candidate's value is the product of its doubt, its classes' need, how typical it is of the
-    sample, and how unlike it is, in words and in classes, to those labelled or taken.
+    The first ``n_sample`` are a random sample of the pile. A document's value is the product of its
+    doubt, its classes' need, how unlike it is, in words and in classes, to those labelled or taken,
+    and its reach: how much nearer it is than they are to the sample's probable errors around it.
     """
-    corpus = classifier.corpus
-    vectors = vectors_of(classifier.block(found.documents), corpus)
-    words = np.unique(vectors.keys)
-    rows = _matrix(vectors, words)
-    others = _matrix(vectors_of(classifier.block(sample.documents), corpus), words)
+    corpus, stop = classifier.corpus, len(pool.keys)
     latest = np.argsort(corpus.corrected, kind="stable")
     labelled = corpus.take(np.sort(latest[pile.is_labelled(corpus)[latest]][-MOST_COMPARED:]))
-    known = sparse.vstack([others[:n_drawn], _matrix(vectors_of(labelled, corpus), words)])
-    likeness = _nearest(rows, known, 1).sum(axis=1)
-    # A candidate that is in the sample is its own nearest there.
-    own = np.isin(found.keys, sample.keys)[:, None]
-    cosines = _nearest(rows, others, NEIGHBOURS + 1)
-    typical = np.where(own, cosines[:, 1:], cosines[:, :-1]).mean(axis=1) + 0.02
+    vectors = _vectors([classifier.block(pool.documents), labelled], corpus)
+    rows, known = vectors[:stop], sparse.vstack([vectors[:n_drawn], vectors[stop:]])
+    likeness = _nearest(rows, known, 1)[1][:, 0]
+    neighbours, cosines = _nearest(rows, rows[:n_sample], NEIGHBOURS + 1)
+    errors = (1 - pool.chances[neighbours, 0]) * (neighbours != np.arange(stop)[:, None])
 
-    worth, columns = _doubt(found) * typical, rows.T.tocsr()
-    shares = found.chances / found.chances.sum(axis=1, keepdims=True).clip(1e-9)
-    sizes, asked, taken = sizes.copy(), np.zeros(len(sizes)), []
-    for _ in range(min(n - n_drawn, len(found.keys))):
-        repetition = (shares * asked[found.classes]).sum(axis=1)
-        values = worth * _need(found, sizes) * (1.01 - likeness) / (1 + repetition)
-        taken.append(row := int(values.argmax()))
-        worth[row] = -1
-        sizes[found.classes[row]] += found.chances[row]
-        asked[found.classes[row]] += shares[row]
-        likeness = np.maximum(likeness, (rows[[row]] @ columns).toarray()[0])
+    doubts, columns = _doubt(pool), rows.T.tocsr()
+    shares = pool.chances / pool.chances.sum(axis=1, keepdims=True).clip(1e-9)
+    sizes, asked = sizes.copy(), np.zeros(len(sizes))
+
+    def values(at: Array) -> Array:
+        nearer = (cosines[at] ** 2 - likeness[neighbours[at]] ** 2).clip(0)
+        reach = (nearer * errors[at]).mean(axis=1) + LEAST_REACH
+        need = np.sqrt(_need(pool.classes[at], pool.chances[at], sizes))
+        repetition = (shares[at] * asked[pool.classes[at]]).sum(axis=1)
+        return np.asarray(doubts[at] * need * reach * (1.01 - likeness[at]) / (1 + repetition))
+
+    # Values only fall, so only those that were highest need working out again (lazy greedy).
+    bounds, taken = np.zeros(stop), list[int]()
+    bounds[n_drawn:] = values(np.arange(n_drawn, stop))
+    for _ in range(n - n_drawn):
+        first = bounds.argmax(keepdims=True)
+        stale = np.union1d(first, np.flatnonzero(bounds > values(first)))
+        bounds[stale] = values(stale)
+        taken.append(row := int(stale[bounds[stale].argmax()]))
+        bounds[row] = 0
+        sizes[pool.classes[row]] += pool.chances[row]
+        asked[pool.classes[row]] += shares[row]
+        np.maximum(likeness, (rows[[row]] @ columns).toarray()[0], out=likeness)
     return np.array(taken, np.int64)
 
 
-def _nearest(rows: sparse.csr_array, others: sparse.csr_array, k: int) -> Array:
-    """(rows, k): each row's greatest cosines with the others, falling, and padded with 0."""
-    columns, best = others.T.tocsr(), np.zeros((rows.shape[0], k), np.float32)
-    for start in range(0, len(best), step := CELLS // (others.shape[0] + k)):
-        cosines = np.pad((rows[start : start + step] @ columns).toarray(), ((0, 0), (0, k)))
-        best[start : start + step] = -np.sort(np.partition(-cosines, k - 1, axis=1)[:, :k], axis=1)
-    return best
+def _nearest(rows: sparse.csr_array, others: sparse.csr_array, k: int) -> tuple[Array, Array]:
+    """(rows, k) twice, in no order: each row's nearest others and their cosines, padded with 0."""
+    columns, shape = others.T.tocsr(), (rows.shape[0], k)
+    places, best = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    if not (k := min(k, others.shape[0])):
+        return places, best
+    for start in range(0, len(best), step := CELLS // others.shape[0]):
+        span = slice(start, start + step)
+        cosines = -(rows[span] @ columns).toarray()
+        places[span, :k] = cosines.argpartition(k - 1, axis=1)[:, :k]
+        best[span, :k] = -np.take_along_axis(cosines, places[span, :k], axis=1)
+    return places, best
 
 
-def _matrix(vectors: Vectors, words: Array) -> sparse.csr_array:
-    """Vectors as rows, with a column for each of the sorted hashes ``words``."""
-    kept = pile.among(vectors.keys, words)
-    offsets = arrays.offsets_of(kept)[vectors.offsets]
-    entries = vectors.weights[kept], words.searchsorted(vectors.keys[kept]), offsets
+def _vectors(blocks: list[Block], corpus: Corpus) -> sparse.csr_array:
+    """The documents' tf-idf vectors, by their own frequencies: a young model knows none.
+
+    A common word is left out where it weighs little, as it would cost most of the time.
+    """
+    keys = np.concatenate([word_hashes(block, corpus) for block in blocks])
+    offsets = arrays.offsets_of(np.concatenate([np.diff(block.offsets) for block in blocks]))
+    words, columns, frequencies = np.unique(keys, return_inverse=True, return_counts=True)
+    shares = frequencies[columns] / (len(offsets) + 1)
+    weights = tf_idf(offsets, np.concatenate([block.counts for block in blocks]), shares)
+    kept = (shares < COMMON) | (weights > LIGHT)
+    entries = weights[kept], columns[kept], arrays.offsets_of(kept)[offsets]
     return sparse.csr_array(entries, (len(offsets) - 1, len(words)))

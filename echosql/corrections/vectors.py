@@ -54,15 +54,18 @@ def word_hashes(block: Block, corpus: Corpus) -> Array:
 
 
 def vectors_of(block: Block, corpus: Corpus) -> Vectors:
-    """Sublinear counts times inverse document frequencies."""
+    """With the document frequencies of the model."""
     keys, known = word_hashes(block, corpus), block.terms < len(corpus.terms)
     frequencies = np.zeros(len(known))
     frequencies[known] = corpus.term_documents[block.terms[known]]
     shares = (frequencies + 1) / (corpus.n_documents + 2)
-    weights = np.log1p(block.counts) * (0.2 - np.log(shares + RAREST))
-    rows = arrays.rows_of(block.offsets)
-    lengths = np.sqrt(np.bincount(rows, weights**2, len(block)))
-    return Vectors(block.offsets, keys, (weights / lengths[rows]).astype(np.float32))
+    return Vectors(block.offsets, keys, tf_idf(block.offsets, block.counts, shares))
+
+
+def tf_idf(offsets: Array, counts: Array, shares: Array) -> Array:
+    """float32 weights, of length 1 in each document, from the words' shares of all documents."""
+    weights, rows = np.log1p(counts) * (0.2 - np.log(shares + RAREST)), arrays.rows_of(offsets)
+    return np.asarray(weights / np.sqrt(np.bincount(rows, weights**2))[rows], np.float32)
 
 
 def mean(vectors: Sequence[Vector], least: int = 1) -> Vector:
