@@ -39,6 +39,8 @@ CANDIDATES, LEAST_CANDIDATES = 10, 1000
 LEAST_SAMPLE = 5000
 NEIGHBOURS = 10
 """A label is expected to help with so many of the sample."""
+LONG = 2
+"""A document's value grows with its distinct words, up to so many times the usual number."""
 LEAST_REACH = 1e-4
 """So that the other factors still order the documents that have no neighbour."""
 COMMON, LIGHT = 0.1, 0.1
@@ -235,13 +237,16 @@ def _greedy(
     corpus, stop = classifier.corpus, len(pool.keys)
     latest = np.argsort(corpus.corrected, kind="stable")
     labelled = corpus.take(np.sort(latest[pile.is_labelled(corpus)[latest]][-MOST_COMPARED:]))
-    vectors = _vectors([classifier.block(pool.documents), labelled], corpus)
+    block = classifier.block(pool.documents)
+    vectors, lengths = _vectors([block, labelled], corpus), np.diff(block.offsets) + 1
     rows, known = vectors[:stop], sparse.vstack([vectors[:n_drawn], vectors[stop:]])
     likeness = _nearest(rows, known, 1)[1][:, 0]
     neighbours, cosines = _nearest(rows, rows[:n_sample], NEIGHBOURS + 1)
     errors = (1 - pool.chances[neighbours, 0]) * (neighbours != np.arange(stop)[:, None])
 
-    doubts, columns = _doubt(pool), rows.T.tocsr()
+    # Cosines favour short texts, which teach fewer words.
+    doubts = _doubt(pool) * np.minimum(lengths / np.median(lengths[:n_sample]), LONG)
+    columns = rows.T.tocsr()
     shares = pool.chances / pool.chances.sum(axis=1, keepdims=True).clip(1e-9)
     sizes, asked = sizes.copy(), np.zeros(len(sizes))
 
