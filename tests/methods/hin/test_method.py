@@ -11,6 +11,8 @@ import pytest
 import echosql
 from echosql.errors import LimitError, ModelError
 from echosql.methods.hin.learners import kernel
+from echosql.methods.hin.settings import HinSettings
+from echosql.runtime.runner import Runner
 from tests import corpora
 from tests.methods.hin import fruit
 
@@ -40,9 +42,16 @@ def sample(n, seed, most_labels=1):
 TRAIN, TEST = sample(60, 0), sample(30, 1)
 
 
+def train(folder, kb, rows, method, **settings):
+    """``hin`` is given its corpus path, which it would leave out on so few texts."""
+    return fruit.train(
+        folder, kb, rows, method, **settings, **{"corpus": 0.5} if method == "hin" else {}
+    )
+
+
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory, kb):
-    return cache(lambda method: fruit.train(tmp_path_factory.mktemp(method), kb, TRAIN, method))
+    return cache(lambda method: train(tmp_path_factory.mktemp(method), kb, TRAIN, method))
 
 
 def answers(model):
@@ -54,12 +63,16 @@ def copy(model, folder):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_it_learns_and_judges_itself(fitted, method, tmp_path):
+def test_it_learns_and_judges_itself(fitted, method):
     model = fitted(method)
     assert model.evaluate(TEST)["accuracy"] > 0.85
     assert model.evaluate()["accuracy"] > 0.85
     assert model.predict(["", "qqq"])["ranking"].to_pylist() == [[], []]
-    model.report(path=tmp_path / "report.html")
+
+
+@each_classifier
+def test_it_has_a_report(fitted, method, tmp_path):
+    fitted(method).report(path=tmp_path / "report.html")
     assert method in (tmp_path / "report.html").read_text()
 
 
@@ -69,7 +82,7 @@ def test_results_do_not_depend_on_threads_or_batch(fitted, method, tmp_path, kb)
     alone = [model.predict([text])["scores"][0].as_py() for text in TEST["text"].to_pylist()]
     assert alone == answers(model)["scores"]
     pieces = pa.Table.from_batches(TRAIN.to_batches(7))
-    assert answers(fruit.train(tmp_path, kb, pieces, method, threads=3)) == answers(model)
+    assert answers(train(tmp_path, kb, pieces, method, threads=3)) == answers(model)
 
 
 @each_method
@@ -96,7 +109,7 @@ def test_learn_relabel_and_forget_equal_training(fitted, method, tmp_path, kb):
     old = pa.array([[label.upper() for label in each] for each in TRAIN["labels"].to_pylist()])
     rows = TRAIN.set_column(2, "labels", old)
     secret = pa.table({"id": ["secret"], "text": ["zebracorn quince"], "labels": [["D"]]})
-    model = fruit.train(tmp_path, gone, pa.concat_tables([secret, rows[:-3]]), method)
+    model = train(tmp_path, gone, pa.concat_tables([secret, rows[:-3]]), method)
     shutil.rmtree(gone)
     model.learn(rows[-3:])
     model.relabel({"A": "a", "B": "b", "C": "c"})
@@ -147,13 +160,18 @@ def test_numbered_features_are_words(method, tmp_path, kb):
 
 
 def test_hin_learns_from_unlabelled_rows(tmp_path):
-    rows = sample(600, 4).to_pylist()
+    rows, test = sample(600, 4).to_pylist(), sample(300, 5)
     rows = pa.Table.from_pylist(rows[:3] + [row | {"labels": []} for row in rows[3:]])
     alone, beside = (
-        fruit.train(tmp_path, "none", given).evaluate(sample(300, 5))["accuracy"]
+        fruit.train(tmp_path, "none", given).evaluate(test)["accuracy"]
         for given in (rows[:3], rows)
     )
     assert beside > alone + 0.1
+
+
+def test_a_small_corpus_without_unlabelled_rows_has_no_corpus_path(fitted):
+    grounded = fitted("hin").classifier.method.grounded()
+    assert grounded.train(HinSettings(), Runner(1))[1].corpus == 0
 
 
 def test_the_scores_of_hin_are_probabilities(fitted):

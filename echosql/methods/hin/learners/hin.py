@@ -33,6 +33,9 @@ FULL_COVERAGE = 0.25
 MANY_TEXTS, LONG_TEXT, FEW_LONE_WORDS = 200, 30, 0.25
 MANY_LABELS = 50
 """With so many for each class, the corpus path has less to add."""
+SMALL_CORPUS, FEW_UNLABELLED = 400, 100
+"""With fewer texts and fewer unlabelled ones, the corpus path has too few axes to keep classes
+apart, and little to learn that the labels do not tell."""
 CENTRED_BIAS = 0.15
 """The scale of the SVMs' biases. Places are centred, so a boundary near 0 is better than one that
 is fitted to a few labels."""
@@ -87,12 +90,15 @@ class HinLearner(Learner[HinSettings]):
         self.check_weights(len(self.features))
         self.values = self.by_rows(self.features.values, self.counts)
         self.background = self.by_rows(self.features.values, sample)
+        self.n_texts = background.shape[0]
         self.n_axes = settings.axes or usual_axes(self.targets.shape[1])
         self._designs: dict[float, tuple[CorpusAxes | None, csr_array]] = {}
 
     def candidates(self) -> dict[str, tuple[float, ...]]:
         few = self.targets.sum(axis=0).mean() < MANY_LABELS
         corpus = (0.5, 0.15, 0.0) if few else (0.15, 0.0, 0.5)
+        if self.n_texts < min(SMALL_CORPUS, len(self.targets) + FEW_UNLABELLED):
+            corpus = (0.0, 0.15, 0.5)
         return {
             "corpus": corpus if self.background.shape[0] >= 2 * DOCUMENTS_PER_AXIS else (0.0,),
             "knowledge": self.knowledge,
