@@ -21,7 +21,7 @@ class FlatNetwork(NamedTuple):
     """What divides a class's top-down sum: its total, damped."""
     p: Array
     shape: Array
-    """float32 pairs of p and bias: log2 E is about p * bits(sum 0) + (2 - p) * bits(sum 1) + bias."""
+    """float32 (p, bias) pairs: log2 E is about p * bits(sum 0) + (2 - p) * bits(sum 1) + bias."""
     label_order: Array
 
 

@@ -95,7 +95,7 @@ def gathered(given, options, tested, path):
 
 
 def estimate(found, names):
-    """Non-negative weights for some columns, and a bias, from tasks of one kind."""
+    """Non-negative weights for some columns, and a bias, from tasks of one kind, which count alike."""
 
     def padded(values):
         return np.pad(values, ((0, 0), (0, 64 - values.shape[1])))
@@ -108,9 +108,9 @@ def estimate(found, names):
     )
     real, truth = (np.concatenate([padded(task[at]) for task in found]) for at in (2, 3))
     least = np.where(np.char.startswith(names, "one"), -np.inf, 0)
-    weights = maximum_a_posteriori(
-        x, np.where(real, 0, -np.inf), truth, np.ones(len(x)), found[0][0], least
-    )
+    shares = np.concatenate([np.full(len(task[2]), TESTED / len(task[2])) for task in found])
+    offsets = np.where(real, 0, -np.inf)
+    weights = maximum_a_posteriori(x, offsets, truth, shares, found[0][0], least)
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 

@@ -6,6 +6,7 @@ many, the hidden layers are trained too.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from echosql.types import Array
 
 STEP = np.float32(2**-10)
 """A sample keeps its evidence as 16-bit multiples of this, in half the memory."""
-BIAS = (-1.7, -6.0)
+BIAS = (-1.7, -5.7)
 """The prior weight of the constant: with one label a document, and with several."""
 SOURCE_SPREAD, COLUMN_SPREAD, BIAS_SPREAD = 0.4, 0.15, 1.5
 """The prior's standard deviations: of the factor on a source's whole prior, of one standardised
@@ -27,7 +28,9 @@ column's weight, and of the bias."""
 LEAST_OF_PRIOR = 0.25
 LINEAR_ROWS = 2000
 LEAST_FOR_HIDDEN, MOST_FOR_LINEAR = 3000, 4000
-"""The hidden layers are trained from so many labels; past so many rows, from the prior."""
+"""The hidden layers are trained from so many labels; past so many rows, from the faded prior."""
+FADED = 0.15
+"""The whole prior would take many steps to unlearn."""
 BATCH, EPOCHS, MOST_STEPS = 32, 5, 6000
 RATE, DECAY = 0.01, 0.02
 
@@ -82,6 +85,8 @@ def fit(start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool) -> R
     n_labels = sample.n_labels[rows].sum()
     if plain or len(rows) < MOST_FOR_LINEAR:
         start = _fit_linear(start, sample, rows[:LINEAR_ROWS], standard, plain)
+    else:
+        start = replace(start, layers=start.layers._replace(linear=start.layers.linear * FADED))
     if plain or n_labels < LEAST_FOR_HIDDEN:
         return start
     return _fit_hidden(start, sample, rows, standard, seed)

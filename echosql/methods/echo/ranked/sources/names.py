@@ -39,12 +39,12 @@ class Names(Source):
         name_alone=Column(),  # The match of a class without examples.
     )
     prior = frozendict(
-        name_stem=(3.4, 1.55),
-        name_head=(2.9, 1.2),
+        name_stem=(3.4, 1.75),
+        name_head=(2.9, 1.25),
         name_match=(1.4, 0.0),
         name_early=(2.3, 0.0),
-        name_early_gap=(0.0, 1.3),
-        name_adjacent=(0.0, 1.05),
+        name_early_gap=(0.0, 1.5),
+        name_adjacent=(0.0, 0.6),
     )
     share, turn = 12, 30
 

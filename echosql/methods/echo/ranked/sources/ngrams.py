@@ -45,7 +45,7 @@ class NGrams(Source):
 
     name = "ngrams"
     columns = frozendict(ngrams=Column(gap=True), ngrams_known=Column())
-    prior = frozendict(ngrams=(4.25, 7.6), ngrams_gap=(1.7, 3.2), one=(-0.4, 1.4))
+    prior = frozendict(ngrams=(4.25, 8.1), ngrams_gap=(1.7, 3.6), one=(-0.4, 1.15))
     defaults = frozendict(
         window=12,
         stem=4,

@@ -56,11 +56,10 @@ class Mentions(Source):
         phrase_precision=Column(),  # Its odds of being right when found, over the usual odds.
     )
     prior = frozendict(
-        phrase=(0.05, 0.52),
-        phrase_count=(0.0, 0.45),
-        phrase_letters=(0.0, 0.6),
-        phrase_specific=(0.0, 0.4),
-        phrase_rarity=(2.0, 1.4),
+        phrase=(0.05, 0.6),
+        phrase_count=(0.0, 0.7),
+        phrase_specific=(0.0, 0.43),
+        phrase_rarity=(2.0, 1.05),
         phrase_precision=(0.3, 0.3),
         phrase_links=(0.2, 0.3),
     )

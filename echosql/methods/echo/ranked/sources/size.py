@@ -19,7 +19,7 @@ class Sizes(Source):
 
     name = "size"
     columns = frozendict(size=Column(1), length=Column(1), ceiling=Column())
-    prior = frozendict(size=(0.0, 0.15))
+    prior = frozendict(size=(0.0, 0.05))
 
     defaults = frozendict(ceiling=1)
     """0 turns the ceiling off."""
