@@ -182,7 +182,9 @@ class Corpus(Classes):
     def _checked(self, found: pa.Table, rows: Array) -> Block:
         """The documents ``rows``, from rows of ``stored_documents`` in any order."""
         offsets, terms = arrays.lists(found["terms"], np.int32)
-        count_offsets, counts = arrays.lists(found["counts"], np.float32)
+        count_offsets, counts = arrays.lists(
+            found["counts" if self.has_text else "amounts"], np.float32
+        )
         class_offsets, classes = self._checked_classes(found["classes"])
         if not np.array_equal(offsets, count_offsets):
             raise damaged("terms and counts differ")

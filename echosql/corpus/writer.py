@@ -51,9 +51,9 @@ def write(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
     block = _with_classes(replace(intake.block, terms=numbers[intake.block.terms]), intake, labels)
     class_sizes = blocks.frequencies(block.classes, len(labels)).astype(np.int32)
 
-    into = corpus.store
+    into, has_text = corpus.store, intake.has_text is not False
     into.make_room(size.in_duckdb)
-    for table, columns in _document_tables(block, np.arange(len(block)), intake).items():
+    for table, columns in _document_tables(block, np.arange(len(block)), intake, has_text).items():
         into.insert_later(table, **columns)
     into.insert_later(
         "stored_terms", term_id=np.arange(len(terms)), term=terms, n_documents=frequencies[order]
@@ -65,7 +65,7 @@ def write(corpus: Corpus, intake: Intake, taxonomy: Taxonomy) -> None:
     if len(kept := intake.corrections):
         _write_corrections(into, kept.filter(pc.is_in(kept["id"], intake.ids)))
     into.set_facts(
-        input="features" if intake.has_text is False else "text",
+        input="text" if has_text else "features",
         documents=len(block),
         entries=len(block.terms),
         links=block.n_links,
@@ -114,7 +114,9 @@ def _with_classes(block: Block, intake: Intake, known: pa.Array) -> Block:
     return replace(block, class_offsets=offsets, classes=keys.astype(np.int32), weights=weights)
 
 
-def _document_tables(block: Block, numbers: Array, intake: Intake) -> dict[str, dict[str, Column]]:
+def _document_tables(
+    block: Block, numbers: Array, intake: Intake, has_text: bool
+) -> dict[str, dict[str, Column]]:
     """The columns of ``stored_contents``, if it has any rows, and of ``stored_documents``."""
     marks, weights = intake.marks, blocks.weights_of(block)
     documents = {
@@ -123,7 +125,7 @@ def _document_tables(block: Block, numbers: Array, intake: Intake) -> dict[str, 
         "length": block.lengths,
         "head": block.heads,
         "terms": arrays.arrow_lists(block.offsets, block.terms),
-        "counts": arrays.arrow_lists(block.offsets, block.counts),
+        "counts" if has_text else "amounts": arrays.arrow_lists(block.offsets, block.counts),
         "classes": arrays.arrow_lists(block.class_offsets, block.classes),
         "weight": null_where(arrays.arrow(weights), weights == 1),
         "learned": marks["learned"],
@@ -229,7 +231,8 @@ class Revision:
             terms=_differing("term", terms, corpus.term_documents, frequencies),
             classes=_differing("class", self.labels, corpus.class_sizes, self.class_sizes),
         )
-        for table, columns in _document_tables(added, self.numbers, self.changed).items():
+        tables = _document_tables(added, self.numbers, self.changed, corpus.has_text)
+        for table, columns in tables.items():
             copy.insert(table, **columns)
         _write_corrections(copy, self.changed.corrections)
         gained, lost = (np.count_nonzero(np.diff(part.class_offsets)) for part in (added, removed))

@@ -14,6 +14,9 @@ from echosql.types import Array
 type Product = Callable[[Array], Array]
 """Multiplies a dense float32 matrix, from the left, by a matrix that need not be formed."""
 
+ROWS_AT_ONCE = 1024
+"""So many rows stay in the cache in double precision."""
+
 _blas = threading.RLock()
 
 
@@ -54,8 +57,13 @@ def _orthonormal(tall: Array) -> tuple[Array, Array]:
     """The left singular vectors and singular values of a matrix of few columns, from its Gram
     matrix. Directions that are only float32's rounding are left out."""
     with one_blas_thread():
-        exact = tall.astype(np.float64)
-        squares, rotation = np.linalg.eigh(exact.T @ exact)
+        parts = [slice(at, at + ROWS_AT_ONCE) for at in range(0, len(tall), ROWS_AT_ONCE)]
+        gram = np.zeros((tall.shape[1], tall.shape[1]))
+        for part in parts:
+            gram += (exact := tall[part].astype(np.float64)).T @ exact
+        squares, rotation = np.linalg.eigh(gram)
         real = np.flatnonzero(squares > 1e-10 * squares.max(initial=1e-2))[::-1]
-        singular = np.sqrt(squares[real])
-        return (exact @ (rotation[:, real] / singular)).astype(np.float32), singular
+        singular, axes = np.sqrt(squares[real]), np.empty((len(tall), len(real)), np.float32)
+        for part in parts:
+            axes[part] = tall[part] @ (rotation[:, real] / singular)
+        return axes, singular

@@ -127,6 +127,13 @@ def _return_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, MB)
 
 
+def trim() -> None:
+    """Hand back what this process's allocators hold free, before a stage that needs room."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _in_bytes(limit: str | int | None) -> int | None:
     if limit is None or isinstance(limit, int):
         return limit

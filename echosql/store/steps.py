@@ -11,7 +11,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from echosql.types import Array
 Connection = duckdb.DuckDBPyConnection
 type Column = Array | pa.Array | pa.ChunkedArray
 
+KEPT_BLOCKS = "48MB"
 FILE_FAULTS = (
     duckdb.IOException,
     duckdb.FatalException,
@@ -291,6 +292,15 @@ class Store:
             limit = self.select("SELECT parse_formatted_bytes(current_setting('memory_limit')) n")
             self.execute(f"SET memory_limit = '{limit['n'][0].as_py() + size - self._room}B'")
             self._room = size
+
+    def evict(self) -> None:
+        """Have DuckDB let go of the blocks that it has read and written, once all writes end."""
+        with self.turn, explained():
+            self.finish()
+            [(limit,)] = self.connection.sql("SELECT current_setting('memory_limit')").fetchall()
+            with suppress(duckdb.OutOfMemoryException):  # Another cursor is using more.
+                self.connection.execute(f"SET memory_limit = '{KEPT_BLOCKS}'")
+            self.connection.execute(f"SET memory_limit = '{limit}'")
 
     def copy_from(self, other: Store, *tables: str) -> None:
         """Fill empty tables with the rows that another model has."""

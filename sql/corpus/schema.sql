@@ -41,11 +41,12 @@ CREATE TABLE stored_documents (
     length DOUBLE,
     head INTEGER,
     terms INTEGER[],
-    counts FLOAT[],
+    counts INTEGER[],  -- In a third of the bytes of floats. Null for numbered features.
     classes INTEGER[],
     weight FLOAT,  -- Null means 1.
     learned BOOLEAN,  -- `learn` brought it, first labelled it or replaced it.
-    random BOOLEAN  -- `pick` drew it at random (true) or chose it (false).
+    random BOOLEAN,  -- `pick` drew it at random (true) or chose it (false).
+    amounts FLOAT[]  -- The values of numbered features.
 );
 
 -- What the documents' counts derive from. A document of which nothing is known has no row.

@@ -31,7 +31,10 @@ COMMENT ON VIEW document_labels IS 'A row for each label of each training docume
 
 CREATE VIEW document_terms AS
 SELECT id, term, count
-FROM (SELECT id, unnest(terms) AS term_id, unnest(counts) AS count FROM stored_documents)
+FROM (
+    SELECT id, unnest(terms) AS term_id, unnest(coalesce(amounts, counts::FLOAT[])) AS count
+    FROM stored_documents
+)
 JOIN stored_terms USING (term_id);
 COMMENT ON VIEW document_terms IS 'How often each term occurs in each training document.';
 

@@ -13,8 +13,14 @@ SET VARIABLE last_trained = (
     WHERE name = 'stale_documents'
 );
 INSERT INTO stored_documents BY NAME
-SELECT * EXCLUDE (annotations), rowid > getvariable('last_trained') AS learned
-FROM old.stored_documents;
+SELECT
+    * EXCLUDE (annotations, counts, has_text),
+    if(has_text, counts, NULL) AS counts,
+    if(has_text, NULL, counts) AS amounts,
+    stored_documents.rowid > getvariable('last_trained') AS learned
+FROM old.stored_documents,
+    (SELECT count(*) = 0 AS has_text FROM old.stored_facts WHERE name = 'input' AND value = 'features')
+ORDER BY stored_documents.rowid;
 
 INSERT INTO stored_facts
 SELECT 'language', value FROM old.stored_settings WHERE name = 'language' AND value IS NOT NULL

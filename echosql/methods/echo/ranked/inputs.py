@@ -15,14 +15,22 @@ from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.ranked.class_texts import ClassTexts
 from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.echo.ranked.vectors import CONSTANTS, Space, Vectors
-from echosql.runtime import arrays
+from echosql.runtime import arrays, budget
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store
 from echosql.types import Array, Block
 
 TEXTS_AT_ONCE = 1024
+MANY_ENTRIES = 3_000_000
 FEW_ENTRIES = 2_000_000
-"""A corpus with so few terms in all its documents is tokenised once, for every fold."""
+"""A corpus with so few terms in all its documents is tokenised whole, and once."""
+LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 36_000, 5
+"""The ranker learns from one group in SAMPLED, within these bounds."""
+
+
+def sample_size(n_documents: int) -> int:
+    """How many documents the ranker learns from, with a shortlist of the usual width."""
+    return min(max(LEAST_SAMPLE, n_documents // SAMPLED), MOST_SAMPLE, n_documents)
 
 
 class Inputs:
@@ -54,6 +62,12 @@ class Inputs:
                 self._made[name] = make()
             return cast(T, self._made[name])
 
+    def make_room(self) -> None:
+        """Between the stages of fitting a large corpus, give back the memory of the last."""
+        if self.fitting and self.runner.memory is None and self.corpus.size.entries > MANY_ENTRIES:
+            self.corpus.store.evict()
+            budget.trim()
+
     @cached_property
     def n_labelled(self) -> int:
         return self.corpus.store.count("labelled_documents")
@@ -71,6 +85,11 @@ class Inputs:
     @cached_property
     def groups(self) -> Groups:
         return Groups.of(self.corpus.documents, self.settings.seed)
+
+    @cached_property
+    def sample(self) -> Array:
+        """The documents that the ranker learns from: one of each of the first few groups."""
+        return self.groups.leaders[: sample_size(len(self.groups.leaders))]
 
     @cached_property
     def class_texts(self) -> ClassTexts:
@@ -106,10 +125,17 @@ class Inputs:
 
     def with_tokens(self, rows: Array) -> Block:
         """Stored documents with their tokens. One without text has its terms, each once."""
-        if self.corpus.size.entries > FEW_ENTRIES:
-            return self._tokenised(rows)
-        every = np.arange(self.corpus.size.documents)
-        return blocks.take(self.once("tokens", lambda: self._tokenised(every)), rows)
+        places, kept = self.once("tokens", self._tokenised_sample)
+        found = places[rows]
+        return blocks.take(kept, found) if (found >= 0).all() else self._tokenised(rows)
+
+    def _tokenised_sample(self) -> tuple[Array, Block]:
+        """The documents that each fold and source asks for, and every document's place there."""
+        size, rows = self.corpus.size, self.sample
+        rows = np.arange(size.documents) if size.entries <= FEW_ENTRIES else rows
+        places = np.full(size.documents, -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        return places, self._tokenised(rows)
 
     def _tokenised(self, rows: Array) -> Block:
         block = self.corpus.take(rows)

@@ -21,7 +21,7 @@ from echosql.errors import damaged
 from echosql.methods.echo.ranked import out_of_fold, sources, state, training
 from echosql.methods.echo.ranked.decide import Decider
 from echosql.methods.echo.ranked.explain import explain
-from echosql.methods.echo.ranked.inputs import Batch
+from echosql.methods.echo.ranked.inputs import Batch, sample_size
 from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.protocol import Method
 from echosql.runtime.budget import Size
@@ -44,7 +44,7 @@ class Ranked(Method):
 
     def memory(self, size: Size) -> int:
         """The documents with the network or, later, the sources and the ranker's sample."""
-        sample = 9000 * out_of_fold.sample_size(size.documents)
+        sample = 9000 * sample_size(size.documents)
         evidence = sample + sum(kind.memory(size) for kind in sources.kinds().values())
         held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
         return held + max(14 * size.entries + 4 * size.links, evidence)

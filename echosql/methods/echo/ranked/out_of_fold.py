@@ -9,20 +9,12 @@ from echosql.corpus import blocks
 from echosql.learning import folds
 from echosql.methods.echo.ranked import ranker_training
 from echosql.methods.echo.ranked.decide import Decider
-from echosql.methods.echo.ranked.inputs import Batch, HeldOut
+from echosql.methods.echo.ranked.inputs import LEAST_SAMPLE, Batch, HeldOut
 from echosql.methods.echo.ranked.ranker_training import STEP, Sample
 from echosql.methods.echo.ranked.shortlist import USUAL_WIDTH, Candidates, Ensemble
 from echosql.methods.echo.ranked.unseen import SMALL_CLASS
 from echosql.runtime import arrays
 from echosql.types import Array, Ranking
-
-LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 36_000, 5
-"""The ranker learns from one group in SAMPLED, within these bounds."""
-
-
-def sample_size(n_documents: int) -> int:
-    """How many documents the ranker learns from, with a shortlist of the usual width."""
-    return min(max(LEAST_SAMPLE, n_documents // SAMPLED), MOST_SAMPLE, n_documents)
 
 
 def _shrinks(class_sizes: Array, seed: int) -> Array:
@@ -54,6 +46,7 @@ def _gather_fold[R](
     with_tokens = any(source.needs_tokens for source in trained.sources)
     documents = (inputs.with_tokens if with_tokens else inputs.corpus.take)(numbers[places])
     shrinks = _shrinks(inputs.corpus.class_sizes, inputs.settings.seed)
+    inputs.make_room()
 
     def part(start: int, stop: int) -> R:
         some, block = numbers[places[start:stop]], blocks.cut(documents, start, stop)
@@ -66,8 +59,9 @@ def _gather_fold[R](
 def sample(ensemble: Ensemble) -> Sample:
     """The evidence for one document of each of the first few groups."""
     inputs, groups, width = ensemble.inputs, ensemble.inputs.groups, ensemble.width
-    numbers = groups.leaders[: sample_size(len(groups.leaders))]
-    numbers = numbers[: 1 + LEAST_SAMPLE * USUAL_WIDTH // width if width > USUAL_WIDTH else None]
+    numbers = inputs.sample[
+        : 1 + LEAST_SAMPLE * USUAL_WIDTH // width if width > USUAL_WIDTH else None
+    ]
     classes = np.empty((len(numbers), width), np.int32)
     x = np.empty((len(numbers), ensemble.layout.gathered, width), np.int16)
 

@@ -32,7 +32,8 @@ LEAST_FOR_HIDDEN, MOST_FOR_LINEAR = 3000, 4000
 FADED = 0.15
 """The whole prior would take many steps to unlearn."""
 BATCH, EPOCHS, MOST_STEPS = 32, 5, 6000
-RATE, DECAY = 0.01, 0.02
+RATE, DECAY = 0.01, 600
+"""The weights decay by DECAY over the number of rows, so less as examples grow."""
 
 
 class Sample(NamedTuple):
@@ -148,7 +149,7 @@ def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, see
     publish()
     steps = min(EPOCHS * len(rows) // BATCH, MOST_STEPS)
     order = np.concatenate([random.permutation(rows) for _ in range(EPOCHS)])
-    mean, square = np.zeros_like(theta), np.zeros_like(theta)
+    mean, square, decay = np.zeros_like(theta), np.zeros_like(theta), min(DECAY / len(rows), 0.5)
     for step in range(steps):
         batch = order[step * BATCH : (step + 1) * BATCH]
         truth = sample.truth[batch].astype(np.float32)
@@ -159,6 +160,6 @@ def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, see
         mean += 0.1 * (slope - mean)
         square += 0.01 * (slope * slope - square)
         spread = np.sqrt(square / (1 - 0.99 ** (step + 1))) + 1e-3
-        theta -= RATE * min((step + 1) / 50, 1 - step / steps) * (mean / spread + DECAY * theta)
+        theta -= RATE * min((step + 1) / 50, 1 - step / steps) * (mean / spread + decay * theta)
         publish()
     return fitted

@@ -39,6 +39,7 @@ def fit(
         source.fit()
     if runner.memory is not None:
         corpus.release()
+    inputs.make_room()
     examples = out_of_fold.sample(Ensemble(inputs, chosen))
     state.write_constants(store, {it.name: it.constants for it in chosen} | {VECTORS: CONSTANTS})
     lemmatising.store(inputs)
@@ -46,6 +47,7 @@ def fit(
     declared = Ensemble(inputs, [it if it.uses_beliefs else type(it)(inputs) for it in chosen])
     chosen.sort(key=lambda source: source.needs_documents)
     del source
+    inputs.make_room()
 
     def finish() -> None:
         everything = np.ones(corpus.size.documents, bool)

@@ -50,6 +50,7 @@ class Echo(Source):
     def fit(self) -> None:
         inputs, documents = self.inputs, self.corpus.documents
         inputs.settings = tune.membership(inputs)
+        inputs.make_room()
         strong = self._connect()
         inputs.settings = tune.spreading(inputs, strong)
         self._use(TunedNetwork.of(strong, self.corpus, inputs.settings))

@@ -75,7 +75,7 @@ class Mentions(Source):
             self.share + 48 * np.mean(self.corpus.class_sizes == 0) ** 2
         )
         self._prepare()
-        _ = self._sample  # Now, while the documents are still in memory.
+        _ = self._observed  # Now, while the documents are still in memory.
 
     def _prepare(self) -> None:
         """Index the names, and know nothing yet of how reliable each is."""
@@ -176,7 +176,6 @@ class Mentions(Source):
         kernels.summarise(tokens_of(block)[0], matches[:], *shared, out)
         return out
 
-    @cached_property
     def _sample(self) -> Array:
         """One document of each of the first groups, labelled groups first."""
         inputs = self.inputs
@@ -191,7 +190,7 @@ class Mentions(Source):
     def _observed(self) -> tuple[Array, Array, Array]:
         """For each class found in each document of the sample: the document, the class, and whether
         it is right."""
-        inputs, rows = self.inputs, self._sample
+        inputs, rows = self.inputs, self._sample()
 
         def observe(start: int) -> tuple[Array, Array, Array]:
             block = blocks.cut(documents, start, min(start + 2048, len(rows)))

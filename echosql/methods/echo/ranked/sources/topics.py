@@ -178,13 +178,12 @@ def _whitened(basis: Array, points: Array, means: Array) -> Array:
     The ridge keeps a small corpus from making much of a direction in which it happens not to vary.
     """
     with one_blas_thread():
-        exact, deviations = basis.astype(np.float64), (points - means).astype(np.float64)
+        deviations = (points - means).astype(np.float64)
         spreads, axes = np.linalg.eigh(deviations.T @ deviations)
         spreads = np.maximum(spreads, 0) + 1e-6
-        exact[0] = -points.sum(axis=0, dtype=np.float64) / max(len(points), 1)
-        loadings: Array = (exact @ (axes / np.sqrt(spreads / spreads.mean() + RIDGE))).astype(
-            np.float32
-        )
+        basis[0] = -points.sum(axis=0, dtype=np.float64) / max(len(points), 1)
+        whitening = axes / np.sqrt(spreads / spreads.mean() + RIDGE)
+        loadings: Array = basis @ whitening.astype(np.float32)
         return loadings
 
 
