@@ -46,6 +46,10 @@ class Calibration(NamedTuple):
     members_before: Array
     cn: float
     cl: float
+    tops: Array
+    """int32: the level of each class's highest score. Empty where the distributions are short."""
+    ceilings: Array
+    """float32 (classes, levels): the most that F can be for an echo so many levels below that."""
 
 
 class Entries(NamedTuple):

@@ -16,6 +16,8 @@ LINE, AHEAD = 16, 128
 """The 32-bit values in a cache line, and the postings of a term that are fetched ahead."""
 SLACK = 0.18
 """Reading a float's bits as its logarithm is at most 0.087 too low, and E has degree 2."""
+LEVELS, LEVEL_SHIFT = 64, 20
+"""The high bits of an echo are its level: there are eight to an octave."""
 TWO = np.float32(2)
 NOTHING, ANYTHING = np.float32(-1e30), -1e29
 """The key of a class that was not reached, and a bound that every other key passes."""
@@ -187,6 +189,8 @@ def _counts(
     below, size = start, stop - start
     while size > 0:
         half = size >> 1
+        prefetch(scores, below + (half >> 1))
+        prefetch(scores, below + half + (half >> 1))
         below += (size - half) * (scores[np.uint64(below + half)] < score)
         size = half
     above = below
@@ -253,10 +257,11 @@ def _select(
 ) -> None:
     """Work the band's best classes into one document's ranking, in falling order of their keys.
 
-    Since F is at most 1, a class whose E lies below the k-th best S need not be calibrated.
+    Since F is at most 1, a class whose E lies below the k-th best S need not be calibrated. Nor
+    need one that its ceiling on F keeps below it.
     """
     sums, touched, keys, peaks, picked, own_scores, own_members, pairs, _ = scratch
-    spans, scores, before, cn, cl = calibration
+    spans, scores, before, cn, cl, tops, ceilings = calibration
     k, n = len(classes), band.high - band.low if n_touched < 0 else n_touched
     held, needed = 0, ANYTHING
     if values[k - 1, 3] > 0:
@@ -281,6 +286,10 @@ def _select(
             score = echo = np.float64(_echo(top_down, bottom_up, net.p[target]))
             if not echo > 0 or echo < values[k - 1, 3]:
                 continue
+            if len(tops):
+                below = tops[target] - (np.float32(echo).view(np.int32) >> LEVEL_SHIFT)
+                if echo * ceilings[target, min(max(below, 0), LEVELS - 1)] < values[k - 1, 3]:
+                    continue
             if len(spans):
                 own, member = own_scores[target], own_members[target]
                 nb, bs, bl = _counts(spans, scores, before, target, echo, own, member)
@@ -368,7 +377,7 @@ def calibrate(
     out: Array,
 ) -> None:
     """Write nb, bs, bl and F for the given classes and echoes of each document."""
-    spans, scores, before, cn, cl = calibration
+    spans, scores, before, cn, cl, _, _ = calibration
     for document in range(len(offsets) - 1):
         for i in range(offsets[document], offsets[document + 1]):
             own, member = np.float32(-1), False
@@ -377,3 +386,19 @@ def calibrate(
                     own, member = entries.scores[j], entries.members[j]
             nb, bs, bl = _counts(spans, scores, before, classes[i], echoes[i], own, member)
             out[i, 0], out[i, 1], out[i, 2], out[i, 3] = nb, bs, bl, _equation_6(nb, bs, bl, cn, cl)
+
+
+@bare_kernel
+def ceil(calibration: Calibration) -> None:
+    """Write the calibration's tops and ceilings. They hold even without a document's own entry."""
+    spans, scores, before, cn, cl, tops, ceilings = calibration
+    none = np.float32(-1)
+    for target in range(len(tops)):
+        highest = scores[spans[target + 1] - 1] if spans[target + 1] > spans[target] else 0
+        tops[target] = top = np.float32(highest).view(np.int32) >> LEVEL_SHIFT
+        nb, bs = 0, 0
+        for level in range(LEVELS):
+            least = np.int32(max(top - level, 0) << LEVEL_SHIFT if level < LEVELS - 1 else 0)
+            counts = _counts(spans, scores, before, target, least.view(np.float32), none, False)
+            ceilings[target, level] = 1.0001 * _equation_6(max(nb - 1, 0), bs, counts[2], cn, cl)
+            nb, bs, _ = counts

@@ -17,6 +17,9 @@ from echosql.runtime.runner import Runner
 from echosql.store.steps import Store, as_table, columns_of
 from echosql.types import Array, Block
 
+LONG = 100
+"""From so many entries a class, ceilings on F save more searches than they cost."""
+
 Ask = Callable[[Block, Array], Query]
 """Makes the query that leaves out a block of stored documents, given with their numbers.
 
@@ -113,7 +116,14 @@ class Distributions:
 
     def calibration(self, cn: float, cl: float) -> Calibration:
         """What the kernel needs for equation 6."""
-        return Calibration(self.offsets, self.scores, self._members_before, float(cn), float(cl))
+        n = len(self.offsets) - 1
+        n *= len(self.scores) >= LONG * n
+        room = np.empty(n, np.int32), np.empty((n, kernels.LEVELS), np.float32)
+        counted = self.offsets, self.scores, self._members_before
+        found = Calibration(*counted, float(cn), float(cl), *room)
+        if n:
+            kernels.ceil(found)
+        return found
 
     def by_document(self, among: Array | None = None) -> Callable[[Array], Entries]:
         """What finds the entries of stored documents, by number and never by score."""

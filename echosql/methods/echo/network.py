@@ -26,7 +26,9 @@ UNIT = 2**22
 NO_NUMBERS = np.zeros(0, np.int32)
 NO_SCORES = np.zeros(0, np.float32)
 NO_SUMS = np.zeros((0, 0), np.float32)
-UNCALIBRATED = Calibration(np.zeros(0, np.int64), NO_SCORES, np.zeros(1, np.int64), 1.0, 0.0)
+UNCALIBRATED = Calibration(
+    np.zeros(0, np.int64), NO_SCORES, np.zeros(1, np.int64), 1.0, 0.0, NO_NUMBERS, NO_SUMS
+)
 
 
 def saturation(block: Block, slope: float, head_boost: float = 0.0) -> Array:

@@ -62,6 +62,20 @@ def test_the_best_are_those_of_scoring_every_class(model, net, document, k, cali
     assert found.values[0, : len(order), 3].tolist() == scores[order].tolist()
 
 
+@pytest.mark.parametrize(("cn", "cl"), [(2, 0.2), (0.1, 1), (30, 0.01)])
+def test_ceilings_on_f_change_no_ranking(model, net, monkeypatch, cn, cl):
+    method, block = model.classifier.method, model.classifier.corpus.documents
+    query, found = network.left_out(block, 7, 20), []
+    own = method.distributions.by_document()(np.arange(len(block), dtype=np.int32))
+    for long in (0, 10**9):
+        monkeypatch.setattr(distributions, "LONG", long)
+        calibration = method.distributions.calibration(cn, cl)
+        assert (calibration.ceilings < 0.5).any() == (not long)
+        found.append(net.echo(query, 5, calibration=calibration, entries=own))
+    assert np.array_equal(found[0].classes, found[1].classes)
+    assert np.array_equal(found[0].values, found[1].values)
+
+
 @seeded
 @given(words)
 def test_bottom_up_hands_out_all_the_activation(model, net, document):
