@@ -28,7 +28,6 @@ SIM_FIRST = (
 CORPORA = {
     "small": f"FROM {POSTS} WHERE labels[1] IN {GROUPS['SIM']} ORDER BY id LIMIT 100",
     "few-classes": f"{SIM_FIRST}, id LIMIT 3000",
-    "many-classes": f"FROM {POSTS} ORDER BY id LIMIT 3000",
     "large": f"FROM {POSTS} ORDER BY id LIMIT 10000",
 }
 ABSTRACTS = "read_parquet($data || '/tibsid/*.parquet')"
@@ -72,15 +71,6 @@ def unlabelled(given):
         )
 
 
-def refusal(given):
-    rows = written(f"SELECT text, labels FROM {POSTS}, range(6)", given)
-    start = time.perf_counter()
-    try:
-        command(given, "train", rows, "-o", given.work / "model.duckdb", "--method", "knowsim-svm")
-    except SystemExit as refused:
-        print(f"Refused in {time.perf_counter() - start:.1f} s:", str(refused).splitlines()[-1])
-
-
 def solver(given):
     """The same solver and steps, on one decomposition and on one for every evaluation."""
     learner = Method("indefinite-svm", **ODD).kernel_learner(
@@ -100,7 +90,7 @@ def solver(given):
 
 
 def main():
-    others = {part.__name__: part for part in (unlabelled, refusal, solver)}
+    others = {part.__name__: part for part in (unlabelled, solver)}
     parts = [*CORPORA, *others]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
