@@ -6,7 +6,7 @@ from typer import Option
 
 import echosql
 from echosql.cli import output
-from echosql.cli.options import Inputs, ModelFile, Reading, Resources, Writing, flag
+from echosql.cli.options import Inputs, ModelFile, Reading, Resources, Showing, Writing
 from echosql.cli.serving import Host, Origins, Port
 
 
@@ -15,12 +15,9 @@ def pick(
     inputs: Inputs = None,
     n: Annotated[int, Option("-n", help="How many documents.", metavar="N")] = 100,
     k: Annotated[int, Option("-k", help="The suggestions for each.", metavar="N")] = 5,
-    language: Annotated[str | None, flag("Of the class names shown, such as en.", "CODE")] = None,
-    keep_column: Annotated[
-        list[str] | None, flag("Copy this column of the input. May be repeated.", "NAME")
-    ] = None,
     seed: Annotated[int, Option(help="For the random share.", metavar="N")] = 0,
     *,
+    showing: Showing,
     writing: Writing,
     reading: Reading,
     resources: Resources,
@@ -32,9 +29,7 @@ def pick(
     """
     output.check(writing, model, *(inputs or ()), query=reading.get("query"))
     with echosql.load(model, **resources) as loaded:
-        sheet = loaded.pick(
-            inputs or None, n, k, language=language, seed=seed, keep_column=keep_column, **reading
-        )
+        sheet = loaded.pick(inputs or None, n, k, seed=seed, **showing, **reading)
     if output.on_terminal(writing):
         output.suggestions(sheet)
     else:

@@ -81,23 +81,19 @@ def reasons(found: Evidence) -> list[str]:
     return sentences
 
 
-def _weights(corpus: Corpus, network: Network, target: int) -> tuple[Array, Array, Array]:
-    """The terms whose connections to a class count, with their top-down and bottom-up weights."""
-    rows = corpus.store.select(
-        "SELECT term_id, mass FROM stored_connections WHERE class_id = $target ORDER BY term_id",
-        target=target,
-    )
-    terms = arrays.within(arrays.flat(rows["term_id"], np.int32), len(corpus.terms), "the terms")
-    masses, flat = arrays.flat(rows["mass"], np.float32), network.flat
-    counted = (masses > 0) & (masses * flat.scales[target] >= flat.floors[terms])
-    terms, masses = terms[counted], masses[counted]
+def _weights(network: Network, target: int) -> tuple[Array, Array, Array]:
+    """The terms that are connected to a class, with their top-down and bottom-up weights."""
+    postings, flat = network.connections, network.flat
+    places = np.flatnonzero(postings.owners == target)
+    places = places[postings.weights[places] > 0]
+    terms, masses = postings.offsets.searchsorted(places, "right") - 1, postings.weights[places]
     return terms, masses / flat.divisors[target], masses / flat.term_totals[terms]
 
 
 def _terms(
     corpus: Corpus, network: Network, target: int, activations: Array, term_weights: Array | None
 ) -> tuple[dict[str, Rows], dict[str, float]]:
-    terms, top_down, bottom_up = _weights(corpus, network, target)
+    terms, top_down, bottom_up = _weights(network, target)
     spellings = corpus.terms.take(arrays.arrow(terms))
     activation, p = activations[terms], network.p[target]
     found = activation > 0
