@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from echosql.runtime.runner import cores
 from tests.benchmarks import publish, scoring
 from tests.benchmarks.peers import process
-from tests.benchmarks.sets import SETS, data_set, tokenised
+from tests.benchmarks.sets import FOR_TIME, SETS, data_set, tokenised
 
 RESULTS = Path(__file__).with_name("results.json")
 ECHOSQL = (sys.executable, "-m", "echosql")
@@ -29,6 +29,8 @@ FEW_CLASSES = ("20ng", "lshtc1")
 
 
 def applies(system, files):
+    if files.name in FOR_TIME:
+        return system in ("echosql", "pecos")
     if system == "svm":
         return files.name in FEW_CLASSES
     if system == "pecos-tokens":
@@ -39,7 +41,7 @@ def applies(system, files):
 def run_echosql(files, folder, bare, timed):
     """Through the command line, with no option but the files."""
     folder.mkdir(parents=True, exist_ok=True)
-    model = folder / "model.duckdb"
+    (model := folder / "model.duckdb").unlink(missing_ok=True)
     beside = {"--names": files.names, "--hierarchy": files.hierarchy}
     extras = [part for pair in beside.items() if pair[1] and not bare for part in pair]
     threads = ["--threads", os.environ["OMP_NUM_THREADS"]]
@@ -77,7 +79,7 @@ def measure(system, files, options):
     runs = [run_once(system, files, folder, options.work, timed) for _ in range(rounds)]
     predictions = pq.read_table(folder / "predictions.parquet")
     row = scoring.accuracy(predictions, files)
-    if system == "echosql":
+    if system == "echosql" and files.name not in FOR_TIME:
         forecast = subprocess.check_output([*ECHOSQL, "evaluate", folder / "model.duckdb"])
         row["forecast_p@1"] = json.loads(forecast)["p@1"]
         row["new_p@1"] = scoring.on_new_documents(predictions, files)
@@ -93,7 +95,7 @@ def measure(system, files, options):
 
 def compile_kernels(options):
     """A first run compiles, and no later one does."""
-    for name in ("lshtc1", "20ng"):
+    for name in ("lshtc1", "banking77", "20ng"):
         run_echosql(data_set(name, options.data, options.work), options.work / "warm", False, True)
 
 
@@ -101,7 +103,7 @@ def parse():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, required=True, help="for the peers and the models")
-    parser.add_argument("--sets", nargs="*", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="*", choices=SETS + FOR_TIME, default=SETS + FOR_TIME)
     parser.add_argument("--systems", nargs="*", choices=publish.SYSTEMS, default=publish.SYSTEMS)
     parser.add_argument("--threads", type=int, default=cores())
     parser.add_argument("--repeat", type=int, default=1, help="times are medians of so many runs")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from echosql.display.charts import Chart
-from tests.benchmarks.sets import SETS
+from tests.benchmarks.sets import FOR_TIME, SETS
 
 PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
 SYSTEMS = {
@@ -45,7 +45,7 @@ def rows_of(results, name, having="p@1"):
 def lead(results):
     """echosql against whichever peer is best in each measure, and against PECOS's time."""
     rows = []
-    for name in SETS:
+    for name in SETS + FOR_TIME:
         found = rows_of(results, name)
         peers = {SYSTEMS[system][0]: row for system, row in found.items() if system in PEERS}
         if "echosql" in found and peers:
@@ -57,7 +57,8 @@ def lead(results):
                 f"{ours[key] / pecos[key]:.2f}" if alike and key in ours and key in pecos else "–"
                 for key in RATIOS
             ]
-            rows.append([name, ", ".join(dict.fromkeys(best.values())), *gains, *ratios])
+            compared = [", ".join(dict.fromkeys(best.values())), *gains]
+            rows.append([name, *(["–"] * len(compared) if name in FOR_TIME else compared), *ratios])
     return table(["Set", "Best peers", *MEASURES.values(), *RATIOS.values()], rows, 2)
 
 
@@ -76,7 +77,7 @@ def accuracy(results):
 
 def times(results):
     rows = []
-    for name in SETS:
+    for name in SETS + FOR_TIME:
         for place, (system, row) in enumerate(rows_of(results, name, "threads").items()):
             cells = [
                 form.format(row[key] * (1000 if key == "one_call" else 1)) if key in row else "–"

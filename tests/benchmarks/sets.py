@@ -15,6 +15,8 @@ from echosql.methods.echo.ranked.vectors import CONSTANTS
 from echosql.runtime.arrays import arrow_strings
 
 SETS = ("tibsid", "rvk", "ddc", "yso-en", "wordnet", "20ng", "lshtc1")
+FOR_TIME = ("banking77", "ask-fi")
+"""Small sets that are only timed here. Their peers in accuracy are those of ``curve``."""
 PAIRS, PIECE = int(CONSTANTS["pairs"]), int(CONSTANTS["piece"])
 PIECES = ((0, PIECE, PIECE), (-PIECE, None, PIECE))
 
@@ -49,6 +51,8 @@ def data_set(name, data, work):
         extras = {"hierarchy": data / "tibsid" / f"{name}-hierarchy.tsv"}
     elif name == "20ng":
         extras = {"hierarchy": folder / "hierarchy.tsv"}
+    elif name == "banking77":
+        extras = {}
     else:
         # wordnet's hierarchy is left out: it holds a fifth of the dev file's answers.
         extras = {"names": folder / "names.tsv"}

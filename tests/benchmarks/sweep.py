@@ -34,6 +34,7 @@ COMMANDS = {
     "predict --long": "predict {model} {test} --long -o {out}.parquet",
     "predict --text": "predict {model} --text {text}",
     "explain": "explain {model} --text {text}",
+    "pick": "pick {model} {test} -o {out}.csv",
     "evaluate": "evaluate {model} {test}",
     "report": "report {model} {test} -o {out}.html",
     "evaluate, no input": "evaluate {model}",
@@ -42,6 +43,7 @@ COMMANDS = {
     "export --parquet": "export {model} --parquet -o {out}",
     "info": "info {model}",
     "sql": "sql {model} {query}",
+    "sql classify": "sql {model} {classifying}",
     "learn": "learn {copy} {few}",
     "relabel": "relabel {copy} {map}",
     "forget": "forget {copy} 1",
@@ -82,6 +84,7 @@ def prepare(size, method, work):
         "copy": work / "copy.duckdb",
         "out": work / "out" / "result",
         "text": few["text"][0].as_py()[:100_000],
+        "classifying": "SELECT max(classify(text).scores[1]) FROM documents",
         "query": "FROM classes LIMIT 10",
     }
 
