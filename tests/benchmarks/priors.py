@@ -95,7 +95,7 @@ def gathered(given, options, tested, path):
 
 
 def estimate(found, names):
-    """Non-negative weights for some columns, and a bias, from tasks of one kind, which count alike."""
+    """Non-negative weights for some columns, and a bias. The tasks count alike."""
 
     def padded(values):
         return np.pad(values, ((0, 0), (0, 64 - values.shape[1])))

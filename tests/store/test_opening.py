@@ -94,7 +94,7 @@ def test_an_impossible_number_of_documents_is_refused(trained, tmp_path, table, 
     "statements",
     [
         "DELETE FROM stored_arrays WHERE name = 'loadings'",
-        "DELETE FROM stored_arrays WHERE name = 'entries' AND part = 0",
+        "DELETE FROM stored_arrays WHERE name = 'weights' AND part = 0",
         "UPDATE stored_arrays SET bytes = NULL",
         "UPDATE stored_arrays SET type = 'object'",
         "UPDATE stored_arrays SET bytes = bytes[2:] WHERE name = 'sums'",

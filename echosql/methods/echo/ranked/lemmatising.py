@@ -24,7 +24,7 @@ TRIAL_DOCUMENTS, TRIAL_TERMS = 1500, 40
 INFLECTED, PAYS = 1.05, 1.02
 """Lemmas are tried only where the pieces of words raise the trial's measure by the first factor,
 since a dictionary takes seconds to load; and used where they then raise it by the second."""
-SHOWN, LETTERS_SHOWN = 40, 200
+SHOWN = 40
 """The texts that the language is told from."""
 
 
