@@ -398,7 +398,7 @@ def ceil(calibration: Calibration) -> None:
         tops[target] = top = np.float32(highest).view(np.int32) >> LEVEL_SHIFT
         nb, bs = 0, 0
         for level in range(LEVELS):
-            reached = level < min(top, LEVELS - 1)
+            reached = level < top and level < LEVELS - 1
             least = np.int32((top - level) << LEVEL_SHIFT if reached else 0)
             counts = _counts(spans, scores, before, target, least.view(np.float32), none, False)
             ceilings[target, level] = 1.0001 * _equation_6(max(nb - 1, 0), bs, counts[2], cn, cl)

@@ -7,9 +7,12 @@ editing it, touch those.
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+
+from echosql.types import Array
 
 WIDTH = 64
 """The classes in a tile."""
@@ -24,6 +27,13 @@ intrinsic: Callable[..., Any] = extending.intrinsic
 """Callers leave out the first argument, which type checkers cannot know."""
 
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
+
+
+def aligned(*shape: int) -> Array:
+    """float32 zeros that start on a cache line, so that no row of ``LANES`` straddles two."""
+    size = int(np.prod(shape))
+    room = np.zeros(size + LANES, np.float32)
+    return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
 
 
 class _Writer:

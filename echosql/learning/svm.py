@@ -6,7 +6,7 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 
 from echosql.kernels import linear_svms as kernels
-from echosql.kernels.simd import LANES
+from echosql.kernels.simd import LANES, aligned
 from echosql.learning.unlabelled import Rows
 from echosql.notices import progress
 from echosql.runtime.runner import Runner
@@ -66,8 +66,8 @@ def linear_svms(
         n_machines, random = given.shape[1], np.random.default_rng(seed)
         signs = np.zeros((len(costs), LANES), np.int8)
         signs[used, :n_machines] = given
-        alphas, weights = np.zeros(signs.shape), np.zeros((n_features + 1, LANES), np.float32)
-        sums = np.empty((kernels.CHAINS, LANES), np.float32)
+        alphas, weights = np.zeros(signs.shape), aligned(n_features + 1, LANES)
+        sums = aligned(kernels.CHAINS, LANES)
         for _ in range(most_passes):
             order, bounds = random.permutation(used), np.zeros((2, LANES))
             kernels.descend(*problem, order, signs, alphas, weights, bounds, sums)

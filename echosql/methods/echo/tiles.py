@@ -8,7 +8,7 @@ import numpy as np
 
 from echosql.kernels import tiles as kernels
 from echosql.kernels.bundles import Band, Query
-from echosql.kernels.simd import WIDTH
+from echosql.kernels.simd import WIDTH, aligned
 from echosql.methods.echo.postings import Postings
 from echosql.runtime import arrays
 from echosql.runtime.runner import PerThread
@@ -37,16 +37,9 @@ class Tiles(NamedTuple):
     """-1 for a term that is not dense."""
 
 
-def _aligned(*shape: int) -> Array:
-    """Zeros that start on a cache line."""
-    size = int(np.prod(shape))
-    room = np.zeros(size + kernels.LINE, np.float32)
-    return room[-room.ctypes.data // 4 % kernels.LINE :][:size].reshape(shape)
-
-
 @cache
 def _room() -> PerThread[Array]:
-    return PerThread(lambda: _aligned(SUMS_AT_ONCE + GROUP * kernels.LINE))
+    return PerThread(lambda: aligned(SUMS_AT_ONCE + GROUP * kernels.LINE))
 
 
 def lay(postings: Postings, n_classes: int) -> Tiles | None:
@@ -58,7 +51,7 @@ def lay(postings: Postings, n_classes: int) -> Tiles | None:
     if n_classes < LEAST_CLASSES or not len(terms):
         return None
     tiles = Tiles(
-        _aligned(-(-n_classes // WIDTH), len(terms), WIDTH), np.full(len(sizes), -1, np.int32)
+        aligned(-(-n_classes // WIDTH), len(terms), WIDTH), np.full(len(sizes), -1, np.int32)
     )
     for row, term in enumerate(terms[np.argsort(-sizes[terms], kind="stable")]):
         span = slice(*postings.offsets[term : term + 2])

@@ -26,11 +26,14 @@ FEW_ENTRIES = 2_000_000
 """A corpus with so few terms in all its documents is tokenised whole, and once."""
 LEAST_SAMPLE, MOST_SAMPLE, SAMPLED = 10_000, 36_000, 5
 """The ranker learns from one group in SAMPLED, within these bounds."""
+FEW_CLASSES, THEIR_LEAST_SAMPLE = 400, 4000
+"""Among few classes it gains nothing from more, and each fold that it spans costs a training."""
 
 
-def sample_size(n_documents: int) -> int:
+def sample_size(n_documents: int, n_classes: int) -> int:
     """How many documents the ranker learns from, with a shortlist of the usual width."""
-    return min(max(LEAST_SAMPLE, n_documents // SAMPLED), MOST_SAMPLE, n_documents)
+    least = THEIR_LEAST_SAMPLE if n_classes <= FEW_CLASSES else LEAST_SAMPLE
+    return min(max(least, n_documents // SAMPLED), MOST_SAMPLE, n_documents)
 
 
 class Inputs:
@@ -89,7 +92,8 @@ class Inputs:
     @cached_property
     def sample(self) -> Array:
         """The documents that the ranker learns from: one of each of the first few groups."""
-        return self.groups.leaders[: sample_size(len(self.groups.leaders))]
+        leaders = self.groups.leaders
+        return leaders[: sample_size(len(leaders), self.corpus.size.classes)]
 
     @cached_property
     def class_texts(self) -> ClassTexts:
