@@ -39,6 +39,7 @@ def test_probabilities_sum_to_one_and_agree_with_predict(fitted, unseen):
     assert (fitted.classes_[found.argmax(axis=1)] == fitted.predict(texts)).all()
 
 
+@pytest.mark.slow
 def test_a_pickle_holds_the_model_and_files_go_with_their_estimator(fitted, unseen):
     texts, copy = xy(unseen)[0], pickle.loads(pickle.dumps(fitted))
     assert (copy.predict_proba(texts) == fitted.predict_proba(texts)).all()
@@ -60,6 +61,7 @@ def test_a_grid_search_sets_the_methods_settings(documents):
     assert search.best_estimator_.model_.info()["settings"]["p"] == str(search.best_params_["p"])
 
 
+@pytest.mark.slow
 def test_several_labels_go_in_and_out_as_a_matrix():
     documents = corpora.topics(300, most_labels=2)
     texts = documents["text"].to_pylist()
@@ -70,6 +72,7 @@ def test_several_labels_go_in_and_out_as_a_matrix():
 
 
 @pytest.mark.parametrize(("no", "yes"), [(-1, 1), (1.0, 2.0)])
+@pytest.mark.slow
 def test_a_label_matrix_may_be_written_with_other_numbers(no, yes):
     documents = corpora.topics(120, most_labels=2)
     texts = documents["text"].to_pylist()
@@ -94,6 +97,7 @@ def test_labels_come_back_as_they_were_given(labels):
     assert found.tolist() == labels and type(found.tolist()[0]) is type(labels[0])
 
 
+@pytest.mark.slow
 def test_a_data_frame_gives_its_fields_vectors_and_weights(documents):
     texts, labels = xy(documents)
     frame = pd.DataFrame({"body": texts, "shelf": [label[-1] for label in labels], "trust": 2.0})

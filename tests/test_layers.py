@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import echosql
 
 LAYERS = [
@@ -45,6 +47,7 @@ def imports():
                         yield importer, tuple(imported) if known else ("__init__",)
 
 
+@pytest.mark.slow
 def test_a_layer_imports_only_from_those_beneath_it():
     upward = [
         (importer, imported)
@@ -57,6 +60,7 @@ def test_a_layer_imports_only_from_those_beneath_it():
     assert upward == []
 
 
+@pytest.mark.slow
 def test_the_families_of_methods_are_imported_by_name_alone():
     families = [("methods", "echo"), ("methods", "hin")]
     outside = {importer for importer, it in imports() if importer[:2] != it[:2] in families}
@@ -80,12 +84,14 @@ def test_help_loads_no_heavy_library():
     assert not loaded_by(["--help"], ["train", "--help"]) & {"duckdb", "pyarrow", "numpy", "numba"}
 
 
+@pytest.mark.slow
 def test_info_and_sql_load_no_compiler(trained):
     path = str(trained().path)
     loaded = loaded_by(["info", path], ["sql", path, "FROM classes"])
     assert "duckdb" in loaded and not loaded & {"numba", "pandas", "scipy"}
 
 
+@pytest.mark.slow
 def test_predicting_with_compiled_kernels_loads_only_what_it_needs(trained):
     trained().predict(["text", "more text"])
     loaded = loaded_by(["predict", str(trained().path), "--text", "text"])

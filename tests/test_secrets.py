@@ -74,11 +74,13 @@ def test_forget_leaves_nothing(model):
     assert found(EVERYTHING, model.path.parent) == []
 
 
+@pytest.mark.slow
 def test_replacing_a_document_leaves_only_its_id(model):
     model.learn([document(ID, "redacted", ["c01"])], replace=True)
     assert found(EVERYTHING, model.path.parent) == [ID]
 
 
+@pytest.mark.slow
 def test_forget_reaches_a_correction_that_is_still_in_the_journal(model):
     served = Correction(datetime(2026, 1, 1), JOURNALLED, ["c02"], [], id="served")
     Journal(model.path, model.classifier.store.fact("model_id")).append([served])
@@ -87,6 +89,7 @@ def test_forget_reaches_a_correction_that_is_still_in_the_journal(model):
     assert found([*EVERYTHING, JOURNALLED], model.path.parent) == []
 
 
+@pytest.mark.slow
 def test_an_export_holds_nothing_of_a_documents_own(model, tmp_path):
     (shared := tmp_path / "shared").mkdir()
     model.export(shared / "small.duckdb")
@@ -101,6 +104,7 @@ def test_parquet_holds_no_text_fields_vectors_or_corrections(model, tmp_path):
     assert not {"text", "fields"} & set(pq.read_schema(shared / "documents.parquet").names)
 
 
+@pytest.mark.slow
 def test_a_pickled_estimator_holds_no_text(tmp_path):
     estimator = echosql.EchoClassifier().fit([SENTENCE, "pears", "plums"], ["a", "b", "b"])
     assert found(TEXT, estimator.model_.path.parent) == TEXT
@@ -110,6 +114,7 @@ def test_a_pickled_estimator_holds_no_text(tmp_path):
 
 
 @pytest.mark.parametrize("learned", [False, True])
+@pytest.mark.slow
 def test_the_order_of_an_exports_vocabulary_does_not_show_which_words_stood_together(
     documents, tmp_path, learned
 ):
@@ -126,6 +131,7 @@ def test_the_order_of_an_exports_vocabulary_does_not_show_which_words_stood_toge
     assert orders[0] == orders[1]
 
 
+@pytest.mark.slow
 def test_a_documents_own_facts_are_in_no_copy_and_go_with_it(tmp_path):
     base = fruit.write(tmp_path / "kb", people.TABLES)
     model = fruit.train(tmp_path, base, people.documents((*people.STATED, *people.UNRELATED)))

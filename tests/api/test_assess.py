@@ -19,6 +19,7 @@ def with_labels(table, labels):
 
 
 @pytest.mark.parametrize("method", FAMILIES)
+@pytest.mark.slow
 def test_the_measures_are_of_what_predict_gives(trained, unseen, method):
     model = trained(method)
     found, rows = model.evaluate(unseen, k=2), model.predict(unseen).to_pylist()
@@ -32,6 +33,7 @@ def test_the_measures_are_of_what_predict_gives(trained, unseen, method):
 
 
 @pytest.mark.parametrize("method", FAMILIES)
+@pytest.mark.slow
 def test_the_forecast_gives_no_credit_for_remembering(documents, tmp_path, method):
     shuffled = documents["labels"].take(np.random.default_rng(0).permutation(len(documents)))
     noise = with_labels(documents, shuffled.to_pylist())
@@ -41,6 +43,7 @@ def test_the_forecast_gives_no_credit_for_remembering(documents, tmp_path, metho
     assert forecast["p@1"] < 0.17  # Chance is 1 in 12.
 
 
+@pytest.mark.slow
 def test_the_forecast_follows_what_is_learned(copy_of, unseen):
     model = copy_of("classic")
     assert model.evaluate()["documents"] == 240
@@ -162,6 +165,7 @@ def test_an_exported_model_is_measured_on_input_only(trained, unseen, tmp_path):
 
 
 @pytest.mark.parametrize("method", FAMILIES)
+@pytest.mark.slow
 def test_audit_puts_changed_labels_first(tmp_path, method):
     table = corpora.topics(600)
     true = [labels[0] for labels in table["labels"].to_pylist()]

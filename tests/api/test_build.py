@@ -10,6 +10,7 @@ from tests.models import CLASSIC_THEN_SLOW, DEFAULT_THEN_SLOW, ECHO_METHODS, ass
 
 
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
+@pytest.mark.slow
 def test_threads_batches_and_memory_change_nothing(tmp_path, unseen, method):
     documents = corpora.topics(1100 if method in ECHO_METHODS else 300, most_labels=3)
     documents, options = documents.drop_columns("id"), corpora.options(method)
@@ -42,6 +43,7 @@ def test_one_id_for_different_texts_is_refused(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_made_up_ids_never_match(tmp_path):
     model = classic((["same text"] * 2, ["x", "x"]), tmp_path)
     first = {row[0] for row in rows(model, "FROM documents")}

@@ -17,6 +17,7 @@ def edited(documents, changes):
 
 
 @pytest.mark.parametrize("method", ECHO_METHODS)
+@pytest.mark.slow
 def test_learning_gives_the_weights_of_training_on_everything(
     copy_of, documents, unseen, tmp_path, method
 ):
@@ -43,6 +44,7 @@ def test_learning_gives_the_weights_of_training_on_everything(
 
 
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
+@pytest.mark.slow
 def test_refreshing_equals_training_on_everything(copy_of, documents, unseen, tmp_path, method):
     model = copy_of(method)
     model.learn(
@@ -55,6 +57,7 @@ def test_refreshing_equals_training_on_everything(copy_of, documents, unseen, tm
     assert_same(model.path, whole.path)
 
 
+@pytest.mark.slow
 def test_a_model_refreshes_itself_once_a_tenth_has_changed(copy_of, unseen):
     model = copy_of("classic")
     assert [model.learn(part)["refitted"] for part in (unseen[:26], unseen[26:27])] == [False, True]
@@ -71,6 +74,7 @@ def test_a_correction_needs_no_text_and_says_what_it_did(copy_of, caplog):
     assert rows(model, "FROM document_terms ORDER BY ALL") == terms
 
 
+@pytest.mark.slow
 def test_a_class_that_loses_its_last_document_is_no_longer_predicted(copy_of):
     model = copy_of()
     model.learn([{"id": "new", "text": "quince medlar", "labels": ["friut"]}])
@@ -80,6 +84,7 @@ def test_a_class_that_loses_its_last_document_is_no_longer_predicted(copy_of):
     assert model.info()["classes"] == corpora.CLASSES + 1
 
 
+@pytest.mark.slow
 def test_learning_names_and_parents_keeps_the_others(copy_of):
     model = copy_of("classic")
     model.learn(names={"c00": "Renamed"}, hierarchy=[("branch2", "c00")])
@@ -112,6 +117,7 @@ def test_a_refused_change_changes_nothing(copy_of, change, message):
 
 
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
+@pytest.mark.slow
 def test_relabelling_equals_training_on_the_mapped_labels(documents, tmp_path, method):
     mapping = {"c00": "first", "c01": "c02", "c03": None, "c04": "c05", "c05": "c04"}
     options = corpora.options(method) | {"names": None, "hierarchy": None}
@@ -123,6 +129,7 @@ def test_relabelling_equals_training_on_the_mapped_labels(documents, tmp_path, m
     assert_same(model.path, echosql.train(mapped, tmp_path / "mapped", **options).path)
 
 
+@pytest.mark.slow
 def test_names_and_edges_follow_their_classes(copy_of):
     model = copy_of("classic")
     model.relabel({"c00": "first", "c04": "c01", "branch2": None})
@@ -137,6 +144,7 @@ TRACES = (b"idQ7K", b"Xq9zj", b"xq9zj", b"lblW3V")
 
 
 @pytest.mark.parametrize("method", DEFAULT_THEN_SLOW)
+@pytest.mark.slow
 def test_forgetting_equals_training_without_and_leaves_no_trace(
     trained, documents, tmp_path, method
 ):
@@ -150,6 +158,7 @@ def test_forgetting_equals_training_without_and_leaves_no_trace(
     assert list(tmp_path.iterdir()) == [model.path]
 
 
+@pytest.mark.slow
 def test_forgetting_also_removes_a_documents_earlier_versions(copy_of, trained):
     model = copy_of("classic")
     model.learn([SECRET])
@@ -158,6 +167,7 @@ def test_forgetting_also_removes_a_documents_earlier_versions(copy_of, trained):
     assert_same(model.path, trained("classic").path)
 
 
+@pytest.mark.slow
 def test_forgetting_removes_the_branch_that_a_path_label_implied(tmp_path):
     source = {"id": [1, 2, 3], "text": ["a", "b", "c"], "label": ["x/z", "secret/a/b", "x/y"]}
     options = {"method": "classic", "path_separator": "/", "hierarchy": [("top", "unused")]}
@@ -169,12 +179,14 @@ def test_forgetting_removes_the_branch_that_a_path_label_implied(tmp_path):
     assert ("top", "unused") in rows(model, "FROM hierarchy")
 
 
+@pytest.mark.slow
 def test_ids_to_forget_may_be_a_column(copy_of):
     model = copy_of("classic")
     model.forget(model.sql("SELECT id FROM document_labels WHERE label = 'c00'")["id"])
     assert model.info()["documents"] == 220
 
 
+@pytest.mark.slow
 def test_refitting_keeps_given_settings_and_tunes_the_rest_again(documents, tmp_path):
     model = echosql.train(documents, tmp_path / "model", pm=33)
     model.forget(documents["id"][120:])

@@ -32,6 +32,7 @@ def model(documents, tmp_path):
     return echosql.train(record(documents), tmp_path / "m.duckdb", label_column="queue", **columns)
 
 
+@pytest.mark.slow
 def test_later_commands_read_the_columns_of_training(model, unseen):
     table = record(unseen)
     assert model.predict(table, k=1, long=True)["text"].to_pylist() == unseen["text"].to_pylist()
@@ -49,6 +50,7 @@ def test_text_alone_gets_one_notice_of_the_missing_fields(model, unseen, caplog)
     assert caplog.text.count("'tags', 'rank', which these documents lack") == 1
 
 
+@pytest.mark.slow
 def test_a_sheet_carries_fields_through(model, unseen, tmp_path):
     sheet = model.predict(record(unseen)[:3], k=1, long=True)
     assert sheet["tags"].to_pylist() == [None, "ä", '["ä", "b"]']
@@ -69,6 +71,7 @@ def test_the_forecast_is_cut_by_a_field(model):
     }
 
 
+@pytest.mark.slow
 def test_a_marked_sheet_is_replaced_only_on_demand(trained, tmp_path):
     sheet = tmp_path / "sheet.csv"
     command = ["predict", str(trained().path), "--text", "bababa", "--long", "-o", str(sheet)]

@@ -117,6 +117,7 @@ def test_a_column_that_is_not_there_is_named(trained, unseen):
         trained("classic").evaluate(by="month")
 
 
+@pytest.mark.slow
 def test_a_report_draws_both_and_holds_no_text(trained, weak, unseen):
     kinds = pa.array([["$x$", "<b>bold</b>"][row % 2] for row in range(60)])
     report = trained().report(unseen.append_column("kind", kinds), by="kind", against=weak)

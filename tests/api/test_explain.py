@@ -8,6 +8,7 @@ from tests.models import EVERY_METHOD
 
 
 @pytest.mark.parametrize("method", EVERY_METHOD)
+@pytest.mark.slow
 def test_an_explanation_has_the_scores_that_predict_gave(trained, unseen, method):
     model, text = trained(method), "Ünheard <b>of</b> " + unseen["text"][0].as_py()
     [predicted] = model.predict([text], k=3).to_pylist()

@@ -8,6 +8,7 @@ from tests.models import EVERY_METHOD, tables
 
 
 @pytest.mark.parametrize("method", EVERY_METHOD)
+@pytest.mark.slow
 def test_an_export_predicts_without_any_document_and_says_its_cost(
     trained, unseen, tmp_path, caplog, method
 ):
@@ -29,6 +30,7 @@ def test_an_export_predicts_without_any_document_and_says_its_cost(
     assert explained["predicted"] == small.predict(unseen)["predicted"][0].as_py()
 
 
+@pytest.mark.slow
 def test_what_needs_documents_says_so_of_an_export(trained, unseen, tmp_path):
     trained("classic").export(tmp_path / "small")
     small = echosql.load(tmp_path / "small")
@@ -44,6 +46,7 @@ def test_what_needs_documents_says_so_of_an_export(trained, unseen, tmp_path):
             attempt()
 
 
+@pytest.mark.slow
 def test_an_export_replaces_an_export_but_a_full_model_only_when_told(trained, copy_of):
     model, other = trained("classic"), copy_of("classic").path
     with pytest.raises(ModelError, match="full model.*--overwrite"):
@@ -61,6 +64,7 @@ def test_an_export_never_replaces_its_source(copy_of):
 
 
 @pytest.mark.parametrize("method", ["classic", "hin"])
+@pytest.mark.slow
 def test_the_public_tables_go_to_parquet(trained, tmp_path, method):
     model, folder = trained(method), tmp_path / "it's [here]"
     written = model.export(folder, parquet=True)["rows"]

@@ -11,6 +11,7 @@ from tests import corpora
 
 
 @pytest.mark.parametrize("classes", [20, 4])
+@pytest.mark.slow
 def test_templates_are_reported_as_repeats_and_not_as_suspects(tmp_path, classes):
     texts = [" ".join(corpora.word(10 * n + at) for at in range(10)) for n in range(20)]
     labels = [f"c{n % classes}" for n in range(20)]
@@ -32,6 +33,7 @@ def sheet(table, picked):
     )
 
 
+@pytest.mark.slow
 def test_the_forecast_rests_on_the_random_share(copy_of, caplog):
     model, pile = copy_of("classic"), corpora.topics(100, seed=3)
     model.learn(sheet(pile[:60], ["random"] * 10 + ["uncertain"] * 50))
@@ -42,6 +44,7 @@ def test_the_forecast_rests_on_the_random_share(copy_of, caplog):
     assert "35 documents that were drawn at random" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_correction_does_not_flatter_the_forecast_or_hide_from_audit(copy_of, documents):
     model, rows = copy_of(), documents[:240:20].to_pylist()
     before = model.evaluate()["p@1"]
@@ -55,6 +58,7 @@ def test_a_correction_does_not_flatter_the_forecast_or_hide_from_audit(copy_of, 
     assert [suspects.get(row["id"]) for row in rows] == [row["text"] for row in rows]
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_are_not_measured(documents, tmp_path):
     labels = [own if row < 120 else [] for row, own in enumerate(documents["labels"].to_pylist())]
     model = echosql.train((documents["text"].to_pylist(), labels), tmp_path / "model.duckdb")
@@ -65,6 +69,7 @@ def test_unlabelled_rows_are_not_measured(documents, tmp_path):
 
 
 @pytest.mark.parametrize("unlabelled", [None, (["rye bread", "a late goal"], None)])
+@pytest.mark.slow
 def test_a_model_without_labels_is_measured_on_an_input_only(tmp_path, unlabelled):
     model = echosql.train(unlabelled, tmp_path / "model.duckdb", names={"b": "bread", "g": "goal"})
     labelled = (["white bread", "an own goal"], ["b", "g"])

@@ -66,6 +66,7 @@ def test_a_vocabulary_and_the_models_own_rows_are_enough(tmp_path):
     assert {row["picked"] for row in found} == {"new class", "random"}
 
 
+@pytest.mark.slow
 def test_a_filled_sheet_is_learned_with_its_marks_and_not_overwritten(copy_of, pile, tmp_path):
     model, source, sheet = copy_of(), tmp_path / "pile.csv", tmp_path / "sheet.csv"
     with source.open("w", newline="") as file:

@@ -183,6 +183,7 @@ def test_decomposed_accents_and_capitals_are_the_same_words(tmp_path):
 
 
 @pytest.mark.parametrize("method", ECHO_METHODS)
+@pytest.mark.slow
 def test_shallow_leaves_and_inner_nodes_are_predicted(documents, unseen, tmp_path, method):
     chain = [(f"level{depth}", f"level{depth + 1}") for depth in range(8)]
     deep = [("level8", label) for label in corpora.LABELS[2:]]

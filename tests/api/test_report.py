@@ -11,6 +11,7 @@ def circles(chart):
     return [[len(line.get_xdata()) for line in axes.lines] for axes in chart.axes]
 
 
+@pytest.mark.slow
 def test_the_page_has_the_measures_and_every_chart(trained, unseen, tmp_path):
     model = trained()
     report = model.report(unseen, tmp_path / "report.html")

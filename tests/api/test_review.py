@@ -26,6 +26,7 @@ def test_the_long_form_holds_the_wide_one(trained, unseen):
     assert found == [*expected, ("empty", None, None, None, None, False, None)]
 
 
+@pytest.mark.slow
 def test_a_sheet_edited_in_a_spreadsheet_is_learned(copy_of, unseen, tmp_path):
     model, path = copy_of(), tmp_path / "sheet.csv"
     source = unseen[:3].to_pylist()

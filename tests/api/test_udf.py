@@ -43,6 +43,7 @@ def test_a_name_that_is_taken_is_refused(trained):
         trained("classic").register(connection)
 
 
+@pytest.mark.slow
 def test_a_models_own_queries_call_classify_with_no_set_up(trained, unseen):
     model, query = (
         echosql.load(trained().path),

@@ -34,6 +34,7 @@ def test_train_tuned_from_a_query(cli, dev):
     assert "pm" in saved["tuned"] and saved["hierarchy_edges"] == 12
 
 
+@pytest.mark.slow
 def test_predict_to_each_destination(cli, model, dev):
     rows = cli("predict", model, dev, "-k", 2, "--keep-column", "labels").rows
     assert list(rows[0]) == ["id", "predicted", "ranking", "scores", "names", "labels"]
@@ -46,6 +47,7 @@ def test_predict_to_each_destination(cli, model, dev):
     assert submission[:2] == ["Id,Predicted", f"{rows[0]['id']},{rows[0]['predicted'][0]}"]
 
 
+@pytest.mark.slow
 def test_evaluate(cli, trained, dev):
     model = trained()
     (figures,) = cli("evaluate", model.path, dev, "-k", 2).rows
@@ -59,6 +61,7 @@ def test_evaluate(cli, trained, dev):
     assert f"{figures['p@1']:.1%}" in cli("evaluate", model.path, dev, terminal=True).out
 
 
+@pytest.mark.slow
 def test_explain_audit_report_sql_export(cli, model, unseen):
     text = unseen["text"][0].as_py()
     (why,) = cli("explain", model, "--text", text, "--label", "c07").rows
@@ -77,6 +80,7 @@ def test_explain_audit_report_sql_export(cli, model, unseen):
     assert len(pq.read_table("tables/classes.parquet")) == 12
 
 
+@pytest.mark.slow
 def test_relabel_and_forget(cli, copy_of):
     path = copy_of("classic").path
     Path("map.tsv").write_text("c00\tc01\nc02\t\n")
@@ -86,6 +90,7 @@ def test_relabel_and_forget(cli, copy_of):
     assert cli("forget", path, "doc-0-3", "--ids", "ids.txt").rows[0]["documents"] == 218
 
 
+@pytest.mark.slow
 def test_the_review_loop(cli, copy_of, unseen):
     path, ids = copy_of().path, ["007", "=1+1", "é"]
     pq.write_table(unseen[:3].set_column(0, "id", pa.array(ids)), "new.parquet")
@@ -109,6 +114,7 @@ def test_the_review_loop(cli, copy_of, unseen):
     assert cli("learn", path, "--refresh").rows[0]["stale_documents"] == 0
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_tables_in_which_text_stays_text(cli, tmp_path):
     odd = "[bold]a[/] :smile: \x1b]0;title\x07\x9b2J\u202e"
     rows = [
@@ -175,6 +181,7 @@ def test_an_empty_name_is_not_the_working_folder(cli):
     assert "name is empty" in cli("train", "", "-o", "m.duckdb").error
 
 
+@pytest.mark.slow
 def test_demo(cli, monkeypatch, tmp_path):
     """On a slice of the corpus. tests/benchmarks/startup.py runs it on the whole."""
     (corpus := tmp_path / "corpus").mkdir()
@@ -191,6 +198,7 @@ def test_demo(cli, monkeypatch, tmp_path):
     assert [cli(*line[1:]).status for line in suggested[:3]] == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_intervals_comparisons_and_segments(cli, model, trained, dev):
     assert "95% interval" in cli("evaluate", model, dev, terminal=True).out
     against = ["evaluate", model, dev, "--against", trained("classic").path]
@@ -204,6 +212,7 @@ def test_a_terminal_gets_intervals_comparisons_and_segments(cli, model, trained,
     assert "c11" in cli(*against, "--by", "labels", terminal=True).out
 
 
+@pytest.mark.slow
 def test_explain_and_audit_show_a_person_the_text(cli, model, documents):
     texts = {row["id"]: " ".join(row["text"].split()) for row in documents.to_pylist()}
     command = ["explain", model, "--text", texts["doc-0-0"], "-k", 1]

@@ -28,6 +28,7 @@ def test_light_commands_stay_light(model, arguments, unwanted):
     assert "typer" in loaded and not loaded & unwanted
 
 
+@pytest.mark.slow
 def test_standard_input(model):
     ended = subprocess.run([*ECHOSQL, "predict", model, "-"], input="id,text\nx,a\ny,\n", **PIPES)
     assert [json.loads(line)["id"] for line in ended.stdout.splitlines()] == ["x", "y"]
@@ -55,6 +56,7 @@ def test_a_full_disk(model):
     assert ended.stderr.startswith("Error: No space left") and ended.stderr.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_the_old_model_and_nothing_else(model, tmp_path):
     (target := tmp_path / "m.duckdb").write_bytes(model.read_bytes())
     command = [*ECHOSQL, "train", "-", "-o", target]
@@ -66,6 +68,7 @@ def test_ctrl_c_leaves_the_old_model_and_nothing_else(model, tmp_path):
     assert list(tmp_path.iterdir()) == [target] and target.read_bytes() == model.read_bytes()
 
 
+@pytest.mark.slow
 def test_ctrl_c_cuts_compiled_code_short():
     endless = (
         "import hashlib; from echosql.cli.signals import stop_promptly; stop_promptly();"

@@ -14,6 +14,7 @@ def write_lines(name, rows):
     return name
 
 
+@pytest.mark.slow
 def test_one_prediction_for_every_input(cli, model, unseen):
     known = unseen["text"][0].as_py()
     texts = ["", None, "qqqq zzzz", "\n\r\n", known, "?!", known.replace(" ", "\n")]
@@ -51,6 +52,7 @@ def test_a_stray_comma_makes_no_class_and_an_unlabelled_line_is_kept(cli):
     assert (info["classes"], info["documents"], info["labelled_documents"]) == (2, 800, 600)
 
 
+@pytest.mark.slow
 def test_unspaced_scripts_need_no_segmenter(cli):
     examples = {
         "zh": ("今天的足球比赛非常精彩", "我喜欢看足球"),
@@ -69,6 +71,7 @@ def test_a_wrong_file_as_the_model(cli, dev):
     assert "not" in message and "model" in message and "memory" not in message
 
 
+@pytest.mark.slow
 def test_uneven_deep_and_cyclic_hierarchies(cli, documents, unseen):
     chain = [f"n{level}" for level in range(10_000)]
     edges = [*pairwise(chain), ("n9999", "n5000"), ("n0", "c00")]
@@ -95,6 +98,7 @@ def test_repeated_ids(cli, model):
     assert [row["id"] for row in cli("predict", model, "a.jsonl").rows] == [0, 1, 2, 0]
 
 
+@pytest.mark.slow
 def test_real_valued_features_and_text_for_their_model(cli, model):
     Path("a.txt").write_text("1 1:0.25 2:0.001\n2 2:0.5 99999999999:1.5\n" * 6)
     cli("train", "a.txt", "-o", "m.duckdb")

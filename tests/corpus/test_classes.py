@@ -28,6 +28,7 @@ def train(tmp_path):
     return trained
 
 
+@pytest.mark.slow
 def test_every_language_is_kept_and_names_fall_back_to_another(train):
     model = train()
     assert rows(model, "SELECT label, name, notation, description FROM classes ORDER BY label") == [
@@ -56,6 +57,7 @@ def test_a_look_up_folds_only_where_nothing_matches_exactly(train):
     assert [corpus.find_classes(name) for name in wanted] == found
 
 
+@pytest.mark.slow
 def test_a_label_that_is_one_classs_name_means_that_class(train, caplog):
     model = train((DOCUMENTS[0], ["Backen", "x:ball"]))
     model.learn((["a kick", "a cake"], ["Kicken", "BAKING"]))
@@ -93,6 +95,7 @@ def test_names_for_the_inner_nodes_alone_make_them_classes(train, tmp_path):
     assert ("top", 0) in rows(model, "SELECT label, n_documents FROM classes")
 
 
+@pytest.mark.slow
 def test_a_retired_class_stays_retired_until_relabel_gives_it_anew(train, tmp_path, caplog):
     model = train((["a", "b", "c"], ["x:bake", "x:ball", "old"]))
     model.relabel({"x:ball": None, "old": "new"})

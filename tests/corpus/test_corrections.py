@@ -32,6 +32,7 @@ def test_undo_takes_back_the_last_correction_and_then_the_one_before(small):
         model.undo()
 
 
+@pytest.mark.slow
 def test_undo_by_id_restores_the_first_labels_and_removes_what_a_correction_brought(small):
     model = small([BREAD])
     model.learn([{"id": "a", "labels": ["football"]}])
@@ -45,6 +46,7 @@ def test_undo_by_id_restores_the_first_labels_and_removes_what_a_correction_brou
     assert b"q9zj" not in model.path.read_bytes()
 
 
+@pytest.mark.slow
 def test_corrections_follow_relabel_and_go_with_forget(small):
     model = small([BREAD | {"labels": ["Lq7w"]}])
     model.learn([{"id": "p0", "labels": ["football"]}, BREAD | {"id": "copy"}])
@@ -59,6 +61,7 @@ def test_corrections_follow_relabel_and_go_with_forget(small):
     assert not any(trace in model.path.read_bytes() for trace in (b"q9zj", b"Lq7w"))
 
 
+@pytest.mark.slow
 def test_every_decision_of_a_journal_is_recorded_in_order_with_its_time(small):
     model = small([BREAD])
     given = [
@@ -88,6 +91,7 @@ def test_every_decision_of_a_journal_is_recorded_in_order_with_its_time(small):
     ]
 
 
+@pytest.mark.slow
 def test_the_default_method_records_what_it_had_predicted(copy_of, unseen):
     model, text = copy_of(), unseen["text"][0].as_py()
     [before] = model.predict([text]).to_pylist()
@@ -108,6 +112,7 @@ def test_the_default_method_records_what_it_had_predicted(copy_of, unseen):
         ),
     ],
 )
+@pytest.mark.slow
 def test_training_over_what_was_learned_is_refused_unless_the_inputs_hold_it(
     small, learned, inputs
 ):
@@ -133,12 +138,14 @@ def test_overwrite_discards_corrections_and_an_undone_one_is_no_obstacle(small):
     assert rows(echosql.load(model.path), CORRECTIONS) == []
 
 
+@pytest.mark.slow
 def test_what_a_format_1_model_learned_is_guarded_too(small, tmp_path):
     with pytest.raises(ModelError, match="inputs lack"):
         small(name=old_models.unpacked("learned", tmp_path).name)
     assert small(name=old_models.unpacked("classic", tmp_path).name).info()["documents"] == 40
 
 
+@pytest.mark.slow
 def test_forget_says_that_it_did_not_look_in_a_users_tables(small, tmp_path, caplog):
     path = altered(small([BREAD]).path, tmp_path / "added", "CREATE TABLE notes AS SELECT 1 AS n")
     echosql.load(path).forget("a")

@@ -56,6 +56,7 @@ def test_line_ends_and_composition_make_no_other_text(small):
     assert (text(model), labels(model)) == (BREAD["text"], ["football"])
 
 
+@pytest.mark.slow
 def test_a_document_without_text_compares_by_counts_and_takes_the_text(small, tmp_path):
     model = echosql.load(
         altered(small([BREAD]).path, tmp_path / "bare", "DELETE FROM stored_contents")
@@ -79,6 +80,7 @@ def test_numbered_features_compare_by_their_values(tmp_path):
 
 
 @pytest.mark.parametrize("given", [{"labels": ["baking"]}, {"labels": []}])
+@pytest.mark.slow
 def test_replacing_leaves_no_old_word_or_field_in_the_bytes(small, given):
     secret = BREAD | {"text": "Xq9zj owes", "owner": "Wv7kp"}
     model = small([secret], field_column="owner")
@@ -89,6 +91,7 @@ def test_replacing_leaves_no_old_word_or_field_in_the_bytes(small, given):
 
 
 @pytest.mark.parametrize("cell", [BREAD["text"][:20], "#NAME?", "Knead the dough for a caf? loaf"])
+@pytest.mark.slow
 def test_a_sheet_changes_labels_only(small, cell):
     model = small([BREAD])
     model.learn(sheet(("a", cell, "football")), replace=cell == "#NAME?")
@@ -102,6 +105,7 @@ def test_a_sheet_of_other_documents_under_the_same_ids_is_refused(small, other):
         small([BREAD]).learn(sheet(("a", other, "football")))
 
 
+@pytest.mark.slow
 def test_a_file_without_ids_counts_once(small, caplog):
     model = small()
     texts = ["rye", "a goal", "rye", "thanks", "thanks"]
@@ -113,6 +117,7 @@ def test_a_file_without_ids_counts_once(small, caplog):
     assert model.path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_known_text_with_other_labels_is_a_correction_and_the_latest_wins(small):
     model = small([BREAD])
     for label in ("football", "football", "baking", "football"):
@@ -127,12 +132,14 @@ def test_a_known_text_with_other_labels_is_a_correction_and_the_latest_wins(smal
     assert model.info()["documents"] == 42
 
 
+@pytest.mark.slow
 def test_ordinary_rows_are_no_corrections(small):
     model = small([BREAD])
     model.learn([BREAD, BREAD | {"id": "copy"}, {"id": "b", "text": "Goal", "labels": ["new"]}])
     assert rows(model, CORRECTIONS) == []
 
 
+@pytest.mark.slow
 def test_a_sheet_learned_twice_is_recorded_once(small):
     model, marked = (
         small([BREAD]),
@@ -149,6 +156,7 @@ def test_a_sheet_given_to_train_overrules_the_labels_of_its_ids(tmp_path):
     assert (text(model), labels(model)) == (BREAD["text"], ["football"])
 
 
+@pytest.mark.slow
 def test_weights_fields_and_vectors_last_through_every_change(tmp_path):
     records = [
         {
@@ -180,6 +188,7 @@ def test_weights_fields_and_vectors_last_through_every_change(tmp_path):
         model.learn([records[1] | {"id": "long", "v": [1.0, 2.0, 3.0]}])
 
 
+@pytest.mark.slow
 def test_the_order_of_the_vocabulary_does_not_follow_the_documents(small):
     words = [f"rare{number}" for number in range(20)]
     query = "SELECT term FROM stored_terms ORDER BY term_id"

@@ -55,6 +55,7 @@ def test_a_damaged_journal_is_an_error_and_stays(journal):
     assert journal.path.exists()
 
 
+@pytest.mark.slow
 def test_a_correction_is_folded_in_once_even_if_the_journal_outlives_that(journal):
     append(journal, correction(0))
     left = journal.path.read_bytes()
@@ -64,6 +65,7 @@ def test_a_correction_is_folded_in_once_even_if_the_journal_outlives_that(journa
     assert corrected(journal.model) == ["id0", "id1"] and not journal.path.exists()
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_written_is_read_with_its_journal(journal):
     append(journal, correction(0))
     journal.model.chmod(0o444)
@@ -72,6 +74,7 @@ def test_a_model_that_cannot_be_written_is_read_with_its_journal(journal):
     assert journal.model.read_bytes() == before and journal.read() == [correction(0)]
 
 
+@pytest.mark.slow
 def test_a_journal_is_neither_replayed_onto_another_model_nor_dropped(journal, tmp_path, caplog):
     append(journal, correction(0))
     original = shutil.copy(journal.model, tmp_path / "original.duckdb")
@@ -89,6 +92,7 @@ def test_a_journal_is_neither_replayed_onto_another_model_nor_dropped(journal, t
     assert corrected(journal.model) == ["id0"]
 
 
+@pytest.mark.slow
 def test_training_again_does_not_discard_the_journal(journal, documents):
     append(journal, correction(0))
     with pytest.raises(EchoError, match="--overwrite"):
@@ -96,6 +100,7 @@ def test_training_again_does_not_discard_the_journal(journal, documents):
     assert corrected(journal.model) == ["id0"]
 
 
+@pytest.mark.slow
 def test_replacing_a_document_reaches_the_journal(journal):
     model = echosql.load(journal.model)
     append(journal, Correction(datetime(2030, 1, 1), "zebraquux", ["c07"], [], id="s"))

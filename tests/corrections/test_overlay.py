@@ -111,6 +111,7 @@ def test_later_decisions_outweigh_a_route_and_earlier_ones_do_not(model):
     assert share(predicted(model, before, requests(0, 100, 2)), "desk2") > 0.7
 
 
+@pytest.mark.slow
 def test_stored_corrections_count_alike_in_predict_explain_and_sql(rerouted):
     texts = requests(0, 10, 1) + requests(0, 50, 2)
     rows = rerouted.predict(texts).to_pylist()
@@ -134,6 +135,7 @@ def test_corrections_neither_flatter_a_forecast_nor_hide_from_audit(rerouted):
     assert len(corrected & set(rerouted.audit()["id"].to_pylist())) >= 8
 
 
+@pytest.mark.slow
 def test_an_export_keeps_the_route_and_nothing_of_one_document(rerouted, tmp_path):
     rerouted.export(tmp_path / "small.duckdb")
     small = echosql.load(tmp_path / "small.duckdb")

@@ -51,6 +51,7 @@ def folder(tmp_path_factory):
 
 @quick
 @given(documents, st.sampled_from(["csv", "tsv", "jsonl", "parquet"]))
+@pytest.mark.slow
 def test_our_own_files(read, folder, rows, suffix):
     table = pa.table(list(zip(*rows, strict=True)), ["id", "labels", "text"])
     write_batches(table, path := folder / f"ours.{suffix}")
@@ -59,6 +60,7 @@ def test_our_own_files(read, folder, rows, suffix):
 
 @quick
 @given(documents, st.sampled_from(",;\t"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+@pytest.mark.slow
 def test_a_review_sheet_saved_again(read, folder, rows, mark, quoting):
     long = [(name, label, True, f"a{text}") for name, several, text in rows for label in several]
     table = pa.table(list(zip(*long, strict=True)), ["id", "label", "accepted", "text"])
@@ -78,6 +80,7 @@ def test_lists_written_in_a_cell(read, several, spelling):
 
 @quick
 @given(st.lists(st.text() | st.text("e\u0301\u212b\u1100\u1161か\u3099") | st.none()))
+@pytest.mark.slow
 def test_composing_is_nfc(values):
     expected = [value and unicodedata.normalize("NFC", value) for value in values]
     assert composed(text_column(values)).to_pylist() == expected
@@ -140,6 +143,7 @@ values = st.sampled_from(
 
 @quick
 @given(st.lists(values | st.just('"\\ud800"'), min_size=2, max_size=4))
+@pytest.mark.slow
 def test_json_is_read_alike_in_any_chunks(read, folder, spelled):
     lines = [f'{{"text": "a", "labels": {value}}}\n' for value in spelled]
     (path := folder / "a.jsonl").write_text("".join(lines))

@@ -92,6 +92,7 @@ def test_names_come_in_the_language_asked_for(serve, tmp_path):
     assert is_problem(client.post(f"{PROJECT}/suggest", data={"text": "", "language": "sv"}), 400)
 
 
+@pytest.mark.slow
 def test_metadata_are_the_fields(serve, tmp_path):
     rows = [
         {"text": f"annual report {n}", "desk": desk, "label": label}
@@ -166,6 +167,7 @@ def test_the_docs_load_nothing_from_other_hosts(reader):
     assert reader.get("/v1/ui/").status_code == reader.get("/v1/openapi.json").status_code == 200
 
 
+@pytest.mark.slow
 def test_models_that_cannot_be_served_are_refused(serve, path, tmp_path):
     with pytest.raises(SettingError, match="project id 'model'"):
         serve(path, shutil.copy(path, tmp_path / "model.duckdb"))

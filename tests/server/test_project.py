@@ -48,6 +48,7 @@ def test_a_correction_counts_at_once_and_the_latest_wins(learner, texts):
         assert f"corrected this text to {', '.join(labels) or NO_CLASS}" in explained["correction"]
 
 
+@pytest.mark.slow
 def test_a_model_at_rest_is_one_file_with_every_correction(learner, path, texts):
     path.chmod(0o640)
     guess = learner.best(texts[0])
@@ -62,6 +63,7 @@ def test_a_model_at_rest_is_one_file_with_every_correction(learner, path, texts)
     assert len(listed) == 2 and listed[0] == ([guess], ["c07"])
 
 
+@pytest.mark.slow
 def test_an_idle_server_folds_the_journal_in(learner, path, texts, monkeypatch):
     monkeypatch.setattr(project, "IDLE_SECONDS", (0, 0))
     learner.learn(texts[0], "c07")
@@ -88,6 +90,7 @@ def test_a_dictionary_of_lemmas_is_loaded_before_the_first_request(serve, tmp_pa
     assert lemmas._lemmatiser.cache_info().currsize == 1
 
 
+@pytest.mark.slow
 def test_a_refit_holds_up_nothing_and_loses_nothing(learner, path, texts, monkeypatch):
     def refit_while_asked(*arguments):
         assert learner.learn(texts[1], "c08").status_code == 204
@@ -114,6 +117,7 @@ def test_a_correction_undone_during_a_refit_stays_undone(learner, path, texts, m
     assert list(path.parent.iterdir()) == [path] and path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_undo_takes_back_journalled_and_stored_corrections(learner, texts):
     before = learner.best(texts[0]), learner.suggest(texts[1])
     named = [{"id": f"d{n}", "text": texts[n], "labels": ["c07"]} for n in range(2)]
@@ -140,6 +144,7 @@ def test_what_could_not_be_folded_in_is_refused_whole(learner, path, documents):
     assert labels_of(learner, documents["text"][0].as_py()) == ["c07"]
 
 
+@pytest.mark.slow
 def test_a_correction_keeps_its_fields_and_its_vector(serve, tmp_path):
     given = [
         {"text": f"report {n}", "desk": "north", "v": [n % 2, 1.0], "label": "ab"[n % 2]}
@@ -160,6 +165,7 @@ def test_a_correction_keeps_its_fields_and_its_vector(serve, tmp_path):
     assert corpus.vectors()[-1].as_py() == [0.5, 2]
 
 
+@pytest.mark.slow
 def test_forget_reaches_the_journal_and_the_server(learner, path, texts):
     secret = "zebraquux"
     text = f"{texts[0]} {secret}"
@@ -173,6 +179,7 @@ def test_forget_reaches_the_journal_and_the_server(learner, path, texts):
     assert labels_of(learner, texts[1]) == ["c08"]
 
 
+@pytest.mark.slow
 def test_commands_take_turns_with_the_server(learner, path, texts):
     learner.learn(texts[0], "c07")
     answers = []
@@ -192,6 +199,7 @@ def test_a_second_server_sees_the_corrections(learner, serve, path, texts):
     assert other.call("explain", {"text": texts[0]}).json()["predicted"] == ["c07"]
 
 
+@pytest.mark.slow
 def test_a_replaced_file_is_picked_up_and_a_damaged_one_is_not(learner, path, texts, caplog):
     before, spare = learner.suggest(texts[0]), path.with_name("spare")
     spare.write_bytes(path.read_bytes()[:20_000])
@@ -206,6 +214,7 @@ def test_a_replaced_file_is_picked_up_and_a_damaged_one_is_not(learner, path, te
     assert learner.get("/health").json()["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_full_disk_refuses_the_correction_and_keeps_the_rest(learner, path, texts, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -224,6 +233,7 @@ def test_a_full_disk_refuses_the_correction_and_keeps_the_rest(learner, path, te
     assert corrected == [(["c07"],), (["c09"],)]
 
 
+@pytest.mark.slow
 def test_the_papers_methods_learn_a_correction_as_an_example(serve, copy_of, texts):
     model = copy_of("classic")
     client = serve(model.path, learn=True)

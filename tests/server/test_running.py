@@ -18,6 +18,7 @@ from echosql.server import running
 from tests.server.process import TOKEN
 
 
+@pytest.mark.slow
 def test_annifs_client_is_served_and_a_kill_loses_nothing(spawn, path, unseen):
     server, text = spawn(path, "--learn", token=""), unseen["text"][0].as_py()
     token = re.search(r"Token: (\S+)", "".join(server.log))[1]
@@ -41,6 +42,7 @@ def test_annifs_client_is_served_and_a_kill_loses_nothing(spawn, path, unseen):
     assert text.split()[-2] not in "".join(server.log)
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_what_is_in_flight(spawn, path):
     server = spawn(path, "--learn")
     body = json.dumps([{"text": "late words", "subjects": [{"uri": "c07"}]}]).encode()

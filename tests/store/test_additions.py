@@ -39,6 +39,7 @@ CREATE MACRO sum(x) AS error('ran');
 
 
 @pytest.mark.parametrize("command", quickly(["learn", "forget"], COMMANDS))
+@pytest.mark.slow
 def test_a_users_own_objects_stay(trained, tmp_path, command):
     (csv := tmp_path / "prices.csv").write_text("price\n3\n")
     path = altered(trained("classic").path, tmp_path / "model", ADDED.format(csv=csv))
@@ -61,6 +62,7 @@ def test_a_users_own_objects_stay(trained, tmp_path, command):
             assert client.sql(query).fetchall() == expected
 
 
+@pytest.mark.slow
 def test_they_stay_when_a_servers_journal_is_folded_in(trained, tmp_path):
     path = altered(trained("classic").path, tmp_path / "model", "CREATE TABLE notes AS SELECT 7")
     journal = Journal(path, trained("classic").classifier.store.fact("model_id"))
@@ -77,6 +79,7 @@ def test_an_export_takes_none_of_them(trained, tmp_path):
     assert b"a private note" not in (tmp_path / "small").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_name_that_the_new_model_needs_is_refused_and_nothing_is_lost(trained, tmp_path):
     path = altered(trained("classic").path, tmp_path / "model", "CREATE TABLE Entities (x INT)")
     before = path.read_bytes()

@@ -51,6 +51,7 @@ def die_at(owner, name, call=1, after=False):
 
 
 @pytest.mark.parametrize("command", quickly(["learn"], COMMANDS))
+@pytest.mark.slow
 def test_a_killed_writer_leaves_the_old_model_or_the_new_and_no_scratch(copy_of, command):
     model = copy_of("classic")
     before = model.path.read_bytes()
@@ -87,6 +88,7 @@ def test_the_next_training_clears_what_a_killed_first_one_left(tmp_path):
 
 
 @pytest.mark.parametrize("during", ["reading", "a query", "a write on another thread"])
+@pytest.mark.slow
 def test_ctrl_c_stops_work_that_would_never_end(copy_of, documents, during):
     model = copy_of("classic")
     before = model.path.read_bytes()
@@ -165,6 +167,7 @@ def test_loading_leaves_a_writer_at_work_alone(copy_of, monkeypatch):
     assert seen == [240, 0]
 
 
+@pytest.mark.slow
 def test_an_open_model_neither_blocks_retraining_nor_breaks(copy_of, trained, unseen):
     model = copy_of("classic")
     with duckdb.connect(model.path, read_only=True) as notebook:
@@ -188,6 +191,7 @@ def test_a_client_that_is_writing_is_named(copy_of):
 
 
 @pytest.mark.parametrize("command", quickly(["learn"], COMMANDS))
+@pytest.mark.slow
 def test_the_log_of_a_killed_client_does_not_reach_the_new_model(copy_of, command):
     model = copy_of("classic")
     model.close()
@@ -218,6 +222,7 @@ def test_threads_share_a_model_from_its_first_use(trained, unseen, method):
 
 @pytest.mark.parametrize("method", quickly(["ranked"], MAIN_METHODS))
 @pytest.mark.parametrize("used", [False, True])
+@pytest.mark.slow
 def test_a_forked_process_uses_its_parents_model(trained, unseen, method, used):
     model, expected = echosql.load(trained(method).path), trained(method).predict(unseen)
 
@@ -279,6 +284,7 @@ def test_a_folder_that_duckdb_misreads_is_refused_at_once(tmp_path, folder, mess
         echosql.train(NEW, tmp_path / folder / "model")
 
 
+@pytest.mark.slow
 def test_a_changed_model_keeps_its_permissions_and_its_links(copy_of, tmp_path):
     path = copy_of("classic").path
     path.chmod(0o640)
@@ -292,6 +298,7 @@ def test_a_changed_model_keeps_its_permissions_and_its_links(copy_of, tmp_path):
     "name",
     quickly(ODD_NAMES[:1], ODD_NAMES),
 )
+@pytest.mark.slow
 def test_any_file_name_is_only_a_name(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     label = "'); DROP TABLE stored_terms; -- $name ?"

@@ -78,6 +78,7 @@ def test_an_old_model_opens_whole_and_is_at_most_a_point_less_accurate(name, tmp
     assert path.read_bytes() == old_models.content(path.name)
 
 
+@pytest.mark.slow
 def test_an_old_pickled_estimator_predicts_as_well_as_it_did():
     estimator = pickle.loads(old_models.content("estimator.pickle"))
     texts, labels = old_models.inputs("ranked")
@@ -124,6 +125,7 @@ CHANGES += [("classic", command) for command in COMMANDS]
 
 
 @pytest.mark.parametrize("change", quickly(CHANGES[:2], CHANGES), ids=" ".join)
+@pytest.mark.slow
 def test_any_change_makes_the_migration_permanent(change, tmp_path, caplog, copies):
     name, command = change
     path = unpacked(name, tmp_path)
@@ -142,6 +144,7 @@ def test_any_change_makes_the_migration_permanent(change, tmp_path, caplog, copi
     assert caplog.text == ""
 
 
+@pytest.mark.slow
 def test_a_refused_or_killed_change_leaves_the_old_format(tmp_path):
     path = unpacked("classic", tmp_path)
     with pytest.raises(echosql.InputError), echosql.load(path) as model:
@@ -170,6 +173,7 @@ def test_an_altered_old_model_is_refused(tmp_path, statements, copies):
     assert list(copies.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_an_old_files_own_sql_is_kept_and_never_run(tmp_path):
     macros = "".join(
         f"CREATE MACRO {name}(x) AS error('ran');" for name in ("count", "lower", "len", "unnest")
@@ -203,6 +207,7 @@ def filled(path):
 
 
 @pytest.mark.parametrize("name", quickly(["classic"], ["learned", "classic", "hin"]))
+@pytest.mark.slow
 def test_the_migration_fills_every_column_that_a_fresh_fit_does(name, tmp_path):
     """If this fails, a table has changed: bring ``sql/migrations/1/`` into step with it."""
     with echosql.load(path := unpacked(name, tmp_path)) as model:

@@ -117,6 +117,7 @@ def test_a_wrong_count_is_not_carried_into_a_changed_model(trained, tmp_path, na
         echosql.load(altered(trained().path, tmp_path / "model", change)).learn(NEW)
 
 
+@pytest.mark.slow
 def test_none_of_a_files_own_sql_is_run(trained, unseen, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("private")
     original = trained("classic")

@@ -50,6 +50,7 @@ def test_a_read_only_output_is_not_replaced(tmp_path):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only the superuser gives files away")
+@pytest.mark.slow
 def test_a_change_by_the_superuser_keeps_the_owner(copy_of, tmp_path):
     model = copy_of("classic")
     (output := tmp_path / "out").touch()
@@ -65,6 +66,7 @@ def test_a_change_by_the_superuser_keeps_the_owner(copy_of, tmp_path):
     assert (small.stat().st_gid, mode(small)) == (5678, 0o640)
 
 
+@pytest.mark.slow
 def test_an_export_is_no_more_readable_than_its_model(copy_of, tmp_path):
     model, small = copy_of("classic"), tmp_path / "small"
     model.export(small)
@@ -115,6 +117,7 @@ def test_a_replacement_that_fails_loses_nothing(copy_of, monkeypatch):
     assert model.info()["documents"] == 240
 
 
+@pytest.mark.slow
 def test_no_look_at_a_live_database_drops_its_owners_lock(trained, tmp_path):
     (folder := tmp_path / "documents" / "fruit").mkdir(parents=True)
     (folder / "quince.txt").write_text("quince")

@@ -117,6 +117,7 @@ def test_a_faint_membership_is_one_unit(tmp_path):
     assert rows(model, "SELECT mass FROM stored_connections") == [(1,), (1,)]
 
 
+@pytest.mark.slow
 def test_learning_gives_the_weights_of_retraining(tmp_path):
     documents = awkward(5, n=70)
     model = train(documents, tmp_path / "model.duckdb", pm=3.7)

@@ -32,6 +32,7 @@ def shared(trained):
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.text(ALPHABET, max_size=20))
+@pytest.mark.slow
 def test_tokens_are_the_tokeniser_s(shared, text):
     tokeniser, connection = shared
     block, _ = tokeniser.count(text_batch([text]))

@@ -123,6 +123,7 @@ def test_tiles_keep_within_their_room(model, monkeypatch):
     assert set(dense) == set(np.argsort(np.diff(net.connections.offsets))[-5:])
 
 
+@pytest.mark.slow
 def test_threads_and_block_sizes_change_no_table(model, tmp_path, monkeypatch):
     monkeypatch.setattr(connections, "ROWS_AT_ONCE", 4000)
     monkeypatch.setattr(connections, "ROWS_MOVED", 9000)

@@ -23,6 +23,7 @@ def train(documents, path, **settings):
 
 
 @pytest.mark.parametrize("calibration", [True, False])
+@pytest.mark.slow
 def test_tuning_gains_and_equals_training_with_its_values(uneven, tmp_path, calibration):
     paper = train(uneven, tmp_path / "paper.duckdb", calibration=calibration)
     tuned = train(uneven, tmp_path / "tuned.duckdb", calibration=calibration, tune=True)

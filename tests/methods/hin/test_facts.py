@@ -93,6 +93,7 @@ def test_a_new_fact_becomes_an_edge_once_two_documents_state_it(parsed):
 
 
 @pytest.mark.parametrize("how", ["forget", "replace"])
+@pytest.mark.slow
 def test_a_fact_goes_with_its_document(parsed, tmp_path, how):
     model = echosql.load(shutil.copy(parsed.path, tmp_path / "copy.duckdb"))
     if how == "forget":
@@ -152,12 +153,14 @@ MENTIONS = {
 }
 
 
+@pytest.mark.slow
 def test_mentions_survive_their_spelling_and_are_settled_by_links(tmp_path, named):
     model = fruit.train(tmp_path, named, people.documents(list(MENTIONS)))
     found = fruit.rows(model, "SELECT id, list_sort(list(entity)) FROM mentions GROUP BY id")
     assert dict(found) == MENTIONS
 
 
+@pytest.mark.slow
 def test_in_another_language_mentions_survive_inflection(tmp_path, named):
     model = fruit.train(tmp_path, named, people.documents(["in den Büchern"]), language="de")
     assert fruit.rows(model, "SELECT entity FROM mentions") == [("Buch",)]

@@ -101,6 +101,7 @@ def fruit_file(tmp_path_factory, kb):
     return path
 
 
+@pytest.mark.slow
 def test_wikidatas_truthy_dump(tmp_path, monkeypatch):
     monkeypatch.setattr(importing, "MOST_DOMAINS", 2)
     counts, tables = imported(tmp_path, "truthy.nt.bz2", bz2.compress(n_triples(WIKIDATA)))
@@ -156,6 +157,7 @@ def test_utf_16_is_refused_with_the_cause(tmp_path):
         imported(tmp_path, "saved.nt", n_triples(FREEBASE).decode().encode("utf-16"))
 
 
+@pytest.mark.slow
 def test_bad_lines_are_counted_and_change_nothing_else(tmp_path, monkeypatch, caplog):
     clean = imported(tmp_path, "clean.nt", n_triples(WIKIDATA))[1]
     bad = [b"<a> <b> .", b'<a> <b> "open .', b'<a> <b> "\xff" .', b"nonsense"]
@@ -187,6 +189,7 @@ def test_an_interrupted_import_leaves_the_old_file_and_nothing_else(
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == fruit_file.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_killed_import_leaves_nothing(tmp_path):
     command = [sys.executable, "-m", "echosql", "kb", "-", "-o", tmp_path / "kb.duckdb"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as importer:
@@ -210,6 +213,7 @@ def entities_of(model):
     return {entity for (entity,) in fruit.rows(model, "SELECT entity FROM entities")}
 
 
+@pytest.mark.slow
 def test_a_model_keeps_what_its_corpus_reaches_as_that_changes(tmp_path, kb, model, fruit_file):
     path = shutil.copy(fruit_file, tmp_path / "kb.duckdb")
     part = fruit.train(tmp_path, path)
@@ -237,6 +241,7 @@ def test_a_model_keeps_what_its_corpus_reaches_as_that_changes(tmp_path, kb, mod
     assert entities_of(part) == reached
 
 
+@pytest.mark.slow
 def test_a_corpus_that_mentions_nothing_is_learned_from_its_words(tmp_path, fruit_file):
     model = fruit.train(tmp_path, fruit_file, (["red", "blue"], ["a", "b"]))
     assert entities_of(model) == set()

@@ -77,6 +77,7 @@ def test_names_alone_are_a_knowledge_base(tmp_path):
     assert fruit.rows(model, "SELECT entity FROM mentions WHERE id = 'tech3'") == [("oracle",)]
 
 
+@pytest.mark.slow
 def test_a_skos_thesaurus_matches_singular_and_lower_case_text(tmp_path):
     (tmp_path / "kb.ttl").write_text(SKOS)
     model = fruit.train(tmp_path, tmp_path / "kb.ttl", language="en_GB")
@@ -101,6 +102,7 @@ def test_a_skos_thesaurus_matches_singular_and_lower_case_text(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_n_triples_give_types_and_relations(tmp_path):
     (tmp_path / "kb.nt").write_text(TRIPLES)
     model = fruit.train(tmp_path, tmp_path / "kb.nt")
@@ -109,6 +111,7 @@ def test_n_triples_give_types_and_relations(tmp_path):
     assert found == [(key, "Oracle", "issues", "share") for key in ("tech1", "tech3")]
 
 
+@pytest.mark.slow
 def test_wordnet_is_the_default_and_ties_words_that_no_document_has(tmp_path):
     model = fruit.train(tmp_path, None, (["a poodle", "a violin"], ["dogs", "music"]))
     assert model.predict(["my terriers", "two cellos"])["predicted"].to_pylist() == [

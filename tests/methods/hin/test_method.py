@@ -63,6 +63,7 @@ def copy(model, folder):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_it_learns_and_judges_itself(fitted, method):
     model = fitted(method)
     assert model.evaluate(TEST)["accuracy"] > 0.85
@@ -71,12 +72,14 @@ def test_it_learns_and_judges_itself(fitted, method):
 
 
 @each_classifier
+@pytest.mark.slow
 def test_it_has_a_report(fitted, method, tmp_path):
     fitted(method).report(path=tmp_path / "report.html")
     assert method in (tmp_path / "report.html").read_text()
 
 
 @each_method
+@pytest.mark.slow
 def test_results_do_not_depend_on_threads_or_batch(fitted, method, tmp_path, kb):
     model = fitted(method)
     alone = [model.predict([text])["scores"][0].as_py() for text in TEST["text"].to_pylist()]
@@ -104,6 +107,7 @@ def test_the_explanation_adds_up_to_the_prediction(fitted, method):
 
 
 @each_classifier
+@pytest.mark.slow
 def test_learn_relabel_and_forget_equal_training(fitted, method, tmp_path, kb):
     gone = shutil.copytree(kb, tmp_path / "kb")
     old = pa.array([[label.upper() for label in each] for each in TRAIN["labels"].to_pylist()])
@@ -120,6 +124,7 @@ def test_learn_relabel_and_forget_equal_training(fitted, method, tmp_path, kb):
 
 
 @each_classifier
+@pytest.mark.slow
 def test_an_export_predicts_alike_without_documents(fitted, method, tmp_path):
     fitted(method).export(tmp_path / "small.duckdb")
     small = echosql.load(tmp_path / "small.duckdb")
@@ -129,6 +134,7 @@ def test_an_export_predicts_alike_without_documents(fitted, method, tmp_path):
 
 
 @each_classifier
+@pytest.mark.slow
 def test_audit_finds_a_wrong_label(method, tmp_path, kb):
     rows = TRAIN.to_pylist()
     rows[0]["labels"] = ["c"]
@@ -137,6 +143,7 @@ def test_audit_finds_a_wrong_label(method, tmp_path, kb):
 
 
 @each_method
+@pytest.mark.slow
 def test_documents_may_have_several_labels(method, tmp_path, kb):
     model, test = fruit.train(tmp_path, kb, sample(90, 2, 2), method), sample(60, 3, 2)
     assert {1, 2} == {len(labels) for labels in model.predict(test)["predicted"].to_pylist()}
@@ -152,6 +159,7 @@ def test_the_least_corpus_is_learned(method, labels, tmp_path):
 
 
 @each_classifier
+@pytest.mark.slow
 def test_numbered_features_are_words(method, tmp_path, kb):
     path = tmp_path / "rows.svm"
     path.write_text("1 1:0.5 2:3\n1 1:2\n2 3:0.25 4:1\n2 4:2\n")
@@ -159,6 +167,7 @@ def test_numbered_features_are_words(method, tmp_path, kb):
     assert model.predict(path)["predicted"].to_pylist() == [["1"], ["1"], ["2"], ["2"]]
 
 
+@pytest.mark.slow
 def test_hin_learns_from_unlabelled_rows(tmp_path):
     rows, test = sample(600, 4).to_pylist(), sample(300, 5)
     rows = pa.Table.from_pylist(rows[:3] + [row | {"labels": []} for row in rows[3:]])
@@ -202,6 +211,7 @@ def test_the_memory_limit_counts_the_weights_of_each_class(method, needed, tmp_p
         fruit.train(tmp_path, "none", source, method, memory_limit="550MB", threads=1)
 
 
+@pytest.mark.slow
 def test_the_memory_limit_counts_the_knowledge_base(tmp_path):
     with pytest.raises(LimitError, match="--memory-limit 600MB"):
         fruit.train(tmp_path, "wordnet", memory_limit="550MB", threads=1)
@@ -256,6 +266,7 @@ def test_no_number_of_labels_or_of_ranked_classes_is_cut_off(tmp_path):
     assert (sorted(found["predicted"]), len(found["ranking"])) == (sorted(many), 100)
 
 
+@pytest.mark.slow
 def test_documents_without_text_keep_their_mentions_through_a_refit(model, tmp_path):
     with duckdb.connect(path := copy(model, tmp_path)) as connection:
         connection.execute("DELETE FROM stored_contents")
@@ -273,6 +284,7 @@ def test_documents_without_text_keep_their_mentions_through_a_refit(model, tmp_p
 @pytest.mark.parametrize(
     ("length", "vocabulary", "share"), [(40, 100_000, 0), (4, 100, 0), (4, 100_000, 0.3)]
 )
+@pytest.mark.slow
 def test_entities_get_a_share_only_where_words_are_scarce(tmp_path, kb, length, vocabulary, share):
     words = np.random.default_rng(0).integers(vocabulary, size=(200, length))
     texts = [" ".join(map(corpora.word, row)) + ", pear, Oracle" for row in words]

@@ -129,6 +129,7 @@ def test_skipped_documents_come_last_and_undo_brings_one_back(start, path, unsee
     assert [one.labels for one in tab.project.version.pending] == [["(none)"]]
 
 
+@pytest.mark.slow
 def test_picks_keep_their_random_marks_and_ids_never_clash(start, path, documents, unseen):
     tab = start(path, unseen.set_column(0, "id", documents["id"][:60]), "pick")
     whys = []
@@ -157,6 +158,7 @@ def test_documents_and_names_stay_text(start, path):
     assert len(rows) == 241 and rows[-1]["text"].startswith("'=")
 
 
+@pytest.mark.slow
 def test_doubtful_labels_are_mended_and_not_asked_again(start, documents, tmp_path):
     labels = [["c09"], *documents["labels"].to_pylist()[1:]]
     spoiled = documents.set_column(2, "labels", pa.array(labels))
@@ -193,6 +195,7 @@ def test_a_vocabulary_is_searched_and_its_own_rows_are_labelled(start, tmp_path)
     assert tab.found(q="drinks") == ["Drinks"] and not tab.next()
 
 
+@pytest.mark.slow
 def test_a_forgotten_document_is_gone_from_every_screen(start, path, documents):
     tab = start(path)
     assert "doc-0-228" in tab.page("class", label="c00")

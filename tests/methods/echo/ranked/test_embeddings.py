@@ -57,6 +57,7 @@ def test_one_example_a_class_is_enough(tmp_path):
     assert model.evaluate(embedded([*range(6)] * 20, 1))["p@1"] > 0.85
 
 
+@pytest.mark.slow
 def test_vectors_of_noise_and_their_copies_forecast_nothing(tmp_path):
     rows = embedded([*range(6)] * 30, noise=1000)
     copies = rows.set_column(0, "id", pa.array([f"copy {n}" for n in range(len(rows))]))
@@ -87,6 +88,7 @@ def test_an_export_uses_vectors_but_holds_none(model, tmp_path):
     assert (load_codes(Saved(store, "vector"), "sums").scales > 0).tolist() == [True] * 5 + [False]
 
 
+@pytest.mark.slow
 def test_a_new_class_is_learned_by_its_vectors(tmp_path):
     model = train(tmp_path, embedded([*range(5)] * 20), vector_column="v")
     assert not model.learn(embedded([5] * 4, 1))["refitted"]
@@ -154,6 +156,7 @@ def test_names_alone_classify_by_meaning_and_to_the_end_of_a_text(tmp_path, fold
 
 
 @pytest.mark.parametrize(("form", "cut"), [("{meaning} {rest}", True), ("{rest} {meaning}", False)])
+@pytest.mark.slow
 def test_a_large_corpus_is_cut_short_only_if_that_does_as_well(
     tmp_path, folder, monkeypatch, form, cut
 ):
@@ -167,6 +170,7 @@ def test_a_large_corpus_is_cut_short_only_if_that_does_as_well(
     assert (encoder.Identity.stored(model.classifier.store).tokens == 32) == cut
 
 
+@pytest.mark.slow
 def test_no_change_encodes_a_text_twice_and_a_forgotten_vector_goes(tmp_path, folder):
     model = train(tmp_path, pets(40), encoder=folder)
     Synonyms.read.clear()
@@ -182,12 +186,14 @@ def test_no_change_encodes_a_text_twice_and_a_forgotten_vector_goes(tmp_path, fo
     ]
 
 
+@pytest.mark.slow
 def test_an_encoder_serves_beside_fields_and_vectors(tmp_path, folder):
     rows = pets(40).append_column("v", embedded([0, 1] * 20)["v"]).append_column("f", [["a"] * 40])
     model = train(tmp_path, rows, encoder=folder, vector_column="v", field_column="f")
     assert model.predict(["hound", "yacht"])["predicted"].to_pylist() == [["c0"], ["c1"]]
 
 
+@pytest.mark.slow
 def test_a_folder_is_opened_only_when_given_and_only_if_it_is_the_same(tmp_path, folder):
     path = train(tmp_path, pets(10), encoder=folder).path
     with pytest.raises(ModelError, match="--encoder FOLDER"):
@@ -204,6 +210,7 @@ def test_a_folder_is_opened_only_when_given_and_only_if_it_is_the_same(tmp_path,
     ("name", "message"),
     [("some/model", "hf download some/model --revision a{40}"), ("x/y; rm", "damaged")],
 )
+@pytest.mark.slow
 def test_a_models_own_word_downloads_nothing(tmp_path, folder, monkeypatch, name, message):
     def snapshot(name, revision, *, download):
         assert not download

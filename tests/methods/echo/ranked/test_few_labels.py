@@ -32,6 +32,7 @@ def first(model, texts):
     ]
 
 
+@pytest.mark.slow
 def test_names_are_found_as_phrases_in_inflected_text(train):
     model = train(None, names=SUBJECTS, hierarchy={"s6": ["s4"]}, language="en")
     texts = [
@@ -65,6 +66,7 @@ def test_the_language_of_the_lemmas_is_found_in_the_names(train):
     assert "matches" not in model.explain("Mistä saa tietoa?", "e")["classes"][-1]["tables"]
 
 
+@pytest.mark.slow
 def test_a_link_to_another_class_in_the_text_counts(train):
     names, text = (
         {f"s{n}": corpora.word(n) for n in range(3)},
@@ -102,6 +104,7 @@ def test_a_labels_own_words_and_misspelt_words_count(train):
     ]
 
 
+@pytest.mark.slow
 def test_learning_takes_a_vocabulary_up_to_a_trained_model(train):
     model, rows, unseen = (
         train(None, names=corpora.NAMES, lemmas="none"),
@@ -116,6 +119,7 @@ def test_learning_takes_a_vocabulary_up_to_a_trained_model(train):
     assert found[-1] > 0.9
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_help(train):
     rows, unseen = corpora.topics(1200).to_pylist(), corpora.topics(480, 1)
     alone = train(rows[:12], lemmas="none").evaluate(unseen)["p@1"]

@@ -46,11 +46,13 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_each_kind_of_field_tells_classes_apart(tmp_path, kind):
     model = train(tmp_path, records(240, it=KINDS[kind]))
     assert model.evaluate(records(200, 1, it=KINDS[kind]))["p@1"] > 0.75
 
 
+@pytest.mark.slow
 def test_a_document_does_not_vouch_for_itself_nor_for_its_copy(tmp_path):
     rows = records(200, serial=lambda _, r: f"s{r.random()}", coin=lambda _, r: r.random() < 0.5)
     copies = rows.set_column(0, "id", pa.array([f"copy {n}" for n in range(200)]))
@@ -81,6 +83,7 @@ def test_only_a_field_that_gives_the_label_away_is_warned_of(tmp_path, caplog):
     assert "'queue'" in warnings[0]
 
 
+@pytest.mark.slow
 def test_a_learned_value_counts_but_no_export_has_a_rare_one(tmp_path):
     def author(label, random):
         return f"{label}-{random.integers(40)}"

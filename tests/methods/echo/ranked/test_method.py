@@ -42,11 +42,13 @@ def test_ten_documents_of_two_classes_are_enough(train):
 
 
 @pytest.mark.parametrize("size", [2, 5])
+@pytest.mark.slow
 def test_classes_of_one_size_do_not_give_away_the_left_out_document(train, size):
     model = train(noise(50 * size * 4), [[f"c{n // size}"] for n in range(50 * size * 4)])
     assert model.evaluate()["p@1"] < 0.03
 
 
+@pytest.mark.slow
 def test_duplicates_do_not_vouch_for_each_other(train):
     labels = [[f"c{n}"] for n in np.random.default_rng(1).integers(10, size=300)]
     texts = noise(300)
@@ -67,6 +69,7 @@ def precision(model, texts, labels):
 
 
 @pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.slow
 def test_classes_of_one_or_two_examples_are_found(train, size):
     random, labels = np.random.default_rng(0), [[f"c{n}"] for n in range(400)]
     own = [text.split() for text in noise(400)]
@@ -81,12 +84,14 @@ def test_classes_of_one_or_two_examples_are_found(train, size):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_texts_that_say_nothing_of_each_other_are_known_again(train, seed):
     labels = [[f"c{n}"] for n in np.random.default_rng(seed).integers(10, size=400)]
     texts = noise(400, seed + 10)
     assert precision(train(texts * 2, labels * 2), texts, labels) > 0.95
 
 
+@pytest.mark.slow
 def test_a_class_that_is_learned_later_does_not_take_the_others_documents(train):
     rows, unseen = corpora.topics(720).to_pydict(), corpora.topics(240, 1).to_pydict()
     pairs = list(zip(rows["text"], rows["labels"], strict=True))
@@ -101,6 +106,7 @@ def test_features_too_small_to_square_still_classify(tmp_path):
     assert precision(echosql.train((matrix, labels), tmp_path / "model"), matrix, labels) == 1
 
 
+@pytest.mark.slow
 def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):
     names = corpora.NAMES | {"new": "Volcanic eruptions"}
     model = train(documents["text"], documents["labels"], names=names)
@@ -110,6 +116,7 @@ def test_a_class_with_a_name_and_no_example_is_predicted(train, documents):
 
 
 @pytest.mark.parametrize("most_labels", [1, 2])
+@pytest.mark.slow
 def test_a_name_without_examples_outweighs_a_stray_word_but_not_an_example(train, most_labels):
     documents = corpora.topics(240, 0, most_labels)
     names = {"new": "Volcanic eruptions", "root": "Everything"}
@@ -130,6 +137,7 @@ def test_a_label_made_of_words_is_its_own_name(train):
 
 
 @pytest.mark.parametrize("most_labels", [1, 3])
+@pytest.mark.slow
 def test_the_forecast_and_the_probabilities_hold_on_new_documents(train, most_labels):
     documents = corpora.topics(2400, 0, most_labels)
     model = train(documents["text"], documents["labels"])
@@ -150,6 +158,7 @@ def test_settings_are_tuned_unless_given(train, documents, unseen):
     assert max(map(len, model.predict(unseen)["predicted"].to_pylist())) > 1
 
 
+@pytest.mark.slow
 def test_learning_brings_the_topics_of_its_classes_up_to_date(train):
     documents = corpora.topics(600)
     model = train(documents["text"][:580], documents["labels"][:580])
@@ -162,6 +171,7 @@ def test_learning_brings_the_topics_of_its_classes_up_to_date(train):
     assert topics.sums[learned] == pytest.approx(steps[learned], abs=0.501)
 
 
+@pytest.mark.slow
 def test_a_ranking_goes_past_the_shortlist_and_no_score_depends_on_its_length(train):
     texts = [f"{text} shared" for text in noise(600)]
     model = train(texts, [[f"c{n // 2}"] for n in range(600)], common=1000)
@@ -174,6 +184,7 @@ def test_a_ranking_goes_past_the_shortlist_and_no_score_depends_on_its_length(tr
         assert long[column][:5] == short[column]
 
 
+@pytest.mark.slow
 def test_as_many_labels_are_predicted_as_documents_have(train):
     own, others = [text.split() for text in noise(4, 3)], noise(80)
     texts = [" ".join([*own[n % 4][n % 5 :][:5], other]) for n, other in enumerate(others)]
@@ -182,6 +193,7 @@ def test_as_many_labels_are_predicted_as_documents_have(train):
     assert sorted(predicted) == sorted(labels[1])
 
 
+@pytest.mark.slow
 def test_one_document_with_thousands_of_labels_leaves_the_others_alone(train):
     rows, unseen = corpora.topics(240).to_pydict(), corpora.topics(120, 1).to_pydict()
     crowd = [f"x{n}" for n in range(3000)]
@@ -190,6 +202,7 @@ def test_one_document_with_thousands_of_labels_leaves_the_others_alone(train):
     assert np.mean([a == b for a, b in zip(found, unseen["labels"], strict=True)]) > 0.85
 
 
+@pytest.mark.slow
 def test_heavier_documents_outweigh_more_numerous_ones(tmp_path):
     rows, unseen = corpora.topics(480).to_pylist(), corpora.topics(120, 1)
     rows = [row | {"weight": 1.0} for row in rows]
