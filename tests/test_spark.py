@@ -146,7 +146,8 @@ def test_the_executors_count_and_leave_out_to_the_same_model(
         alone.predict(unseen).to_pylist()
     )
     workers = {int(path.suffix[1:]) for path in watched.iterdir()}
-    assert {path.stem for path in watched.iterdir()} == STEPS
+    on_the_driver = {"_total"} if method == "ranked" else set()
+    assert {path.stem for path in watched.iterdir()} == STEPS - on_the_driver
     assert os.getpid() not in workers
     assert 2 <= len(workers) <= 4, "Each executor keeps a worker for DataFrames and one for RDDs"
 

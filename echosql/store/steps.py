@@ -149,6 +149,8 @@ class Store:
         """The facts of a model opened for reading, which cannot change."""
         self.when_closed: Callable[[], object] = lambda: None
         self.turn, self._room = threading.RLock(), 0
+        self._fetching = threading.RLock()
+        """Held while a cursor fetches rows, since DuckDB refuses to close it then."""
         self._writing: dict[str, tuple[Connection, Future[None]]] = {}
         _stores.add(self)
 
@@ -168,7 +170,7 @@ class Store:
 
     def close(self) -> None:
         """Let go of the file, abandoning any write still under way."""
-        with self.turn:
+        with self.turn, self._fetching:
             while self._writing:
                 cursor, written = self._writing.popitem()[1]
                 _stop(cursor, written)
@@ -180,7 +182,7 @@ class Store:
 
     def _release(self) -> None:
         """Let go of the file until it is next needed, when it must still be the same."""
-        with self.turn:
+        with self.turn, self._fetching:
             if self._connection is not None and self._reconnect is not None:
                 self._connection.close()
                 self._connection = None
@@ -189,6 +191,7 @@ class Store:
         # The connection's threads stayed in the parent. Closing it would wait for them for ever.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._connection, self._writing)))
         self._connection, self.turn, self._writing, self._room = None, threading.RLock(), {}, 0
+        self._fetching = threading.RLock()
 
     def _perform[R](
         self, step: str, text: str, arguments: Mapping[str, object], work: Callable[[Connection], R]
@@ -224,8 +227,19 @@ class Store:
         with self.turn:
             self._await_tables_of(text)
             database = self.select("SELECT current_database()")[0][0].as_py()
-        with _reported(step, text), explained(), self.cursor() as cursor:
-            yield from cursor.execute(f"USE {database}").sql(text).to_arrow_reader(1 << 17)
+            cursor = self.cursor()
+
+        def fetch() -> Iterator[pa.RecordBatch]:
+            with _reported(step, text), explained(), cursor:
+                yield from cursor.execute(f"USE {database}").sql(text).to_arrow_reader(1 << 17)
+
+        batches = fetch()
+        while True:
+            with self._fetching:
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch
 
     def execute(self, text: str, /, **arguments: object) -> None:
         """As ``run``, for statements too slight for a file."""

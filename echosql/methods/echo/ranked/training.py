@@ -114,7 +114,7 @@ def update(corpus: Corpus, settings: RankedSettings, change: Change, runner: Run
     corpus.documents  # noqa: B018 - read once, before two threads want it.
     lemmatising.store(inputs)
     *others, last = stored  # The echo goes first, as the SVMs read its distributions.
-    runner.both(lambda: inputs.vectors, lambda: revise(last))
+    runner.both(lambda: (inputs.groups, inputs.vectors), lambda: revise(last))
     list(runner.map(revise, others))
 
 
