@@ -17,6 +17,8 @@ most documents have, such as those of a footer."""
 LARGE_GROUP, AGREEMENT = 8, 0.75
 """So many near copies, of which fewer than this share have any one class, only share a form. Just
 the exact copies among them stay together."""
+SHORT = range(3, 13)
+"""The numbers of terms at which one reference number could keep two copies apart."""
 
 
 def scramble(numbers: Array, seed: int) -> Array:
@@ -82,11 +84,22 @@ class Groups:
             yield places, usable[self.numbers]
 
 
+def _references(documents: Block, spread: Array) -> Array:
+    """Each term that is a short document's only one of its own, as a ticket's number would be."""
+    short = np.flatnonzero(np.isin(np.diff(documents.offsets), SHORT))
+    offsets, terms = take_lists(short, documents.offsets, documents.terms)
+    own = spread[terms] == 1
+    alone = np.diff(arrays.offsets_of(own)[offsets]) == 1
+    references: Array = terms[own & alone.repeat(np.diff(offsets))]
+    return references
+
+
 def _near_copies(documents: Block) -> tuple[Array, Array]:
     """For each document, the first of its group, and a hash of its terms and counts."""
     lists, n = (documents.offsets, documents.terms), len(documents)
     spread = frequencies(documents.terms, documents.terms.max(initial=0) + 1)
     common = spread > max(n / 2, LARGE_GROUP)
+    common[_references(documents, spread)] = True
     multipliers = (scramble(np.arange(kernels.HASHES), 0) >> np.uint64(32)).astype(np.uint32) | 1
     signatures, counts = (
         np.empty((n, 1 + kernels.BANDS), np.uint32),

@@ -42,3 +42,13 @@ def test_a_shared_footer_or_form_makes_no_group():
     assert len(Groups.of(block(signed, [1] * 200), 0).leaders) == 200
     some = block([*signed[:60], signed[0], *rows[60:]], [1] * 201)
     assert len(Groups.of(replace(some, classes=np.int32(np.arange(201) % 5)), 0).leaders) == 200
+
+
+def test_a_reference_number_does_not_keep_short_copies_apart():
+    numbered = [
+        [3 * text, 3 * text + 1, 900 + 2 * text + copy] for text in range(50) for copy in (0, 1)
+    ]
+    numbers = Groups.of(block(numbered, [1] * 100), 0).numbers
+    assert (numbers[::2] == numbers[1::2]).all() and len(set(numbers)) == 50
+    worded = [[*row, row[-1] + 500] for row in numbered]
+    assert len(Groups.of(block(worded, [1] * 100), 0).leaders) == 100
