@@ -24,11 +24,15 @@ PATIENCE_SECONDS = 0.25
 """How long after a model's file changes requests wait for it, before the old one answers them."""
 MOST_CHANGES = 64
 """Those that may wait for one model, as behind a command that has it locked."""
+MOST_TOGETHER = 256
+"""A group of waiting documents takes no more once it has so many."""
+
+type _Asked = tuple[Version, int, str | None]
 
 
 @dataclass
 class _Group:
-    """Single texts whose requests came in one turn of the event loop."""
+    """The documents of several requests, to be scored as one batch."""
 
     documents: list[Document] = field(default_factory=list)
     predictions: list[Prediction] = field(default_factory=list)
@@ -42,7 +46,9 @@ class Service:
         self.access = access
         self._workers = ThreadPoolExecutor(projects[0].budget.threads)
         self._writers = {name: ThreadPoolExecutor(1) for name in self.projects}
-        self._gathering: dict[tuple[Version, int, str | None], _Group] = {}
+        self._gathering: dict[_Asked, _Group] = {}
+        self._waiting: dict[_Asked, tuple[_Group, asyncio.Task[None]]] = {}
+        self._free_workers = asyncio.Semaphore(projects[0].budget.threads)
         self._changes: Counter[str] = Counter()
         self._refreshes: dict[str, tuple[asyncio.Future[None], float]] = {}
 
@@ -85,7 +91,8 @@ class Service:
         """``Version.predict``, on the thread that suits the documents."""
         version = await self.version(project_id)
         if not version.is_quick(documents, language):
-            return await self.compute(version.predict, documents, k, language)
+            shared = await self._with_those_waiting(documents, (version, k, language))
+            return shared or await self.compute(version.predict, documents, k, language)
         # Texts that arrive together are scored together, for little more than one costs.
         asked = version, k, language
         group = self._gathering.setdefault(asked, _Group())
@@ -100,6 +107,28 @@ class Service:
                 with suppress(EchoError):
                     group.predictions = version.predict(group.documents, k, language)
         return group.predictions[place : place + 1] or version.predict(documents, k, language)
+
+    async def _with_those_waiting(
+        self, documents: Sequence[Document], asked: _Asked
+    ) -> list[Prediction]:
+        """Requests that wait for a thread share one pass over the model. Empty if one is bad."""
+
+        async def score(group: _Group) -> None:
+            async with self._free_workers:
+                if asked in self._waiting and self._waiting[asked][0] is group:
+                    del self._waiting[asked]
+                with suppress(EchoError):
+                    group.predictions = await self.compute(
+                        asked[0].predict, group.documents, *asked[1:]
+                    )
+
+        if asked not in self._waiting or len(self._waiting[asked][0].documents) >= MOST_TOGETHER:
+            self._waiting[asked] = (group := _Group()), asyncio.create_task(score(group))
+        group, scored = self._waiting[asked]
+        place = len(group.documents)
+        group.documents += documents
+        await asyncio.shield(scored)
+        return group.predictions[place : place + len(documents)]
 
     async def change[**P, R](
         self,

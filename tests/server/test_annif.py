@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import echosql
-from echosql.errors import ModelError, SettingError
+from echosql.errors import InputError, ModelError, SettingError
 from echosql.server.version import Document, Version
 from tests import corpora
 from tests.server.conftest import PROJECT
@@ -61,6 +61,28 @@ def test_texts_that_arrive_together_are_scored_together(reader, unseen, monkeypa
 
     monkeypatch.setattr(Version, "predict", counting)
     assert asyncio.run(ask()) == [[one] for one in expected] and sizes == [4]
+
+
+def test_waiting_batches_are_scored_as_one_and_a_bad_one_fails_alone(reader, unseen, monkeypatch):
+    documents = [Document(text) for text in unseen["text"].to_pylist()[:6]]
+    expected, sizes, predict = reader.project.version.predict(documents, 3), [], Version.predict
+    bad = Document("bad")
+
+    def counting(self, some, *rest):
+        sizes.append(len(some))
+        if bad in some:
+            raise InputError("bad")
+        return predict(self, some, *rest)
+
+    async def ask(*batches):
+        asked = (reader.app.state.service.predict("model", it, 3, "") for it in batches)
+        return await asyncio.gather(*asked, return_exceptions=True)
+
+    monkeypatch.setattr(Version, "predict", counting)
+    assert asyncio.run(ask(documents[:2], documents[2:])) == [expected[:2], expected[2:]]
+    assert sizes == [6]
+    good, refused = asyncio.run(ask(documents[:2], [bad, documents[2]]))
+    assert good == expected[:2] and isinstance(refused, InputError)
 
 
 def test_limit_and_threshold_cut_the_results(reader, unseen):
