@@ -67,7 +67,7 @@ class Inputs:
 
     def make_room(self) -> None:
         """Between the stages of fitting a large corpus, give back the memory of the last."""
-        if self.fitting and self.runner.memory is None and self.corpus.size.entries > MANY_ENTRIES:
+        if self.fitting and self.corpus.size.entries > MANY_ENTRIES:
             self.corpus.store.evict()
             budget.trim()
 

@@ -54,9 +54,8 @@ def fit(
         while chosen:
             state.write_arrays(store, chosen[-1].name, chosen.pop().trained_on(everything).save())
 
-    _, decider = runner.both(
-        finish, lambda: out_of_fold.decider(declared, examples, given.threshold)
-    )
+    both = runner.both if runner.memory is None else Runner(1).both
+    _, decider = both(finish, lambda: out_of_fold.decider(declared, examples, given.threshold))
     decider.store(store)
     return replace(inputs.settings, threshold=decider.threshold)
 
