@@ -214,7 +214,8 @@ def fit_again(old: Classifier, store: Store) -> None:
 
 def _restore(old: Classifier, store: Store, counted: Intake, taxonomy: Taxonomy) -> Method:
     """Store documents in the empty successor of ``old``. Only given settings carry over."""
-    needed = intake.peak(counted.size, blocks.content_bytes(counted.block), old.unloaded().memory)
+    contents = blocks.content_bytes(counted.block)
+    needed = intake.peak(counted.size, contents, old.unloaded().memory, copied=True)
     old.budget.require(needed, f"Fitting {len(counted):,} such documents")
     old.corpus.release()
     store.copy_from(old.store, "stored_characters")

@@ -202,7 +202,7 @@ def count(
             size.check()
             admit(size.documents, runner)
             contents += blocks.content_bytes(block)
-            if not budget.allows(peak(size, contents, memory)):
+            if not budget.allows(peak(size, contents, memory, copied=False)):
                 continue  # Read on without keeping, to say how much the whole would need.
             terms.append(
                 arrays.arrow_strings(*block.unknown).filter(arrays.arrow(numbers >= known))
@@ -212,18 +212,23 @@ def count(
             ids.append(_with_made_up_ids(batch, first_row))
             labels.append(batch.labels)
             marks.append(batch.marks)
-    budget.require(peak(size, contents, memory), f"Training on {size.documents:,} such documents")
+    job = f"Training on {size.documents:,} such documents"
+    budget.require(peak(size, contents, memory, copied=False), job)
+    if budget.memory is not None and len(pa.concat_arrays(ids).unique()) < size.documents:
+        budget.require(peak(size, contents, memory, copied=True), job)  # To merge repeated ids.
     block = blocks.join((parts.popleft() for _ in range(len(parts))), size.entries)
     columns = pa.concat_arrays(terms), pa.concat_arrays(ids), pa.concat_arrays(labels)
     return Intake(block, *columns, np.concatenate(marks), has_text, rows_read, skipped)
 
 
-def peak(size: Size, contents: int, fitting: Callable[[Size], int]) -> int:
+def peak(size: Size, contents: int, fitting: Callable[[Size], int], copied: bool) -> int:
     """Bytes needed to store and then fit documents whose text, fields and vectors take so many.
 
-    Those are let go before the fitting, so the two needs do not add up.
+    Those are let go before the fitting, so the two needs do not add up. Documents are
+    ``copied`` where some are first selected from the others.
     """
-    return max(fitting(size), 2 * contents + 16 * size.entries + 200 * size.documents)
+    held = 2 * contents + 16 * size.entries if copied else contents + 12 * size.entries
+    return max(fitting(size), held + 200 * size.documents)
 
 
 def _grown(size: Size, block: Block, labels: pa.Array, n_terms: int) -> Size:

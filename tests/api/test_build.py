@@ -4,7 +4,9 @@ from scipy.sparse import random_array
 
 import echosql
 from echosql import InputError, LimitError, SettingError
+from echosql.corpus import intake
 from echosql.runtime import budget
+from echosql.runtime.budget import Budget, Size
 from tests import corpora
 from tests.models import CLASSIC_THEN_SLOW, DEFAULT_THEN_SLOW, ECHO_METHODS, assert_same, rows
 
@@ -144,3 +146,10 @@ def test_the_limit_that_is_asked_for_does_for_long_documents(tmp_path):
         echosql.train(source, path, memory_limit="500MB", threads=2)
     limit = str(refusal.value).split("--memory-limit ")[1].split()[0]
     assert echosql.train(source, path, memory_limit=limit, threads=2).info()["documents"] == 100
+
+
+def test_a_corpus_of_the_papers_size_is_admitted_under_two_gigabytes(trained):
+    size = Size(400_000, 600_000, 67_500_000, 27_045, 67_500_000)
+    needed = intake.peak(size, 420_000_000, trained().classifier.method.memory, copied=False)
+    assert Budget(2, 2 * 10**9).allows(needed)
+    assert not Budget(2, 15 * 10**8).allows(needed)

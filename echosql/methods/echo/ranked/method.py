@@ -47,7 +47,7 @@ class Ranked(Method):
         sample = 9000 * sample_size(size.documents, size.classes)
         evidence = sample + sum(kind.memory(size) for kind in sources.kinds().values())
         held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
-        return held + max(14 * size.entries + 4 * size.links, evidence)
+        return held + max(10 * size.entries + 4 * size.links, evidence)
 
     def loaded_memory(self) -> int:
         """The stored arrays, as read and as rearranged, and what is built from the documents."""
