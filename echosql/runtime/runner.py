@@ -66,6 +66,10 @@ class Runner:
         pool.shutdown(wait=False)
         return here(), second.result()
 
+    def both_if_room[T, R](self, here: Callable[[], T], beside: Callable[[], R]) -> tuple[T, R]:
+        """As ``both``, for jobs that each need much memory. Under a limit, they take turns."""
+        return self.both(here, beside) if self.memory is None else (here(), beside())
+
     def spans[R](
         self, function: Callable[[int, int], R], total: int, doing: str, size: int | None = None
     ) -> list[R]:

@@ -10,7 +10,7 @@ from echosql.kernels import shortlist as kernels
 from echosql.learning.folds import times_in
 from echosql.methods.echo.ranked.inputs import Batch, Inputs
 from echosql.methods.echo.ranked.source import Shortlist, Source
-from echosql.runtime.runner import PerThread, Runner
+from echosql.runtime.runner import PerThread
 from echosql.types import Array, Block
 
 USUAL_WIDTH = 64
@@ -92,10 +92,9 @@ class Ensemble:
                 source.ready()
             return trained
 
-        # Parts of each training use one thread, so two go on at once, unless memory is limited.
+        # Parts of each training use one thread, so two go on at once.
         runner, sources = self.inputs.runner, list(self.sources)
-        both = runner.both if runner.memory is None else Runner(1).both
-        sources[::2], sources[1::2] = both(lambda: train(0), lambda: train(1))
+        sources[::2], sources[1::2] = runner.both_if_room(lambda: train(0), lambda: train(1))
         return Ensemble(self.inputs, sources)
 
     @cached_property

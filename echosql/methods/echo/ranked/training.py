@@ -54,8 +54,9 @@ def fit(
         while chosen:
             state.write_arrays(store, chosen[-1].name, chosen.pop().trained_on(everything).save())
 
-    both = runner.both if runner.memory is None else Runner(1).both
-    _, decider = both(finish, lambda: out_of_fold.decider(declared, examples, given.threshold))
+    _, decider = runner.both_if_room(
+        finish, lambda: out_of_fold.decider(declared, examples, given.threshold)
+    )
     decider.store(store)
     return replace(inputs.settings, threshold=decider.threshold)
 
