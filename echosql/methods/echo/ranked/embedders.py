@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echosql.corpus import blocks
-from echosql.corpus.encoder import LETTERS, Encoder, Identity, find, unit
+from echosql.corpus.encoder import Encoder, Identity, find, unit
 from echosql.corpus.revision import essence
 from echosql.errors import InputError, SettingError, damaged
-from echosql.learning import folds
 from echosql.learning.dense import Codes
 from echosql.methods.echo.ranked import state
 from echosql.methods.echo.ranked.inputs import Inputs
+from echosql.methods.echo.ranked.long_texts import tokens_to_read
 from echosql.methods.echo.ranked.state import Saved
 from echosql.notices import inform, progress
 from echosql.runtime import arrays
@@ -25,11 +25,6 @@ from echosql.types import Array, Block
 
 OWNER = "encoded"
 """Of the arrays that keep what the encoder has read. No export has them."""
-TOKENS = (512, 256, 128, 64, 32)
-AFFORDABLE = 3_500_000
-"""Tokens in all: a few minutes for a small encoder on a laptop."""
-TRIAL, LEAST_KEPT = 300, 0.8
-"""Texts are cut short only if, on so many, that keeps this share of the skill of a long reading."""
 MOST_NAMES = 4
 """Of one class."""
 AT_ONCE = 1024
@@ -156,48 +151,11 @@ class Encoded:
         if given:
             self.encoder, recorded = find(given, recorded)
         assert recorded is not None
-        tokens = recorded.tokens or inputs.settings.encoder_tokens or self._tokens()
+        tokens = recorded.tokens or inputs.settings.encoder_tokens
+        tokens = tokens or tokens_to_read(inputs, self.encoder)
         inputs.settings = inputs.settings.with_values({"encoder_tokens": tokens})
         self.identity = recorded._replace(tokens=tokens)
         self.identity.record(self.corpus.store)
-
-    def _tokens(self) -> int:
-        """How many to read of a text: as many as are affordable, or more if the rest matters."""
-        needed = (
-            self.corpus.documents.lengths * 6 / LETTERS
-        )  # A word and its space are six letters.
-        tokens = next((n for n in TOKENS if needed.clip(0, n).sum() <= AFFORDABLE), TOKENS[-1])
-        if tokens == TOKENS[0] or (needed > tokens).mean() < 0.1:
-            return tokens
-        rows = self._classmates(needed > tokens)
-        texts = [essence(text or "") for text in self.corpus.texts(rows).to_pylist()]
-        offsets, classes = blocks.take_lists(rows, *self.corpus.labelled)
-        own = np.zeros((len(rows), len(np.unique(classes))), np.float32)
-        own[arrays.rows_of(offsets), np.unique(classes, return_inverse=True)[1]] = 1
-        alike = (own @ own.T > 0) & ~np.eye(len(rows), dtype=bool)
-
-        def skill(tokens: int) -> float:
-            """How much more often than by chance a text's nearest shares a class with it."""
-            vectors = self.encoder.encode(texts, tokens, self._threads)
-            nearest = (vectors @ vectors.T - 2 * np.eye(len(rows))).argmax(axis=1)
-            return float(alike[np.arange(len(rows)), nearest].mean() - alike.mean())
-
-        if alike.any(axis=1).sum() < TRIAL // 3:  # Too few to tell.
-            return max(tokens, 256)
-        enough = LEAST_KEPT * skill(TOKENS[0])
-        longer = (n for n in reversed(TOKENS[1:]) if n >= tokens and skill(n) >= enough)
-        return next(longer, TOKENS[0])
-
-    def _classmates(self, usable: Array) -> Array:
-        """Up to TRIAL of the usable labelled documents, none a copy, and a few to a class."""
-        (offsets, classes), leaders = self.corpus.labelled, self.inputs.groups.leaders
-        leaders = leaders[usable[leaders]]
-        keys = folds.scramble(classes[offsets[leaders]], self.inputs.settings.seed)
-        keys, leaders = np.sort(keys), leaders[np.argsort(keys, stable=True)]
-        first, last = (keys.searchsorted(keys, side) for side in ("left", "right"))
-        most = max(3, TRIAL // max(len(np.unique(keys)), 1))
-        chosen: Array = leaders[(last - first > 1) & (np.arange(len(keys)) - first < most)][:TRIAL]
-        return chosen
 
     @cached_property
     def _class_texts(self) -> tuple[pa.Array, Array]:

@@ -11,7 +11,7 @@ import echosql
 from echosql.corpus import encoder
 from echosql.errors import InputError, ModelError, SettingError
 from echosql.learning.dense import Codes, DenseIndex
-from echosql.methods.echo.ranked import embedders
+from echosql.methods.echo.ranked import long_texts
 from echosql.methods.echo.ranked.embedders import load_codes
 from echosql.methods.echo.ranked.state import Saved
 from tests import corpora, models
@@ -155,19 +155,28 @@ def test_names_alone_classify_by_meaning_and_to_the_end_of_a_text(tmp_path, fold
     assert [some[:1] for some in found] == [["c0"], ["c1"], ["c1"], []]
 
 
-@pytest.mark.parametrize(("form", "cut"), [("{meaning} {rest}", True), ("{rest} {meaning}", False)])
+@pytest.mark.parametrize(
+    ("n", "n_late", "n_short", "tokens"),
+    [
+        pytest.param(120, 0, 0, 32, id="the start tells"),
+        pytest.param(120, 120, 0, 64, id="the end tells"),
+        pytest.param(120, 24, 0, 64, id="the end tells in a fifth"),
+        pytest.param(40, 0, 0, 256, id="too few to try"),
+        pytest.param(120, 0, 1200, 512, id="long texts are rare"),
+    ],
+)
 @pytest.mark.slow
 def test_a_large_corpus_is_cut_short_only_if_that_does_as_well(
-    tmp_path, folder, monkeypatch, form, cut
+    tmp_path, folder, monkeypatch, n, n_late, n_short, tokens
 ):
-    monkeypatch.setattr(embedders, "AFFORDABLE", 1000)
-    words = np.random.default_rng(0).integers(3000, size=(110, 40)).tolist()
-    texts = [
-        form.format(meaning=("dog", "boat")[at % 2], rest=" ".join(map(corpora.word, row)))
-        for at, row in enumerate(words)
-    ]
-    model = train(tmp_path, (texts, ["c0", "c1"] * 55), encoder=folder)
-    assert (encoder.Identity.stored(model.classifier.store).tokens == 32) == cut
+    monkeypatch.setattr(long_texts, "AFFORDABLE", 1000)
+    random, texts = np.random.default_rng(0), []
+    for at in range(n + n_short):
+        words = list(map(corpora.word, random.integers(3000, size=40 if at < n else 15).tolist()))
+        words.insert(len(words) if at < n_late else 0, ("dog", "boat")[at % 2])
+        texts.append(" ".join(words))
+    model = train(tmp_path, (texts, ["c0", "c1"] * (len(texts) // 2)), encoder=folder)
+    assert encoder.Identity.stored(model.classifier.store).tokens == tokens
 
 
 @pytest.mark.slow
