@@ -1,6 +1,6 @@
 """What training and classifying cost on two executors, and where, on tibsid.
 
-    python -m tests.benchmarks.spark DATA_FOLDER [--method NAME] [--documents N] [--alone]
+    python -m tests.benchmarks.spark DATA_FOLDER [--method NAME] [--documents N] [--fields] [--alone]
 
 ``--alone`` does the same work without Spark. Equal checksums mean equal predictions. Times are
 taken once the session has started and the kernels are loaded; Spark's processes share the cores.
@@ -21,6 +21,8 @@ import pyarrow.parquet as pq
 import echosql
 from echosql.methods import DEFAULT
 from tests import cluster, corpora
+from tests.benchmarks.embeddings import FIELDS, with_fields
+from tests.benchmarks.few import read
 
 PARTITIONS = 4
 
@@ -69,17 +71,18 @@ def in_parts(table, folder):
     return folder / "rows.parquet"
 
 
-def measure(train, predict, tibsid, folder, method, n):
+def measure(train, predict, tibsid, folder, method, n, fields):
     """``train(source, path, **options)`` and ``predict(model, source)(folder)`` take files."""
     small = in_parts(corpora.topics(200), folder / "small")
     train(small, folder / "small.duckdb", method=method)
-    documents, dev = (pq.read_table(tibsid / f"{name}.parquet") for name in ("train", "dev"))
+    documents, dev = ((with_fields if fields else read)(tibsid, name) for name in ("train", "dev"))
+    options = {"names": tibsid / "names.tsv"} | ({"field_column": FIELDS} if fields else {})
     n = min(n, len(documents))
     source = in_parts(documents[:n], folder / "train")
     unseen = in_parts(dev, folder / "dev")
     del documents
     with measured("train", n):
-        model = train(source, folder / "model.duckdb", method=method, names=tibsid / "names.tsv")
+        model = train(source, folder / "model.duckdb", method=method, **options)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     print(f"peak of this process {peak:,.0f} MB; model {model.path.stat().st_size / 1e6:,.0f} MB")
     start = time.perf_counter()
@@ -102,36 +105,37 @@ def alone(*task):
     measure(echosql.train, predict, *task)
 
 
-def on_spark(tibsid, folder, method, n):
+def on_spark(tibsid, folder, *task):
     from echosql import spark
 
     with cluster.local_cluster(folder) as session:
 
-        def read(source):
+        def frame(source):
             size = source.stat().st_size // PARTITIONS + 1
             session.conf.set("spark.sql.files.maxPartitionBytes", size)
             return session.read.parquet(str(source))
 
         def train(source, path, **options):
-            return spark.train(read(source), path, **options)
+            return spark.train(frame(source), path, **options)
 
         def predict(model, source):
-            predictions = spark.predict(model, read(source))
+            predictions = spark.predict(model, frame(source))
             return lambda folder: predictions.write.parquet(str(folder))
 
-        measure(train, predict, tibsid, folder, method, n)
+        measure(train, predict, tibsid, folder, *task)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--method", default=DEFAULT)
+    parser.add_argument("--fields", action="store_true", help="use the records' fields too")
     parser.add_argument("--alone", action="store_true")
     parser.add_argument("--documents", type=int, default=10**9, help="to train on, at most")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         run = alone if given.alone else on_spark
-        run(given.data / "tibsid", Path(folder), given.method, given.documents)
+        run(given.data / "tibsid", Path(folder), given.method, given.documents, given.fields)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
     python -m tests.benchmarks.sweep --work FOLDER [--sizes ...] [--methods ...] [--steps ...]
 
 Each figure is a whole process. The corpora are synthetic, and nothing was tuned to them. With
-``--tight``, each command gets the least ``--memory-limit`` that it accepts, beside its peak.
+``--tight``, each command gets the least ``--memory-limit`` that it accepts, beside its peak. With
+``--evidence``, documents have fields and vectors, a third lack labels, and classes have names.
 """
 
 import argparse
@@ -21,10 +22,18 @@ from tests.benchmarks import synthetic
 from tests.benchmarks.peers import process
 from tests.benchmarks.synthetic import Shape
 
-SIZES = {"100": (100, 30), "10k": (10_000, 30), "1m": (1_000_000, 30), "long": (200, 100_000)}
+SIZES = {
+    "100": (100, 30),
+    "10k": (10_000, 30),
+    "100k": (100_000, 30),
+    "1m": (1_000_000, 30),
+    "long": (200, 100_000),
+}
 """Documents, and the words of each."""
 KERNEL_LIMITS = {"knowsim-svm": 19_900, "indefinite-svm": 9_900}
 """The most documents that leave room to learn 100 more."""
+
+EVIDENCE = "--field-column shelf --field-column tags --field-column year --vector-column vector"
 
 COMMANDS = {
     "train": "train {train} -o {model} --method {method}",
@@ -62,7 +71,7 @@ CALLS = {
 }
 
 
-def prepare(size, method, work):
+def prepare(size, method, work, evidence=False):
     """The files for a size. HIN's methods get few classes, and no more documents than they take."""
     n, words = SIZES[size]
     n, classes = min(n, KERNEL_LIMITS.get(method, n)), min(n // 10, 5000)
@@ -71,11 +80,16 @@ def prepare(size, method, work):
     folder.mkdir(parents=True, exist_ok=True)
     train = synthetic.write(shape, n, folder / "train.parquet")
     test = synthetic.write(shape, n, folder / "test.parquet", seed=1)
+    flags = []
+    if evidence:
+        train, test = synthetic.enrich(train, unlabelled=True), synthetic.enrich(test)
+        flags = ["--names", synthetic.names(shape, folder / "names.tsv"), *EVIDENCE.split()]
     few = next(pq.ParquetFile(test).iter_batches(min(100, n // 20))).drop_columns("id")
     pq.write_table(pa.table(few), folder / "few.parquet")
     (folder / "map.tsv").write_text(f"{few['labels'][0][0]}\trenamed\n")
     return {
         "method": method,
+        "flags": flags,
         "train": train,
         "test": test,
         "few": folder / "few.parquet",
@@ -113,6 +127,7 @@ def measure(step, files, options):
             shutil.copy(files["model"], files["copy"])
         words = (word.format(**files) for word in COMMANDS[step].split())
         command = [sys.executable, "-m", "echosql", *words]
+        command += files["flags"] if step == "train" else []
         if options.tight and step != "info":
             cost, limit = tightest(command, log)
         else:
@@ -126,13 +141,14 @@ def main():
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--steps", nargs="+", choices=COMMANDS | CALLS, default=COMMANDS | CALLS)
+    parser.add_argument("--evidence", action="store_true")
     parser.add_argument("--tight", action="store_true")
     options = parser.parse_args()
     options.work = options.work.resolve()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Installed modules are compiled ones.
     for method in options.methods:
         for size in options.sizes:
-            files = prepare(size, method, options.work)
+            files = prepare(size, method, options.work, options.evidence)
             for step in options.steps:
                 print(f"{method} | {size} | {step} | {measure(step, files, options)}", flush=True)
 

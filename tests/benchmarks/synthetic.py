@@ -15,6 +15,7 @@ LEVELS = 4
 TOPICAL = 0.4
 TOPIC_TERMS = 2000
 AT_ONCE = 20_000
+VECTOR = 128
 
 
 @dataclass(frozen=True)
@@ -94,4 +95,35 @@ def write(shape, n, path, seed=0):
             for first in range(0, n, AT_ONCE):
                 file.write_table(batch(shape, words, first, min(AT_ONCE, n - first), seed))
         partial.rename(path)
+    return path
+
+
+def enrich(path, unlabelled=False):
+    """A copy of a file with three fields and a vector, each of which hints at the first label.
+
+    With ``unlabelled``, every third document loses its labels.
+    """
+    rows, random = pq.read_table(path), np.random.default_rng(len(path.name))
+    classes, n = pc.list_element(rows["labels"], 0).cast(pa.int64()).to_numpy(), len(rows)
+    centres = np.random.default_rng(0).standard_normal((classes.max() + 1, VECTOR), np.float32)
+    vectors = centres[classes] + 3 * random.standard_normal((n, VECTOR), np.float32)
+    tags = np.stack([classes * 20 + random.integers(200, size=n), zipf(random.random(n), n)], 1)
+    columns = {
+        "shelf": pa.array(classes // 50 + random.integers(8, size=n)).cast(pa.string()),
+        "tags": pa.FixedSizeListArray.from_arrays(pa.array(tags.ravel()).cast(pa.string()), 2),
+        "year": 1950 + classes % 30 + random.integers(40, size=n),
+        "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), VECTOR),
+    }
+    if unlabelled:
+        columns["labels"] = rows["labels"].take(pa.array(np.arange(n), mask=np.arange(n) % 3 == 2))
+    target = path.with_stem(f"{path.stem}-enriched")
+    pq.write_table(pa.table({name: rows[name] for name in rows.column_names} | columns), target)
+    return target
+
+
+def names(shape, path):
+    """A file that gives each class a name of two words, which say nothing of its documents."""
+    words = spellings(shape.terms).to_pylist()
+    pairs = zipf(np.random.default_rng(0).random((shape.classes, 2)), shape.terms, 500)
+    path.write_text("".join(f"{at}\t{words[a]} {words[b]}\n" for at, (a, b) in enumerate(pairs)))
     return path

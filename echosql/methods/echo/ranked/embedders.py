@@ -152,7 +152,7 @@ class Encoded:
             self.encoder, recorded = find(given, recorded)
         assert recorded is not None
         tokens = recorded.tokens or inputs.settings.encoder_tokens
-        tokens = tokens or tokens_to_read(inputs, self.encoder)
+        tokens = tokens or tokens_to_read(inputs, self.encoder, *self._class_texts)
         inputs.settings = inputs.settings.with_values({"encoder_tokens": tokens})
         self.identity = recorded._replace(tokens=tokens)
         self.identity.record(self.corpus.store)

@@ -30,9 +30,16 @@ FEW_CLASSES, THEIR_LEAST_SAMPLE = 400, 4000
 """Among few classes it gains nothing from more, and each fold that it spans costs a training."""
 
 
-def sample_size(n_documents: int, n_classes: int) -> int:
+def is_thorough(n_classes: int, settings: RankedSettings) -> bool:
+    """Whether the ranker gets more candidates, documents and epochs. They pay among many classes,
+    and their time is slight beside an encoder's."""
+    return bool(settings.encoder) and n_classes > FEW_CLASSES
+
+
+def sample_size(n_documents: int, n_classes: int, settings: RankedSettings) -> int:
     """How many documents the ranker learns from, with a shortlist of the usual width."""
     least = THEIR_LEAST_SAMPLE if n_classes <= FEW_CLASSES else LEAST_SAMPLE
+    least = MOST_SAMPLE if is_thorough(n_classes, settings) else least
     return min(max(least, n_documents // SAMPLED), MOST_SAMPLE, n_documents)
 
 
@@ -93,7 +100,7 @@ class Inputs:
     def sample(self) -> Array:
         """The documents that the ranker learns from: one of each of the first few groups."""
         leaders = self.groups.leaders
-        return leaders[: sample_size(len(leaders), self.corpus.size.classes)]
+        return leaders[: sample_size(len(leaders), self.corpus.size.classes, self.settings)]
 
     @cached_property
     def class_texts(self) -> ClassTexts:

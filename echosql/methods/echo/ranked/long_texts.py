@@ -1,6 +1,7 @@
 """Decides how much of each text a pretrained encoder reads."""
 
 import numpy as np
+import pyarrow as pa
 
 from echosql.corpus import blocks
 from echosql.corpus.encoder import LETTERS, Encoder, unit
@@ -23,9 +24,12 @@ ERRORS = 2
 """A loss within so many standard errors is taken for chance."""
 
 
-def tokens_to_read(inputs: Inputs, encoder: Encoder) -> int:
+def tokens_to_read(inputs: Inputs, encoder: Encoder, names: pa.Array, named: Array) -> int:
     """As many as are affordable. Where that leaves only a text's start, it is tried on labelled
-    texts, and lengthened until it finds their classmates as well as the longest reading does."""
+    texts, and lengthened until it finds their classes as well as the longest reading does.
+
+    ``names`` are texts that stand for classes, and ``named`` has the class of each.
+    """
     needed = inputs.corpus.documents.lengths * 6 / LETTERS  # A word and its space are six letters.
     costs = {tokens: needed.clip(0, tokens).sum() for tokens in READINGS}
     budget = max(AFFORDABLE, NEGLIGIBLE * costs[READINGS[0]])
@@ -37,11 +41,20 @@ def tokens_to_read(inputs: Inputs, encoder: Encoder) -> int:
         return SPREAD
     texts = [essence(text or "") for text in inputs.corpus.texts(rows).to_pylist()]
     offsets, classes = blocks.take_lists(rows, *inputs.corpus.labelled)
-    own = np.zeros((len(rows), len(np.unique(classes))), np.float32)
-    own[arrays.rows_of(offsets), np.unique(classes, return_inverse=True)[1]] = 1
+    met, threads = np.unique(classes), inputs.runner.threads
+    own = np.zeros((len(rows), len(met)), np.float32)
+    own[arrays.rows_of(offsets), met.searchsorted(classes)] = 1
+    some = np.flatnonzero(np.isin(named, met))[: 4 * TRIAL]
+    spelled = encoder.encode(names.take(arrays.arrow(some)).to_pylist(), READINGS[0], threads)
 
     def skill(tokens: int) -> Array:
-        return _reciprocal_ranks(encoder.encode(texts, tokens, inputs.runner.threads), own)
+        """Each text's reciprocal rank of a classmate, plus that of a name of its classes."""
+        points = _centred(encoder.encode(texts, tokens, threads))
+        found = _reciprocal_ranks(points @ points.T - 3 * np.eye(len(rows)), own @ own.T)
+        if len(some):
+            theirs = own[:, met.searchsorted(named[some])]
+            found += _reciprocal_ranks(points @ _centred(spelled).T, theirs)
+        return found
 
     whole = skill(WHOLE)
     for tokens in READINGS[READINGS.index(affordable) : READINGS.index(SPREAD)]:
@@ -51,15 +64,14 @@ def tokens_to_read(inputs: Inputs, encoder: Encoder) -> int:
     return SPREAD
 
 
-def _reciprocal_ranks(vectors: Array, own: Array) -> Array:
-    """For each text, 1 over the place of its first classmate among the others, nearest first.
+def _centred(vectors: Array) -> Array:
+    return unit(vectors - vectors.mean(axis=0))
 
-    ``own`` is (texts, classes), with 1 for a label.
-    """
-    points = unit(vectors - vectors.mean(axis=0))
-    nearest = np.argsort(3 * np.eye(len(points)) - points @ points.T, axis=1)
-    alike = np.take_along_axis(own @ own.T > 0, nearest, axis=1)
-    ranks: Array = 1 / (1 + alike.argmax(axis=1))
+
+def _reciprocal_ranks(cosines: Array, right: Array) -> Array:
+    """For each row, 1 over the place of its first right column, nearest first; or 0."""
+    hits = np.take_along_axis(right > 0, np.argsort(-cosines, axis=1), axis=1)
+    ranks: Array = hits.any(axis=1) / (1 + hits.argmax(axis=1))
     return ranks
 
 

@@ -44,7 +44,7 @@ class Ranked(Method):
 
     def memory(self, size: Size) -> int:
         """The documents with the network or, later, the sources and the ranker's sample."""
-        sample = 9000 * sample_size(size.documents, size.classes)
+        sample = 9000 * sample_size(size.documents, size.classes, self.settings)
         evidence = sample + sum(kind.memory(size) for kind in sources.kinds().values())
         held = 300 * (size.documents + size.terms) + 1500 * size.classes + size.in_duckdb
         return held + max(10 * size.entries + 4 * size.links, evidence)

@@ -9,7 +9,7 @@ from echosql.corpus import blocks
 from echosql.learning import folds
 from echosql.methods.echo.ranked import ranker_training
 from echosql.methods.echo.ranked.decide import Decider
-from echosql.methods.echo.ranked.inputs import LEAST_SAMPLE, Batch, HeldOut
+from echosql.methods.echo.ranked.inputs import LEAST_SAMPLE, Batch, HeldOut, is_thorough
 from echosql.methods.echo.ranked.ranker_training import STEP, Sample
 from echosql.methods.echo.ranked.shortlist import USUAL_WIDTH, Candidates, Ensemble
 from echosql.methods.echo.ranked.unseen import SMALL_CLASS
@@ -59,9 +59,7 @@ def _gather_fold[R](
 def sample(ensemble: Ensemble) -> Sample:
     """The evidence for one document of each of the first few groups."""
     inputs, groups, width = ensemble.inputs, ensemble.inputs.groups, ensemble.width
-    numbers = inputs.sample[
-        : 1 + LEAST_SAMPLE * USUAL_WIDTH // width if width > USUAL_WIDTH else None
-    ]
+    numbers = inputs.sample[: 1 + max(len(inputs.sample), LEAST_SAMPLE) * USUAL_WIDTH // width]
     classes = np.empty((len(numbers), width), np.int32)
     x = np.empty((len(numbers), ensemble.layout.gathered, width), np.int16)
 
@@ -101,7 +99,8 @@ def decider(
         )
         spread = np.sqrt((beliefs**2 * chance * (1 - chance)).sum())
         plain = (beliefs * (truth - chance)).sum() <= 2 * spread
-    ranker = ranker_training.fit(start, examples, rows, inputs.settings.seed, bool(plain))
+    effort = 2 if is_thorough(len(sizes), inputs.settings) else 1
+    ranker = ranker_training.fit(start, examples, rows, inputs.settings.seed, bool(plain), effort)
     return Decider.fit(ensemble, ranker, examples, rows, threshold)
 
 

@@ -75,10 +75,11 @@ def prior(layout: Layout, sources: Sequence[Source], single_label: bool) -> Rank
     return Ranker(layout, layers, single_label)
 
 
-def fit(start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool) -> Ranker:
+def fit(start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool, effort: int = 1) -> Ranker:
     """The ranker for some rows of a sample.
 
     A ``plain`` one only rescales each source's prior, so no evidence can count against a class.
+    ``effort`` multiplies the steps that train the hidden layers.
     """
     if not len(rows):
         return start
@@ -90,7 +91,7 @@ def fit(start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool) -> R
         start = replace(start, layers=start.layers._replace(linear=start.layers.linear * FADED))
     if plain or n_labels < LEAST_FOR_HIDDEN:
         return start
-    return _fit_hidden(start, sample, rows, standard, seed)
+    return _fit_hidden(start, sample, rows, standard, seed, effort)
 
 
 def _standardiser(layout: Layout, found: Candidates) -> Array:
@@ -131,7 +132,7 @@ def _fit_linear(start: Ranker, sample: Sample, rows: Array, standard: Array, pla
     return Ranker(layout, layers, start.single_label)
 
 
-def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, seed: int) -> Ranker:
+def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, seed: int, effort: int) -> Ranker:
     """All the layers, by Adam on standardised inputs. The linear one starts from ``start``."""
     random, layout = np.random.default_rng(seed), start.layout
     (theta, free), (weights, layers), (slope, slopes) = (
@@ -147,8 +148,8 @@ def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, see
         layers.first[:] = standard.T @ free.first
 
     publish()
-    steps = min(EPOCHS * len(rows) // BATCH, MOST_STEPS)
-    order = np.concatenate([random.permutation(rows) for _ in range(EPOCHS)])
+    steps = effort * min(EPOCHS * len(rows) // BATCH, MOST_STEPS)
+    order = np.concatenate([random.permutation(rows) for _ in range(effort * EPOCHS)])
     mean, square, decay = np.zeros_like(theta), np.zeros_like(theta), min(DECAY / len(rows), 0.5)
     for step in range(steps):
         batch = order[step * BATCH : (step + 1) * BATCH]

@@ -10,7 +10,7 @@ from echosql.learning import folds
 from echosql.learning.folds import Groups
 from echosql.learning.search import climb
 from echosql.methods.echo.network import Network
-from echosql.methods.echo.ranked.inputs import Inputs
+from echosql.methods.echo.ranked.inputs import Inputs, is_thorough
 from echosql.methods.echo.ranked.settings import MOST_CANDIDATES, RankedSettings
 from echosql.methods.echo.ranked.shortlist import USUAL_WIDTH
 from echosql.methods.echo.ranked.tuned_network import (
@@ -42,6 +42,7 @@ MOST_TRIALS = 14
 DEPTH = 16
 LEAST_GAIN = 0.003
 """In nDCG, on a full trial. A smaller trial must show more, in step with its error."""
+THOROUGH_WIDTH = 80
 SINGLE_LABEL_CLASSES = 500
 """Until a document is labelled, a vocabulary of at most so many is taken for exclusive classes."""
 
@@ -67,7 +68,8 @@ def starting(corpus: Corpus, given: RankedSettings) -> RankedSettings:
     )
     starts["single_label"] = bool(exclusive)
     usual = int(np.quantile(n_labels, 0.95, method="lower")) if len(n_labels) else 0
-    starts["shortlist"] = min(max(USUAL_WIDTH, 3 * usual), MOST_CANDIDATES)
+    width = THOROUGH_WIDTH if is_thorough(len(corpus.labels), given) else USUAL_WIDTH
+    starts["shortlist"] = min(max(width, 3 * usual), MOST_CANDIDATES)
     starts["lemmas"] = ""
     return given.with_values({name: v for name, v in starts.items() if vars(given)[name] is None})
 

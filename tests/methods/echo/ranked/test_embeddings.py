@@ -241,6 +241,20 @@ def test_pickles_and_foreign_modules_are_refused(tmp_path, folder):
         train(tmp_path, pets(4), encoder=folder)
 
 
+@pytest.mark.parametrize(
+    ("device", "native", "half"), [("cuda", True, True), ("cuda", False, False), ("mps", True, False)]
+)
+@pytest.mark.slow
+def test_a_gpu_gets_bfloat16_only_if_it_need_not_emulate_it(monkeypatch, device, native, half):
+    torch = pytest.importorskip("torch")
+
+    def supported(including_emulation=True):
+        return native or including_emulation
+
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
+    assert encoder._precision(device) == (torch.bfloat16 if half else torch.float32)
+
+
 @pytest.mark.slow
 def test_a_real_encoder(tmp_path):
     pytest.importorskip("sentence_transformers")
