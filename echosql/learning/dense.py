@@ -1,6 +1,7 @@
 """Dense vectors at a byte a number, and an index that finds the nearest of them."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,11 @@ class Codes(NamedTuple):
         """float32 (vectors, length)"""
         vectors: Array = self.values * self.scales[:, None]
         return vectors
+
+    def transformed(self, function: Callable[[Array], Array]) -> Codes:
+        """What a function makes of the float32 rows, given a few at a time."""
+        parts = np.array_split(np.arange(len(self.scales)), 1 + len(self.scales) // AT_ONCE)
+        return Codes.join([Codes.of(function(self.take(part).floats())) for part in parts])
 
     def products(self, matrix: Codes) -> Array:
         """float32: each vector's dot product with each row of a matrix."""

@@ -1,6 +1,6 @@
 """What training and classifying cost on two executors, and where, on tibsid.
 
-    python -m tests.benchmarks.spark DATA_FOLDER [--method NAME] [--documents N] [--fields] [--alone]
+    python -m tests.benchmarks.spark DATA_FOLDER [--method M] [--documents N] [--fields] [--alone]
 
 ``--alone`` does the same work without Spark. Equal checksums mean equal predictions. Times are
 taken once the session has started and the kernels are loaded; Spark's processes share the cores.

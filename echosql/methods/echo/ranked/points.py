@@ -25,6 +25,7 @@ WITHHELD, LEAST_TO_WITHHOLD = 12, 100
 """One document in so many, where there are so many."""
 MOST_USUAL = 0.85
 MOST_SAMPLED = 10_000
+MANY_NAMES = 2000
 LEAST_UNLABELLED, MOST_GUESSED_CLASSES = 50, 1000
 
 
@@ -63,6 +64,11 @@ def all_mapped(sums: Array, metric: Codes | None) -> Array:
     return product
 
 
+def _moved(vectors: Array, centre: Array) -> Array:
+    """The rows less a centre, at length 1. A missing one stays zero."""
+    return unit(vectors - centre * vectors.any(axis=1, keepdims=True))
+
+
 class Points:
     """A point is an embedding less the corpus's mean, at length 1. Encoders differ in how far
     their vectors lean one way, and this puts their cosines on one scale."""
@@ -98,7 +104,7 @@ class Points:
         return centre.astype(np.float32)
 
     def _placed(self, vectors: Array) -> Codes:
-        return Codes.of(unit(vectors - self.centre * vectors.any(axis=1, keepdims=True)))
+        return Codes.of(_moved(vectors, self.centre))
 
     @cached_property
     def documents(self) -> Codes:
@@ -109,13 +115,17 @@ class Points:
 
     @cached_property
     def described(self) -> Described:
-        """Of the names and descriptions, by ascending class."""
+        """Of the names and descriptions, by ascending class. Where they are many, they are moved
+        by their own mean too, which tells only that they are not documents."""
         if (found := self.embedder.described()) is None:
             return Described(self.documents.take(slice(0)), np.zeros(0, np.int32))
         order = np.argsort(found.classes, stable=True)
-        parts = np.array_split(order, 1 + len(order) // AT_ONCE)
-        codes = Codes.join([self._placed(found.codes.take(part).floats()) for part in parts])
-        return Described(codes, found.classes[order])
+        codes = found.codes.take(order).transformed(lambda part: _moved(part, self.centre))
+        share = np.float32(len(order) / (len(order) + MANY_NAMES))
+        some = codes.take(self._sample(np.arange(len(order)))).floats()
+        mean = share * some.sum(axis=0) / max(len(some), 1)
+        moved = codes.transformed(lambda part: _moved(part, mean))
+        return Described(moved, found.classes[order])
 
     def of(self, batch: Batch) -> Codes:
         """The points of a batch. It is encoded once, whichever source asks first."""

@@ -75,7 +75,9 @@ def prior(layout: Layout, sources: Sequence[Source], single_label: bool) -> Rank
     return Ranker(layout, layers, single_label)
 
 
-def fit(start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool, effort: int = 1) -> Ranker:
+def fit(
+    start: Ranker, sample: Sample, rows: Array, seed: int, plain: bool, effort: int = 1
+) -> Ranker:
     """The ranker for some rows of a sample.
 
     A ``plain`` one only rescales each source's prior, so no evidence can count against a class.
@@ -132,7 +134,9 @@ def _fit_linear(start: Ranker, sample: Sample, rows: Array, standard: Array, pla
     return Ranker(layout, layers, start.single_label)
 
 
-def _fit_hidden(start: Ranker, sample: Sample, rows: Array, standard: Array, seed: int, effort: int) -> Ranker:
+def _fit_hidden(
+    start: Ranker, sample: Sample, rows: Array, standard: Array, seed: int, effort: int
+) -> Ranker:
     """All the layers, by Adam on standardised inputs. The linear one starts from ``start``."""
     random, layout = np.random.default_rng(seed), start.layout
     (theta, free), (weights, layers), (slope, slopes) = (

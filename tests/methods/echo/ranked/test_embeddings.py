@@ -242,7 +242,8 @@ def test_pickles_and_foreign_modules_are_refused(tmp_path, folder):
 
 
 @pytest.mark.parametrize(
-    ("device", "native", "half"), [("cuda", True, True), ("cuda", False, False), ("mps", True, False)]
+    ("device", "native", "half"),
+    [("cuda", True, True), ("cuda", False, False), ("mps", True, False)],
 )
 @pytest.mark.slow
 def test_a_gpu_gets_bfloat16_only_if_it_need_not_emulate_it(monkeypatch, device, native, half):

@@ -142,7 +142,7 @@ class Embeddings(Embedded):
     share, turn = 16, 25
 
     names: tuple[Codes, Array]
-    """The points of the names and descriptions, and each class's offset among them."""
+    """The names' and descriptions' points under the metric, and each class's offset among them."""
     whole: Array
     bare: Array
     members: Array
@@ -166,6 +166,7 @@ class Embeddings(Embedded):
         fitted.bare = all_mapped(points.name_sums(), fitted.metric)
         fitted.sums = np.where((fitted.members >= SHARED)[:, None], fitted.whole, fitted.bare)
         codes, classes = points.described
+        codes = codes.transformed(lambda part: unit(all_mapped(part, fitted.metric)))
         fitted.names = codes, arrays.offsets_of(np.bincount(classes, minlength=self.n_classes))
         return fitted
 
@@ -205,7 +206,7 @@ class Embeddings(Embedded):
         return self.offer(batch, n, np.empty((len(batch), 0), np.int32))
 
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
-        (codes, offsets), points = self.names, self.points.of(batch)
+        (codes, offsets), points = self.names, Codes.of(unit(self._point(batch)))
         out[:, row] = self._meanings(batch, shortlist.classes)
         nobody = np.full(len(batch), -1, np.int32)
         lists = codes[:], (offsets, self._every), self._every
