@@ -9,7 +9,7 @@ Codes = tuple[Array, Array]
 """int8 (vectors, length), and the float32 scale of each."""
 
 
-@bare_helper
+@bare_helper(inline="always")
 def _dot(left: Array, i: int, right: Array, j: int) -> np.float32:
     total, first, second = np.int32(0), np.uint64(i), np.uint64(j)
     for at in range(np.uint64(left.shape[1])):
