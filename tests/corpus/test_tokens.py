@@ -134,6 +134,6 @@ def test_the_macro_equals_the_kernel_under_a_models_own_rules(trained, tmp_path,
 def test_rules_that_would_overrun_the_kernels_buffers_are_refused(change):
     with duckdb.connect() as connection:
         connection.from_arrow(writer.characters()).create("rules")
-        rules = connection.execute(f"UPDATE rules SET {change}; FROM rules").to_arrow_table()
+        rules = connection.sql(f"UPDATE rules SET {change}; FROM rules").to_arrow_table()
     with pytest.raises(ModelError, match="characters"):
         Tokeniser(rules)
