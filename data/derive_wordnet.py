@@ -2,18 +2,25 @@
 
 apt-get download wordnet-base && dpkg -x wordnet-base_*.deb unpacked
 python data/derive_wordnet.py unpacked/usr/share/wordnet data/wordnet
+
+The knowledge base is written as a model stores it, so run this when importing changes too.
 """
 
 import argparse
 import hashlib
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+import echosql
+from echosql.methods.hin.knowledge.base import TABLES
 
 FIRST_NOUN_FILE = 3
 DOMAINS = (  # noqa: SIM905
@@ -135,6 +142,18 @@ def corpus(synsets: list[Synset]) -> dict[str, tuple[str, Rows]]:
     }
 
 
+def write(table: pa.Table, path: Path) -> None:
+    pq.write_table(
+        table, path, compression="zstd", compression_level=15, use_dictionary=["relation"]
+    )
+
+
+def write_rows(tables: dict[str, tuple[str, Rows]], folder: Path) -> None:
+    for name, (header, rows) in tables.items():
+        table = pa.table(list(map(list, zip(*rows, strict=True))), names=header.split())
+        write(table, folder / f"{name}.parquet")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="the folder that holds data.noun")
@@ -144,15 +163,14 @@ def main() -> None:
     nouns = [read_synset(line) for line in records(source / "data.noun")]
     verbs = [read_synset(line) for line in records(source / "data.verb")]
     target.mkdir(exist_ok=True)
-    for name, (header, rows) in (knowledge_base(source, nouns) | corpus(nouns + verbs)).items():
-        table = pa.table(list(map(list, zip(*rows, strict=True))), names=header.split())
-        pq.write_table(
-            table,
-            target / f"{name}.parquet",
-            compression="zstd",
-            compression_level=15,
-            use_dictionary=["relation", "prior"],
-        )
+    write_rows(corpus(nouns + verbs), target)
+    with tempfile.TemporaryDirectory() as folder:
+        write_rows(knowledge_base(source, nouns), Path(folder))
+        model, documents = Path(folder, "model"), (["a poodle", "a violin"], ["dogs", "music"])
+        echosql.train(documents, model, method="link-nb", kb=folder).close()
+        with duckdb.connect(model, read_only=True) as stored:
+            for name in TABLES:
+                write(stored.table(name).to_arrow_table(), target / f"{name}.parquet")
     licence = [line[2:].partition(" ")[2] for line in lines(source / "data.noun") if line[0] == " "]
     (target / "LICENSE").write_text("".join(f"{line.rstrip()}\n" for line in licence))
 

@@ -15,9 +15,10 @@ from tempfile import TemporaryDirectory
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import echosql
-from echosql.methods.hin.knowledge import parsing
+from echosql.methods.hin.knowledge import four_tables, parsing
 from echosql.runtime.runner import Runner
 from tests.benchmarks.hin import difference, table
 from tests.benchmarks.hin_tasks import GROUPS, with_labels
@@ -99,6 +100,15 @@ def categories(given):
     table(["Labels a class", "Unlabelled rows", "Test texts", "No base", "Base", "Gain"], rows)
 
 
+def wordnet_tables(given):
+    """The bundled base as a folder of the four tables."""
+    (folder := given.work / "wordnet").mkdir()
+    with train(given, read(given, "20ng/dev.parquet")[:100], **QUICKEST) as model:
+        for name in four_tables.COLUMNS:
+            pq.write_table(model.sql(f"FROM {name}"), folder / f"{name}.parquet")
+    return folder
+
+
 def part(given):
     """What it costs to keep only the part of a base that the corpus reaches."""
     sim = f"labels[1] IN {GROUPS['SIM']}"
@@ -111,7 +121,7 @@ def part(given):
     webnlg = [read(given, f"webnlg/{name}.parquet") for name in ("train", "dev")]
     tasks = [
         ("WebNLG", given.data / "webnlg/kb", *webnlg, (100, 1000)),
-        ("SIM subjects, WordNet", echosql.resources.data("wordnet"), *subjects, (100,)),
+        ("SIM subjects, WordNet", wordnet_tables(given), *subjects, (100,)),
     ]
     rows = []
     for name, source, pool, test, sizes in tasks:

@@ -68,7 +68,7 @@ class Graph:
     def _name_parts(self) -> tuple[Names, Names, Names]:
         """For each entity, its name's first stem, last stem and pattern of digits."""
         names = pc.utf8_lower(arrays.whole(self._names))
-        first = pc.list_element(pc.split_pattern_regex(names, r"[\s,(]", max_splits=1), 0)
+        first = pc.replace_substring_regex(names, r"(?s)[\s,(].*", "")
         last = pc.replace_substring_regex(names, r"(?s)^.*[\s(]|\)$", "")
         shape = pc.replace_substring_regex(names, r"[^\d.-]+", "a")
         shape = pc.utf8_slice_codeunits(pc.replace_substring_regex(shape, r"\d", "0"), 0, 10)

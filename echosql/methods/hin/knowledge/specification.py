@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from echosql import resources
 from echosql.corpus import Corpus
@@ -37,10 +38,10 @@ MOST_A_HOP = 50_000
 
 
 def locate(source: str) -> Path | None:
-    """The file or folder that the setting ``kb`` names; None for ``none``."""
-    if source.lower() == "none":
+    """The file or folder that the setting ``kb`` names; None for ``none`` and ``wordnet``."""
+    if source.lower() in ("none", "wordnet"):
         return None
-    path = resources.data("wordnet") if source.lower() == "wordnet" else Path(source).expanduser()
+    path = Path(source).expanduser()
     if not path.exists():
         raise SettingError(
             f"'{source}' is not a knowledge base. --kb takes wordnet, none, a file made by "
@@ -59,6 +60,10 @@ def specify(
         specifier.from_model(previous)
     elif path := locate(settings.kb):
         specifier.from_source(path)
+    elif settings.kb.lower() == "wordnet":
+        for table in TABLES:  # It is bundled as a model stores it, which spares an import.
+            rows = pq.ParquetFile(resources.data(f"wordnet/{table}.parquet")).read()
+            corpus.store.insert(table, **columns_of(rows))
 
 
 class _Specifier:
