@@ -1,7 +1,8 @@
-"""Turns short texts into vectors of words, word bigrams, unordered pairs and character n-grams."""
+"""Vectors of short texts' words, bigrams, unordered pairs and character n-grams; their margins."""
 
 import numpy as np
 
+from echosql.kernels.simd import LANES, add_lanes, prefetch
 from echosql.runtime.jit import bare_helper, bare_kernel
 from echosql.types import Array
 
@@ -11,6 +12,8 @@ BITS = 20
 LETTERS = 24
 """The letters of a word that give n-grams."""
 SPACE = 32
+AHEAD = 16
+"""How many n-grams ahead a table's cell is fetched."""
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -96,26 +99,63 @@ def weigh(
 ) -> None:
     """Turn ``extract``'s result into sublinear tf-idf, in place.
 
-    ``numbers`` stands beside the buckets, with each one's feature, or 0 if it is to be dropped.
-    ``shares`` has each kind's share of the squared length. ``known`` (texts, kinds) receives the
-    share of each kind's squared length that was kept.
+    ``numbers`` has each bucket's feature, or 0 if it is to be dropped. ``shares`` has each kind's
+    share of the squared length. ``known`` (texts, kinds) receives the share of each kind's squared
+    length that was kept.
     """
     offsets, buckets, weights = counted
-    n = start = 0
+    n, start, last = np.int64(0), np.uint64(0), np.uint64(max(offsets[-1] - 1, 0))
     for text in range(len(offsets) - 1):
-        stop = offsets[text + 1]
-        for kind in range(known.shape[1]):
-            kept, whole = 1e-9, 1e-6
-            for at in range(start, stop):
-                if buckets[at] >> BITS == kind:
-                    strength = 1 + np.log(weights[at]) if weights[at] > 1 else 1.0
-                    weights[at] = strength * rarities[numbers[at]]
-                    kept += weights[at] * weights[at] * (numbers[at] > 0)
-                    whole += weights[at] * weights[at]
-            known[text, kind], scale = kept / whole, np.sqrt(shares[kind] / kept)
-            for at in range(start, stop):
-                weights[at] *= scale if buckets[at] >> BITS == kind else 1.0
+        stop = np.uint64(offsets[text + 1])
+        words = pairs = letters = known_words = known_pairs = known_letters = np.float32(0)
         for at in range(start, stop):
-            weights[n], buckets[n] = weights[at], numbers[at]
-            n += buckets[n] > 0
+            prefetch(numbers, buckets[min(at + np.uint64(AHEAD), last)])
+            kind, number = buckets[at] >> BITS, numbers[np.uint32(buckets[at])]
+            strength = np.float32(1) + np.log(weights[at]) if weights[at] > 1 else np.float32(1)
+            weights[at] = strength * rarities[np.uint32(number)]
+            square = weights[at] * weights[at]
+            kept = square * np.float32(number > 0)
+            words += square * np.float32(kind == WORDS)
+            pairs += square * np.float32(kind == PAIRS)
+            letters += square * np.float32(kind == CHARACTERS)
+            known_words += kept * np.float32(kind == WORDS)
+            known_pairs += kept * np.float32(kind == PAIRS)
+            known_letters += kept * np.float32(kind == CHARACTERS)
+        found, wholes = (known_words, known_pairs, known_letters), (words, pairs, letters)
+        for kind in KINDS:
+            known[text, kind] = np.sqrt(shares[kind] / (found[kind] + 1e-9))
+        for at in range(start, stop):
+            bucket, to = np.uint32(buckets[at]), np.uint64(n)
+            weights[to], buckets[to] = weights[at] * known[text, bucket >> BITS], numbers[bucket]
+            n += numbers[bucket] > 0
+        for kind in KINDS:
+            known[text, kind] = (found[kind] + 1e-9) / (wholes[kind] + 1e-6)
         start, offsets[text + 1] = stop, n
+
+
+@bare_kernel
+def add_margins(
+    vectors: tuple[Array, Array, Array],
+    sparse: tuple[Array, Array, Array],
+    rows: Array,
+    dense: Array,
+    out: Array,
+) -> None:
+    """``out += vectors @ weights``, where ``out``'s columns number a multiple of ``LANES``.
+
+    A feature's weights are the row ``rows[feature]`` of ``dense`` or, where that is -1, its list
+    in ``sparse``: offsets, classes and weights.
+    """
+    (offsets, features, values), (spans, classes, weights) = vectors, sparse
+    groups, last = out.shape[1] // LANES, offsets[-1] - 1
+    for text in range(len(out)):
+        for i in range(offsets[text], offsets[text + 1]):
+            prefetch(dense, rows[features[min(i + AHEAD, last)]] * groups * LANES)
+            feature, value = features[i], values[i]
+            if rows[feature] >= 0:
+                for group in range(groups):
+                    row = rows[feature] * groups + group
+                    add_lanes(out, text * groups + group, dense, row, value)
+            else:
+                for at in range(np.uint64(spans[feature]), np.uint64(spans[feature + 1])):
+                    out[text, np.uint32(classes[at])] += value * weights[at]

@@ -19,7 +19,7 @@ WIDTH = 64
 MASK = 32
 """The keys that ``between`` compares."""
 LANES = 16
-"""The length of the rows that ``add_lanes`` adds."""
+"""The length of the rows that ``add_lanes`` and ``sum_lanes`` add."""
 TILE_ROWS, TILE_COLUMNS = 4, 24
 """The part of a product that ``add_product`` holds in registers."""
 
@@ -123,6 +123,34 @@ def add_lanes(typing: Any, sums: Any, row: Any, terms: Any, other: Any, factor: 
         w.store(sums, at, w.multiply_add(added, w.repeat(factor, LANES), before))
 
     return types.void(sums, types.int64, terms, types.int64, sums.dtype), _written_by(write)
+
+
+@intrinsic
+def sum_lanes(
+    typing: Any, terms: Any, rows: Any, factors: Any, start: Any, stop: Any, out: Any
+) -> Any:
+    """``out[0] = factors[start:stop] @ terms[rows[start:stop]]``, summed in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        w, kinds = _Writer(context, builder, signature, arguments), signature.args
+        terms, rows, factors, start, stop, out = w.arguments
+        number, lanes = start.type, ir.VectorType(FLOAT, LANES)
+        chains = [cgutils.alloca_once_value(builder, lanes(None)) for _ in range(2)]
+
+        def add(at: Any) -> None:
+            row, factor = (builder.load(builder.gep(data, [at])) for data in (rows, factors))
+            row = builder.mul(context.cast(builder, row, kinds[1].dtype, kinds[3]), number(LANES))
+            factor = w.repeat(context.cast(builder, factor, kinds[2].dtype, types.float32), LANES)
+            # The sums change places, so that no addition waits for the one before.
+            waiting, ready = (builder.load(chain) for chain in chains)
+            builder.store(w.multiply_add(w.load(terms, row, lanes), factor, ready), chains[0])
+            builder.store(waiting, chains[1])
+
+        with cgutils.for_range_slice(builder, start, stop, number(1)) as (at, _):
+            add(at)
+        w.store(out, number(0), builder.fadd(*map(builder.load, chains)))
+
+    return types.void(terms, rows, factors, types.int64, types.int64, out), generate
 
 
 @intrinsic

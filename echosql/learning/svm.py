@@ -58,16 +58,16 @@ def linear_svms(
     more documents it takes to move a bias from 0. The weights are float32.
     """
     matrix = (rows[0].astype(np.int64, copy=False), rows[1], rows[2])
-    shares = np.ones(n_features) if shares is None else shares
     used = np.flatnonzero(costs > 0)
-    problem = (matrix, shares, float(bias_share), 0.5 / np.maximum(costs, 1e-12, dtype=np.float64))
+    ridges = 0.5 / np.maximum(costs, 1e-12, dtype=np.float64)
+    problem = (matrix, shares, float(bias_share), ridges, np.zeros(len(costs)))
 
     def train(given: Array) -> Machines:
         n_machines, random = given.shape[1], np.random.default_rng(seed)
         signs = np.zeros((len(costs), LANES), np.int8)
         signs[used, :n_machines] = given
         alphas, weights = np.zeros(signs.shape), aligned(n_features + 1, LANES)
-        sums = aligned(kernels.CHAINS, LANES)
+        sums = aligned(1, LANES)
         for _ in range(most_passes):
             order, bounds = random.permutation(used), np.zeros((2, LANES))
             kernels.descend(*problem, order, signs, alphas, weights, bounds, sums)

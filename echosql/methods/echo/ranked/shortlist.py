@@ -73,7 +73,7 @@ class Ensemble:
         self.inputs, self.sources, self.layout = inputs, sources, Layout(sources)
         self._class_sizes = inputs.corpus.class_sizes
         self.width = min(inputs.settings.shortlist, len(self._class_sizes))
-        self.at_once = max(8192 // max(self.width, USUAL_WIDTH), 1)
+        self.at_once = max(8192 // max(self.width, 16), 1)
         """So many documents' evidence stays in the processor's cache."""
         shares = [source.count("offers", 10 * USUAL_WIDTH) for source in sources]
         scale = max(USUAL_OFFERS / max(sum(shares), 1), 1) * inputs.settings.shortlist / USUAL_WIDTH

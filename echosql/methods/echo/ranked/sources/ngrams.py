@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from echosql.corpus.tokens import Vocabulary
+from echosql.corpus.blocks import frequencies
 from echosql.kernels import ngrams as kernels
-from echosql.kernels.svm import score
+from echosql.kernels.simd import LANES, aligned
 from echosql.learning.folds import scramble
 from echosql.learning.svm import linear_svms
 from echosql.methods.echo.ranked import passages
@@ -35,8 +35,12 @@ MANY_ROWS = 3000
 COST, PASSES, BIAS_SHARE = 2.0, 8, 0.5
 SLIGHT = 0.01
 """Smaller weights are dropped."""
+SPARSE = 6
+"""A feature's weights are scored as a list if under one class in so many has one."""
 LEAST_KNOWN = 0.3
 """A text with no known word gets candidates only if this share of its letters' n-grams is."""
+CUT_AT_ONCE = 128
+"""Texts whose passages are tried together. Each may take half a megabyte."""
 BUCKETS = len(kernels.KINDS) << kernels.BITS
 
 
@@ -108,15 +112,14 @@ class NGrams(Source):
     def _weigh(self, counted: Vectors) -> tuple[Vectors, Array]:
         """The vectors, which use up the counts, and the share of each kind of n-gram known."""
         known = np.empty((len(counted.offsets) - 1, len(kernels.KINDS)), np.float32)
-        numbers = self._numbers.find(counted.trimmed().features.astype(np.uint64)) + 1
-        kernels.weigh(counted[:], numbers, self.rarities, self._shares, known)
+        kernels.weigh(counted[:], self._numbers, self.rarities, self._shares, known)
         return counted.trimmed(), known
 
     def _know(self, buckets: Array, rarities: Array) -> None:
         """Feature 0 stands for every other bucket."""
         self.buckets, self.rarities = buckets, rarities
-        self._numbers = Vocabulary(len(buckets) + 1)
-        self._numbers.add(buckets.astype(np.uint64))
+        self._numbers = np.zeros(BUCKETS, np.int32)
+        self._numbers[buckets] = np.arange(1, len(buckets) + 1)
 
     def _sample(self) -> Array:
         """The labelled documents to learn from: at most 32 of a group of copies."""
@@ -157,10 +160,10 @@ class NGrams(Source):
         costs[: len(rows)] *= usable[rows] * weights / weights.max(initial=1e-9)
         used = np.flatnonzero(costs)
         counted, truth, costs = counted.take(used), truth[used], costs[used]
-        buckets, frequencies = np.unique_counts(counted.features)
-        common = frequencies > (len(self._examples[2]) > MANY_ROWS)
-        rarities = 1 + np.log((1 + len(used)) / (1 + np.append(1, frequencies[common])))
-        fitted._know(buckets[common], rarities.astype(np.float32))
+        spread, least = frequencies(counted.features, BUCKETS), len(self._examples[2]) > MANY_ROWS
+        buckets = np.flatnonzero(spread > least).astype(np.int32)
+        rarities = 1 + np.log((1 + len(used)) / (1 + np.append(1, spread[buckets])))
+        fitted._know(buckets, rarities.astype(np.float32))
         vectors, _ = fitted._weigh(counted)
         found, biases = linear_svms(
             vectors,
@@ -182,24 +185,22 @@ class NGrams(Source):
 
     def _use(self, offsets: Array, classes: Array, weights: Array, biases: Array) -> None:
         """The SVMs' weights by feature."""
-        self.postings = (
-            offsets,
-            np.stack([classes, weights.astype(np.float32).view(np.int32)], axis=1),
-        )
+        self.weights = offsets, classes, weights.astype(np.float32, copy=False)
         self.biases = biases.astype(np.float32)
-        self._every = np.arange(self.n_classes, dtype=np.int32)
-        self._sums = PerThread(lambda: np.zeros(self.n_classes + 1, np.float32))
+
+    def ready(self) -> None:
+        """Give a dense row to each feature that has a weight for a good part of the classes."""
+        (offsets, classes, weights), width = self.weights, -(-self.n_classes // LANES) * LANES
+        sizes = np.diff(offsets)
+        full = sizes * SPARSE >= width
+        self._rows = np.where(full, np.cumsum(full) - 1, -1).astype(np.int32)
+        self._dense = aligned(int(full.sum()) + 1, width)  # The last row takes the rest.
+        self._dense[self._rows.repeat(sizes), classes] = weights
 
     def save(self) -> Arrays:
-        offsets, entries = self.postings
-        weights = entries[:, 1].view(np.float32).astype(np.float16)
-        svms = {
-            "offsets": offsets,
-            "classes": entries[:, 0],
-            "weights": weights,
-            "biases": self.biases,
-        }
-        return {"buckets": self.buckets, "rarities": self.rarities, **svms}
+        offsets, classes, weights = self.weights
+        svms = {"offsets": offsets, "classes": classes, "weights": weights.astype(np.float16)}
+        return {"buckets": self.buckets, "rarities": self.rarities, "biases": self.biases, **svms}
 
     def load(self, saved: Saved) -> None:
         self._prepare()
@@ -212,30 +213,41 @@ class NGrams(Source):
 
     def _margins(self, vectors: Vectors) -> Array:
         """float32 (texts, classes)"""
-        every = np.tile(self._every, (len(vectors.offsets) - 1, 1))
-        margins = np.empty((len(every), 1, self.n_classes), np.float32)
-        score(self.postings, self.biases, vectors[:], every, self._sums.mine, margins, 0)
-        return margins[:, 0]
+        margins = np.zeros((len(vectors.offsets) - 1, self._dense.shape[1]), np.float32)
+        kernels.add_margins(vectors[:], self.weights, self._rows, self._dense, margins)
+        biased: Array = margins[:, : self.n_classes] + self.biases
+        return biased
+
+    def _read(self, block: Block, starts: Array, stops: Array) -> tuple[Vectors, Array]:
+        """The vectors of some spans of a block's tokens, and the share of each that is known."""
+        spans = passages.joined(tokens_of(block)[1], starts, stops)
+        vectors, known = self._weigh(self._count(replace(block, tokens=spans)))
+        return vectors, known.mean(axis=1)
 
     def focus(self, block: Block) -> Block:
         """Cut a text that is long for this model to an opening or an ending of it, if that is
         clearly more familiar and has a better margin: a question after a greeting, say."""
-        offsets, tokens = tokens_of(block)
         rows = (block.lengths > self.constants["long"]).nonzero()[0]
         if not len(rows):
             return block
+        parts = (rows[at : at + CUT_AT_ONCE] for at in range(0, len(rows), CUT_AT_ONCE))
+        rows, starts, stops = np.hstack([self._clearer(block, part) for part in parts])
+        return passages.narrowed(block, rows, starts, stops) if len(rows) else block
+
+    def _clearer(self, block: Block, rows: Array) -> Array:
+        """Those of some rows that have such a passage, its first token and its last + 1."""
+        offsets, more = tokens_of(block)[0], self.constants["more_known"]
+        rows = rows[self._read(block, offsets[rows], offsets[rows + 1])[1] + more <= 1]
         starts, stops = passages.ends(offsets, rows)
-        parts = replace(block, tokens=passages.joined(tokens, starts.ravel(), stops.ravel()))
-        vectors, known = self._weigh(self._count(parts))
+        vectors, known = self._read(block, starts.ravel(), stops.ravel())
         margins = self._margins(vectors).max(axis=1).reshape(starts.shape)
         margins[:, 0] += self.constants["clearly"]
-        known = known.mean(axis=1).reshape(starts.shape)
-        unfit = (known < known[:, :1] + self.constants["more_known"]) | (stops - starts < 4)
+        known = known.reshape(starts.shape)
+        unfit = (known < known[:, :1] + more) | (stops - starts < 4)
         margins[:, 1:][unfit[:, 1:]] = -np.inf
         best = margins.argmax(axis=1)
         chosen = np.flatnonzero(best)
-        spans = starts[chosen, best[chosen]], stops[chosen, best[chosen]]
-        return passages.narrowed(block, rows[chosen], *spans) if len(chosen) else block
+        return np.stack([rows[chosen], starts[chosen, best[chosen]], stops[chosen, best[chosen]]])
 
     def offer(self, batch: Batch, n: int, earlier: Array) -> Array:
         """The classes with the best margins, of those that something in the text speaks for."""
