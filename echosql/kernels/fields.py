@@ -5,6 +5,8 @@ import numpy as np
 from echosql.runtime.jit import bare_kernel
 from echosql.types import Array
 
+SHORT = 48
+
 
 @bare_kernel
 def add_counts(
@@ -23,7 +25,14 @@ def add_counts(
     for entry in range(len(rows)):
         first, last = offsets[rows[entry]], offsets[rows[entry] + 1]
         wanted = candidates[documents[entry]]
-        for place in range(len(wanted) if first < last else 0):
+        if last - first <= SHORT:  # Comparing with each is vectorised, and a search is not.
+            found = out[entry]
+            for at in range(first, last):
+                own, count = classes[at], np.float32(sign * counts[at])
+                for place in range(len(wanted)):
+                    found[place] += count if wanted[place] == own else np.float32(0)
+            continue
+        for place in range(len(wanted)):
             low, span = first, last - first
             while span > 1:
                 half = span >> 1

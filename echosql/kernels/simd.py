@@ -154,6 +154,53 @@ def sum_lanes(
 
 
 @intrinsic
+def byte_dots(typing: Any, left: Any, row: Any, right: Any, others: Any) -> Any:
+    """``left[row] @ right[other]`` for each of a tuple of rows, of C-contiguous int8 matrices."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        w, add, mul = _Writer(context, builder, signature, arguments), builder.add, builder.mul
+        left, row, right, others = w.arguments
+        shape = context.make_array(signature.args[0])(context, builder, arguments[0]).shape
+        length, number = cgutils.unpack_tuple(builder, shape)[1], row.type
+        own = builder.gep(left, [mul(row, length)])
+        rows = [
+            builder.gep(right, [mul(it, length)]) for it in cgutils.unpack_tuple(builder, others)
+        ]
+        pairs, sums = ir.VectorType(ir.IntType(16), 16), ir.VectorType(INT, 8)
+
+        def halves(data: Any, at: Any) -> list[Any]:
+            """The even and the odd of 32 bytes. Shifts part them faster than shuffles would."""
+            both, by = builder.load(w.cell(data, at, pairs), align=1), pairs([8] * 16)
+            wide = ir.VectorType(INT, 16)
+            return [
+                builder.sext(builder.ashr(it, by), wide) for it in (builder.shl(both, by), both)
+            ]
+
+        totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in rows]
+        whole = builder.and_(length, number(-32))
+        with cgutils.for_range_slice(builder, number(0), whole, number(32)) as (at, _):
+            mine = halves(own, at)
+            for data, total in zip(rows, totals, strict=True):
+                for terms in map(mul, mine, halves(data, at)):
+                    paired = add(*(w.lanes(terms, terms, range(side, 16, 2)) for side in (0, 1)))
+                    builder.store(add(builder.load(total), paired), total)
+        found = [w.call("vector.reduce.add.v8i32", INT, builder.load(it)) for it in totals]
+        totals = [cgutils.alloca_once_value(builder, it) for it in found]
+        with cgutils.for_range_slice(builder, whole, length, number(1)) as (at, _):
+            for data, total in zip(rows, totals, strict=True):
+                both = (
+                    builder.sext(builder.load(builder.gep(it, [at])), INT) for it in (own, data)
+                )
+                builder.store(add(builder.load(total), mul(*both)), total)
+        return context.make_tuple(builder, signature.return_type, list(map(builder.load, totals)))
+
+    if not left.layout == right.layout == "C":
+        return None
+    rows, result = (types.UniTuple(kind, len(others)) for kind in (types.int64, types.int32))
+    return result(left, types.int64, right, rows), generate
+
+
+@intrinsic
 def between(typing: Any, keys: Any, start: Any, low: Any, high: Any) -> Any:
     """A bit for each of the next ``MASK`` keys: whether ``low <= key < high``."""
 

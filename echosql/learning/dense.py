@@ -31,7 +31,8 @@ class Codes(NamedTuple):
     def of(vectors: Array) -> Codes:
         """From float32 rows."""
         scales = np.abs(vectors).max(axis=1, initial=0) / np.float32(127)
-        return Codes(np.rint(vectors / scales.clip(1e-30)[:, None]).astype(np.int8), scales)
+        values = np.rint(vectors / scales.clip(1e-30)[:, None])
+        return Codes(values.astype(np.int8, order="C"), scales)
 
     @staticmethod
     def join(parts: list[Codes]) -> Codes:
@@ -69,6 +70,7 @@ class DenseIndex:
         self.rows = rows[np.argsort(cells, stable=True)].astype(np.int32)
         self.offsets = arrays.offsets_of(np.bincount(cells, minlength=len(self.centres.scales)))
         self.codes, self.groups = codes.take(self.rows), groups[self.rows]
+        self._largest = np.diff(self.offsets).max()
         self._budget = max(SEARCHED, 10 * math.isqrt(len(rows)))
 
     def nearest(self, queries: Codes, k: int, own_groups: Array) -> tuple[Array, Array]:
@@ -80,7 +82,8 @@ class DenseIndex:
         )
         places, cosines = np.full((n, k), -1, np.int32), np.zeros((n, k), np.float32)
         stored = self.codes[:], self.offsets, self.groups
-        kernels.search(*stored, queries[:], own_groups, chosen, places, cosines)
+        products = np.empty(self._largest, np.float32)
+        kernels.search(*stored, queries[:], own_groups, chosen, products, places, cosines)
         return np.where(places < 0, places, self.rows[places] if len(self.rows) else -1), cosines
 
 
