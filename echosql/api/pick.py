@@ -20,6 +20,8 @@ from echosql.api.outcomes import LEAST_RANDOM
 from echosql.api.predict import Predictor, Request
 from echosql.api.rows import KEPT
 from echosql.corpus import Corpus
+from echosql.corpus.blocks import frequencies
+from echosql.corpus.tokens import Vocabulary
 from echosql.corrections.vectors import tf_idf, word_hashes
 from echosql.errors import InputError, LimitError, SettingError
 from echosql.formats.cells import truths
@@ -293,9 +295,9 @@ def _vectors(blocks: list[Block], corpus: Corpus) -> sparse.csr_array:
     """
     keys = np.concatenate([word_hashes(block, corpus) for block in blocks])
     offsets = arrays.offsets_of(np.concatenate([np.diff(block.offsets) for block in blocks]))
-    words, columns, frequencies = np.unique(keys, return_inverse=True, return_counts=True)
-    shares = frequencies[columns] / (len(offsets) + 1)
+    columns = (words := Vocabulary()).add(keys)
+    shares = frequencies(columns, words.size)[columns] / (len(offsets) + 1)
     weights = tf_idf(offsets, np.concatenate([block.counts for block in blocks]), shares)
     kept = (shares < COMMON) | (weights > LIGHT)
     entries = weights[kept], columns[kept], arrays.offsets_of(kept)[offsets]
-    return sparse.csr_array(entries, (len(offsets) - 1, len(words)))
+    return sparse.csr_array(entries, (len(offsets) - 1, words.size))

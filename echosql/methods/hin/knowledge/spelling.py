@@ -65,19 +65,19 @@ def _irregular_singular(word: str) -> str:
 
 def singulars(words: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each word as if it were an English plural in -s, and as if in -es. Others stay the same."""
-    without_es = pc.replace_substring_regex(words, r"([sxz]|ch|sh)es$", r"\1")
+    plural = pc.ends_with(words, "s")
     return (
-        pc.replace_substring_regex(words, r"([^s])s$", r"\1"),
-        pc.replace_substring_regex(without_es, r"ies$", "y"),
+        _replaced(words, plural, (r"([^s])s$", r"\1")),
+        _replaced(words, plural, (r"([sxz]|ch|sh)es$", r"\1"), (r"ies$", "y")),
     )
 
 
-def _rewritten(texts: pa.Array) -> pa.Array:
-    wanted = pc.match_substring_regex(texts, REWRITTEN)
+def _replaced(texts: pa.Array, wanted: pa.Array, *rewrites: tuple[str, str]) -> pa.Array:
+    """With each pattern replaced in turn, in only the ``wanted`` texts, since that is slow."""
     if not wanted.true_count:
         return texts
     some = texts.filter(wanted)
-    for pattern, replacement in REWRITES:
+    for pattern, replacement in rewrites:
         some = pc.replace_substring_regex(some, pattern, replacement)
     return pc.replace_with_mask(texts, wanted, some)
 
@@ -97,8 +97,9 @@ class Spelled:
 
     @staticmethod
     def of(texts: arrays.Column, tokeniser: Tokeniser) -> Spelled:
-        rewritten = _rewritten(arrays.arrow_strings(*arrays.utf8(texts)))
-        tokens = tokeniser.tokens(rewritten)
+        given = arrays.arrow_strings(*arrays.utf8(texts))
+        wanted = pc.match_substring_regex(given, REWRITTEN)
+        tokens = tokeniser.tokens(_replaced(given, wanted, *REWRITES))
         return Spelled(tokens, _plain_words(tokens.spellings))
 
     @cached_property
@@ -131,7 +132,8 @@ class Spelled:
         English singulars, or the same date with day and month changed over."""
         without_s, others = singulars(self.words)
         others = patched(others, matching(others, IRREGULAR_END.pattern), _irregular_singular)
-        bases = [without_s, pc.replace_substring_regex(others, r"-(..)-(..)$", r"-\2-\1")]
+        dates = pc.match_substring(others, "-")
+        bases = [without_s, _replaced(others, dates, (r"-(..)-(..)$", r"-\2-\1"))]
         if language not in ("", "en") and (dictionary := dictionary_for(language)):
             lemmas = Lemmas.empty(dictionary).of(self.tokens.spellings)
             bases.insert(0, _plain_words(lemmas))
