@@ -6,6 +6,7 @@ import signal
 import sys
 
 from echosql.cli.signals import stop_promptly
+from echosql.runtime import allocators
 lazy from echosql.cli.app import run
 
 
@@ -13,6 +14,7 @@ def main() -> None:
     """Run one command as the whole life of this process."""
     # Importing numba makes objects that live to the end, and searching them for cycles is slow.
     gc.set_threshold(200_000, 20, 100)
+    allocators.keep_little()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # So far there is nothing to clear up.
     command_line = run  # The first use of the name imports the commands.
     stop_promptly()

@@ -1,15 +1,12 @@
 """The threads and memory that a job may use. They change its speed, and never its result."""
 
-import ctypes
 import math
 import os
-import platform
 import re
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from echosql.errors import LimitError, SettingError
+from echosql.runtime import allocators
 from echosql.runtime.runner import Runner, cores
 
 MB = 10**6
@@ -17,7 +14,6 @@ UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 MOST = {"documents": 500_000_000, "terms": 100_000_000, "classes": 5_000_000}
 MOST_THREADS = 1024
-M_MMAP_THRESHOLD = -3
 
 PROGRAM = 400 * MB
 """Python, the libraries and the compiled kernels."""
@@ -84,7 +80,7 @@ class Budget:
         )
         budget.require(0, "Any job")
         if budget.memory is not None:
-            _return_freed_memory()
+            allocators.keep_least()
         return budget
 
     @staticmethod
@@ -118,20 +114,6 @@ class Budget:
                 f"{job} needs about {needed}MB of memory, and the limit is {self.memory // MB}MB. "
                 f"Give --memory-limit {needed}MB or more."
             )
-
-
-def _return_freed_memory() -> None:
-    """Have this process's allocators hand large blocks back, and not keep them for speed."""
-    pa.set_memory_pool(pa.system_memory_pool())
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, MB)
-
-
-def trim() -> None:
-    """Hand back what this process's allocators hold free, before a stage that needs room."""
-    pa.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _in_bytes(limit: str | int | None) -> int | None:

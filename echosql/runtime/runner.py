@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from echosql.notices import progress
-from echosql.types import Documents
+from echosql.types import Array, Documents
 
 
 def cores() -> int:
@@ -86,7 +89,15 @@ class Runner:
 
 
 class PerThread[T](threading.local):
-    """Scratch arrays, of which each thread makes its own."""
+    """Scratch arrays, of which each thread makes its own.
+
+    ``make`` is kept, so it must not refer to its owner: the cycle would keep all that the owner
+    holds until the next collection of garbage.
+    """
 
     def __init__(self, make: Callable[[], T]) -> None:
         self.mine = make()
+
+
+def zeros_per_thread(length: int, dtype: DTypeLike) -> PerThread[Array]:
+    return PerThread(lambda: np.zeros(length, dtype))

@@ -15,7 +15,7 @@ from echosql.methods.echo.distributions import Distributions
 from echosql.methods.echo.ranked.class_texts import ClassTexts
 from echosql.methods.echo.ranked.settings import RankedSettings
 from echosql.methods.echo.ranked.vectors import CONSTANTS, Space, Vectors
-from echosql.runtime import arrays, budget
+from echosql.runtime import allocators, arrays
 from echosql.runtime.runner import Runner
 from echosql.store.steps import Store
 from echosql.types import Array, Block
@@ -76,7 +76,7 @@ class Inputs:
         """Between the stages of fitting a large corpus, give back the memory of the last."""
         if self.fitting and self.corpus.size.entries > MANY_ENTRIES:
             self.corpus.store.evict()
-            budget.trim()
+            allocators.trim()
 
     @cached_property
     def n_labelled(self) -> int:

@@ -10,7 +10,7 @@ from echosql.kernels import shortlist as kernels
 from echosql.learning.folds import times_in
 from echosql.methods.echo.ranked.inputs import Batch, Inputs
 from echosql.methods.echo.ranked.source import Shortlist, Source
-from echosql.runtime.runner import PerThread
+from echosql.runtime.runner import PerThread, zeros_per_thread
 from echosql.types import Array, Block
 
 USUAL_WIDTH = 64
@@ -87,19 +87,19 @@ class Ensemble:
         """Ready to score, knowing the labels of only some stored documents, given as a mask."""
 
         def train(first: int) -> list[Source]:
-            trained = [source.trained_on(usable) for source in self.sources[first::2]]
-            for source in trained:
-                source.ready()
-            return trained
+            return [source.trained_on(usable) for source in self.sources[first::2]]
 
         # Parts of each training use one thread, so two go on at once.
         runner, sources = self.inputs.runner, list(self.sources)
         sources[::2], sources[1::2] = runner.both_if_room(lambda: train(0), lambda: train(1))
+        self.inputs.make_room()
+        for source in sorted(sources, key=lambda source: source.needs_documents):
+            source.ready()  # The documents' indexes are the largest, and so come last.
         return Ensemble(self.inputs, sources)
 
     @cached_property
     def _taken(self) -> PerThread[Array]:
-        return PerThread(lambda: np.zeros(len(self._class_sizes) + 1, bool))
+        return zeros_per_thread(len(self._class_sizes) + 1, bool)
 
     def batch(self, block: Block) -> Batch:
         """New documents, ready to be gathered for."""

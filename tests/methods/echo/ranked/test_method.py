@@ -1,10 +1,13 @@
 """What users are promised of the default method."""
 
+import gc
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import echosql
+from echosql.methods.echo.ranked.source import Source
 from tests import corpora
 
 
@@ -215,3 +218,14 @@ def test_heavier_documents_outweigh_more_numerous_ones(tmp_path):
         rankings = model.predict(moved, k=13)["ranking"].to_pylist()
         shares.append(np.mean([it.index("x1") < it.index("c00") for it in rankings]))
     assert shares[0] <= 0.3 and shares[1] >= 0.9
+
+
+def test_training_frees_each_folds_sources_without_a_collection_of_garbage(tmp_path):
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(Source in type(it).__mro__ for it in gc.get_objects())
+        echosql.train(corpora.topics(120), tmp_path / "model", **corpora.options("ranked")).close()
+        assert sum(Source in type(it).__mro__ for it in gc.get_objects()) <= before
+    finally:
+        gc.enable()

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.sparse import random_array
+from scipy.sparse import csr_array, random_array
 from sklearn.svm import LinearSVC
 
 from echosql.kernels.svm import BIAS
@@ -17,6 +17,7 @@ from echosql.methods.echo.ranked.shortlist import Candidates, Layout
 from echosql.methods.echo.ranked.source import Shortlist
 from echosql.methods.echo.ranked.sources import svm
 from echosql.methods.echo.ranked.sources.neighbours import Neighbours
+from echosql.methods.echo.ranked.sources.ngrams import NGrams
 from echosql.methods.echo.ranked.sources.topics import Topics
 from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.runtime.runner import Runner
@@ -170,3 +171,17 @@ def test_the_topics_dimensions_know_nothing_of_the_documents_left_out():
     )
     assert (first.loadings == second.loadings).all()
     assert not np.allclose(first.sums, second.sums)
+
+
+@pytest.mark.parametrize("n_classes", [3, 16, 40])
+def test_the_margins_of_ngrams_are_products_whether_a_feature_is_dense_or_not(n_classes):
+    random = np.random.default_rng(n_classes)
+    weights = random.normal(size=(60, n_classes)).astype(np.float32)
+    weights *= random.random(weights.shape) < np.linspace(0, 1, 60)[:, None]
+    lists, biases = csr_array(weights), random.normal(size=n_classes)
+    source = NGrams(SimpleNamespace(corpus=SimpleNamespace(labels=range(n_classes))))
+    source._use(lists.indptr.astype(np.int64), lists.indices, lists.data, biases)
+    source.ready()
+    texts = random_array((9, 60), density=0.3, rng=0, dtype=np.float32).tocsr()
+    found = source._margins(Vectors(texts.indptr.astype(np.int64), texts.indices, texts.data))
+    np.testing.assert_allclose(found, texts @ weights + biases, atol=1e-5)

@@ -21,7 +21,7 @@ from echosql.methods.echo.ranked.source import Account, Column, Shortlist, Sourc
 from echosql.methods.echo.ranked.state import Arrays, Saved
 from echosql.methods.echo.ranked.tuned_network import TunedNetwork, connect, memberships
 from echosql.runtime import arrays
-from echosql.runtime.runner import PerThread
+from echosql.runtime.runner import zeros_per_thread
 from echosql.store.steps import as_table
 from echosql.types import Array, Block, Change
 
@@ -60,7 +60,7 @@ class Echo(Source):
 
     def _use(self, tuned: TunedNetwork) -> None:
         self.tuned = tuned
-        self._slots = PerThread(lambda: np.zeros(self.n_classes + 1, np.int32))
+        self._slots = zeros_per_thread(self.n_classes + 1, np.int32)
 
     def _connect(self) -> Network:
         corpus, inputs = self.corpus, self.inputs

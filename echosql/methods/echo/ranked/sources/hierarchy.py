@@ -10,7 +10,7 @@ from echosql.kernels.ranker import relate
 from echosql.methods.echo.ranked.inputs import Batch
 from echosql.methods.echo.ranked.source import Account, Column, Shortlist, Source
 from echosql.runtime import arrays
-from echosql.runtime.runner import PerThread
+from echosql.runtime.runner import zeros_per_thread
 from echosql.types import Array
 
 
@@ -46,7 +46,7 @@ class Relatives(Source):
         self.relatives = np.ascontiguousarray(np.array([gives, takes]).T + 1, np.uint32)
         """(classes and the padding, columns, 2): the node that a class gives its belief to, and
         the one that it takes from. Nodes count from 1, and 0 is none."""
-        self._sums = PerThread(lambda: np.zeros(len(nodes) + 1, np.float32))
+        self._sums = zeros_per_thread(len(nodes) + 1, np.float32)
 
     def fill(self, batch: Batch, shortlist: Shortlist, out: Array, row: int) -> None:
         """Nothing is known yet of the other candidates."""

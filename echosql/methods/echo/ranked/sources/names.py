@@ -10,7 +10,7 @@ from echosql.methods.echo.ranked.inputs import Batch
 from echosql.methods.echo.ranked.source import Account, Column, Shortlist, Source
 from echosql.methods.echo.ranked.state import Arrays, Saved
 from echosql.runtime import arrays
-from echosql.runtime.runner import PerThread
+from echosql.runtime.runner import zeros_per_thread
 from echosql.types import Array, Change
 
 BUDGET = 2000
@@ -72,7 +72,7 @@ class Names(Source):
             np.stack(facts, axis=1).astype(np.float32),
         )
         self._known = space.known
-        self._positions = PerThread(lambda: np.zeros(space.size + 1, np.int32))
+        self._positions = zeros_per_thread(space.size + 1, np.int32)
 
     def update(self, saved: Saved, change: Change) -> Arrays:
         return {}

@@ -1,6 +1,7 @@
 """The most similar training documents, and the classes that they vote for."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -43,9 +44,7 @@ class Neighbours(Source):
 
     def fit(self) -> None:
         inputs, n = self.inputs, self.n_classes + 1
-        # A search walks more postings in a larger corpus, where their lists are longer.
-        budget = min(3000 + inputs.n_labelled // 80, 5000)
-        self.index = Index(inputs.vectors, inputs.space.size, budget, inputs.runner)
+        self.vectors = inputs.vectors
         self.labelled, self.k = self.corpus.labelled, max(self.count("neighbours", MOST), 1)
         self._trust = None
         if (inputs.weights != 1).any():
@@ -57,6 +56,16 @@ class Neighbours(Source):
                 (np.zeros(n, np.int32), np.zeros(room, np.float32)),
             )
         )
+
+    @cached_property
+    def index(self) -> Index:
+        inputs = self.inputs
+        # A search walks more postings in a larger corpus, where their lists are longer.
+        budget = min(3000 + inputs.n_labelled // 80, 5000)
+        return Index(self.vectors, inputs.space.size, budget, inputs.runner)
+
+    def ready(self) -> None:
+        _ = self.index
 
     def update(self, saved: Saved, change: Change) -> Arrays:
         return {}

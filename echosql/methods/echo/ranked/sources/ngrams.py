@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from echosql.corpus.blocks import frequencies
 from echosql.kernels import ngrams as kernels
 from echosql.kernels.simd import LANES, aligned
 from echosql.learning.folds import scramble
@@ -160,10 +159,10 @@ class NGrams(Source):
         costs[: len(rows)] *= usable[rows] * weights / weights.max(initial=1e-9)
         used = np.flatnonzero(costs)
         counted, truth, costs = counted.take(used), truth[used], costs[used]
-        spread, least = frequencies(counted.features, BUCKETS), len(self._examples[2]) > MANY_ROWS
-        buckets = np.flatnonzero(spread > least).astype(np.int32)
-        rarities = 1 + np.log((1 + len(used)) / (1 + np.append(1, spread[buckets])))
-        fitted._know(buckets, rarities.astype(np.float32))
+        buckets, frequencies = np.unique_counts(counted.features)
+        common = frequencies > (len(self._examples[2]) > MANY_ROWS)
+        rarities = 1 + np.log((1 + len(used)) / (1 + np.append(1, frequencies[common])))
+        fitted._know(buckets[common], rarities.astype(np.float32))
         vectors, _ = fitted._weigh(counted)
         found, biases = linear_svms(
             vectors,

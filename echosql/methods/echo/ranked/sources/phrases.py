@@ -18,7 +18,7 @@ from echosql.methods.echo.ranked.inputs import Batch, tokens_of
 from echosql.methods.echo.ranked.source import Account, Column, Shortlist, Source
 from echosql.methods.echo.ranked.state import Arrays, Saved
 from echosql.runtime import arrays
-from echosql.runtime.runner import PerThread
+from echosql.runtime.runner import zeros_per_thread
 from echosql.types import Array, Block, Change
 
 MOST_CLASSES = 32
@@ -109,7 +109,7 @@ class Mentions(Source):
             names,
             self._linked(),
         )
-        self._slots = PerThread(lambda: np.zeros(self.n_classes + 1, np.int32))
+        self._slots = zeros_per_thread(self.n_classes + 1, np.int32)
         self._use(np.zeros((self.n_classes, 2), np.float32))
 
     def _faithful(self, words: Array) -> Array:

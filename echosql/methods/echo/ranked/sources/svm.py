@@ -16,7 +16,7 @@ from echosql.methods.echo.ranked.vectors import Vectors
 from echosql.notices import progress
 from echosql.runtime import arrays
 from echosql.runtime.budget import Size
-from echosql.runtime.runner import PerThread
+from echosql.runtime.runner import PerThread, zeros_per_thread
 from echosql.types import Array, Change
 
 COST = 1.0
@@ -88,7 +88,7 @@ class Svm(Source):
     def _use(self, rows: Vectors, biases: Array) -> None:
         self.rows, self.biases = rows, biases
         self._postings: tuple[Array, ...] | None = None
-        self._sums = PerThread(lambda: np.zeros(self.n_classes + 1, np.float32))
+        self._sums = zeros_per_thread(self.n_classes + 1, np.float32)
 
     def ready(self) -> None:
         """Arrange the weights by feature, and let go of them by class."""
