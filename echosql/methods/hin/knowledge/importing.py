@@ -23,7 +23,8 @@ from echosql.store import atomic, file, opening, temporary
 from echosql.store.steps import Store, columns_of
 
 FORMAT = "1"
-"""Changes with the file's tables, and with the way that aliases become keys."""
+"""Changes with the file's tables, and with the way that aliases become keys. The bundled WordNet
+must then be derived again, by ``data/derive_wordnet.py``."""
 TABLES = ("base_facts", "entities", "aliases", "types", "triples", "relation_names")
 MOST_DOMAINS = 100
 ALIASES_AT_ONCE = 100_000
